@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.25)
+project(llmkit VERSION 0.1.0 DESCRIPTION "Composable LLM samplers for CUDA and the CPU" LANGUAGES CXX)
+
+include(CMakeDependentOption)
+cmake_dependent_option(LLMKIT_BUILD_TESTS "Build the tests" ON PROJECT_IS_TOP_LEVEL OFF)
+cmake_dependent_option(LLMKIT_BUILD_EXAMPLES "Build the examples and the demo" ON PROJECT_IS_TOP_LEVEL OFF)
+cmake_dependent_option(LLMKIT_BUILD_BENCHMARKS "Build the benchmarks" OFF PROJECT_IS_TOP_LEVEL OFF)
+option(LLMKIT_INSTALL "Install the headers and the CMake package" ${PROJECT_IS_TOP_LEVEL})
+
+# The library leaves the choice of languages and flags to its users. Only our own programs need them.
+if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_EXAMPLES OR LLMKIT_BUILD_BENCHMARKS)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  include(cmake/enable_cuda.cmake)
+  include(cmake/warnings.cmake)
+endif()
+
+find_package(CUDAToolkit 12 QUIET)
+if(NOT CUDAToolkit_FOUND)
+  message(FATAL_ERROR "llmkit needs the headers of the CUDA Toolkit (12 or newer), even on the CPU, and found none. "
+                      "Install the toolkit, or set CUDAToolkit_ROOT to its folder.")
+endif()
+
+add_library(llmkit INTERFACE)
+add_library(llmkit::llmkit ALIAS llmkit)
+target_include_directories(llmkit INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+target_compile_features(llmkit INTERFACE cxx_std_20)
+include(cmake/use_toolkit.cmake)
+llmkit_use_toolkit(llmkit)
+
+if(LLMKIT_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(LLMKIT_BUILD_TESTS)
+  enable_testing()
+  include(cmake/test_dependencies.cmake)
+  add_subdirectory(tests)
+endif()
+if(LLMKIT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(LLMKIT_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
