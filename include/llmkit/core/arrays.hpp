@@ -1,0 +1,178 @@
+// Views of the caller's one-dimensional arrays, made from pointers, spans or containers.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <llmkit/core/config.hpp>
+#include <type_traits>
+
+namespace llmkit::detail {
+
+/// The size of a bare pointer: it passes every bounds check.
+inline constexpr std::int64_t trusted_size = INT64_MAX;
+
+/// A raw pointer, or a wrapper of one such as `thrust::device_ptr`.
+template <class Pointer>
+constexpr auto* raw_pointer(const Pointer& pointer) {
+  if constexpr (std::is_pointer_v<Pointer>) {
+    return pointer;
+  } else {
+    return pointer.get();
+  }
+}
+
+template <class P>
+concept pointer_like = std::is_pointer_v<P> || requires(const P& p) { requires std::is_pointer_v<decltype(p.get())>; };
+
+template <class A>
+concept sized_array = requires(A& a) {
+  requires pointer_like<decltype(a.data())>;
+  { a.size() } -> std::integral;
+};
+
+/// What an array argument may be. A temporary that owns its memory is left out, because the view would dangle.
+template <class A>
+concept array_like = (std::is_lvalue_reference_v<A> || std::is_trivially_destructible_v<A>) &&
+                     (sized_array<std::remove_reference_t<A>> || pointer_like<std::decay_t<A>>);
+
+template <class T>
+struct array_ref {
+  using element_type = T;
+
+  T* data = nullptr;
+  std::int64_t size = 0;
+};
+
+template <array_like A>
+constexpr auto as_array(A&& array) {
+  using plain = std::remove_reference_t<A>;
+  const auto sized = []<class T>(T* data, auto size) { return array_ref<T>{data, static_cast<std::int64_t>(size)}; };
+  if constexpr (std::is_bounded_array_v<plain>) {
+    return sized(&array[0], std::extent_v<plain>);
+  } else if constexpr (sized_array<plain>) {
+    return sized(raw_pointer(array.data()), array.size());
+  } else {
+    return sized(raw_pointer<std::decay_t<A>>(array), trusted_size);
+  }
+}
+
+template <class A>
+using element_of = typename decltype(as_array(std::declval<A>()))::element_type;
+
+template <class T>
+concept wide_integer = std::integral<T> && (sizeof(T) == 4 || sizeof(T) == 8);
+
+/// An array that is read. It records its element type at run time, so that one kernel serves every width.
+class input_array {
+ public:
+  input_array() = default;
+
+  template <class T>
+    requires wide_integer<T> || std::same_as<std::remove_const_t<T>, float>
+  LLMKIT_HOST_DEVICE constexpr explicit input_array(array_ref<T> array)
+      : data_(array.data),
+        size_(array.size < INT32_MAX ? static_cast<std::int32_t>(array.size) : INT32_MAX),
+        element_bytes_(sizeof(T)),
+        is_signed_(std::is_signed_v<T>) {}
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return element_bytes_ != 0; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr const void* data() const { return data_; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const { return size_; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
+
+  /// Element `i` as a `float`, as 64 bits, or as an `int` that saturates.
+  template <class T>
+  [[nodiscard]] LLMKIT_HOST_DEVICE T read(int i) const {
+    if constexpr (std::same_as<T, float>) {
+      return load<float>(i);
+    } else if constexpr (std::same_as<T, std::uint64_t>) {
+      if (element_bytes_ == 8) return load<std::uint64_t>(i);
+      const auto bits = load<std::uint32_t>(i);
+      return is_signed_ ? static_cast<std::uint64_t>(static_cast<std::int32_t>(bits)) : bits;
+    } else {
+      const auto bits = read<std::uint64_t>(i);
+      return is_signed_ ? saturate(static_cast<std::int64_t>(bits)) : saturate(bits);
+    }
+  }
+
+  template <std::integral T>
+  [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int saturate(T value) {
+    if (value > 0 && static_cast<std::uint64_t>(value) > INT32_MAX) return INT32_MAX;
+    if constexpr (std::is_signed_v<T>) {
+      if (static_cast<std::int64_t>(value) < INT32_MIN) return INT32_MIN;
+    }
+    return static_cast<int>(value);
+  }
+
+ private:
+  // `long` and `long long` are both 64 bits wide, and may not alias each other.
+  template <class T>
+  [[nodiscard]] LLMKIT_HOST_DEVICE T load(int i) const {
+    using aliased [[gnu::may_alias]] = T;
+    return static_cast<const aliased*>(data_)[i];
+  }
+
+  const void* data_ = nullptr;
+  std::int32_t size_ = 0;
+  std::uint8_t element_bytes_ = 0;
+  bool is_signed_ = false;
+};
+
+/// An array that is written. Left out, it is not `given`.
+template <class T>
+class output_array {
+ public:
+  output_array() = default;
+
+  template <array_like A>
+    requires std::same_as<element_of<A>, T>
+  constexpr output_array(A&& array) : array_(as_array(static_cast<A&&>(array))), given_(true) {}
+
+  constexpr output_array(std::nullptr_t) : given_(true) {}
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return given_; }
+  [[nodiscard]] constexpr const void* data() const { return array_.data; }
+  [[nodiscard]] constexpr std::int64_t size() const { return array_.size; }
+  [[nodiscard]] static constexpr int element_bytes() { return sizeof(T); }
+
+  LLMKIT_HOST_DEVICE void write(int i, T value) const {
+    if (given_) array_.data[i] = value;
+  }
+
+ private:
+  array_ref<T> array_;
+  bool given_ = false;
+};
+
+/// An array of 32-bit or 64-bit ids that is written.
+class id_output {
+ public:
+  id_output() = default;
+
+  template <array_like A>
+    requires wide_integer<element_of<A>> && (!std::is_const_v<element_of<A>>)
+  constexpr id_output(A&& array)
+      : data_(as_array(array).data), size_(as_array(array).size), element_bytes_(sizeof(element_of<A>)) {}
+
+  constexpr id_output(std::nullptr_t) {}
+
+  [[nodiscard]] constexpr const void* data() const { return data_; }
+  [[nodiscard]] constexpr std::int64_t size() const { return size_; }
+  [[nodiscard]] constexpr int element_bytes() const { return element_bytes_; }
+
+  LLMKIT_HOST_DEVICE void write(int i, int id) const {
+    using aliased_int64 [[gnu::may_alias]] = std::int64_t;
+    if (element_bytes_ == 8) {
+      static_cast<aliased_int64*>(data_)[i] = id;
+    } else {
+      static_cast<std::int32_t*>(data_)[i] = id;
+    }
+  }
+
+ private:
+  void* data_ = nullptr;
+  std::int64_t size_ = 0;
+  int element_bytes_ = 4;
+};
+
+}  // namespace llmkit::detail

@@ -1,0 +1,147 @@
+// Chains whose stages are known at compile time.
+#pragma once
+
+#include <cstddef>
+#include <llmkit/core/config.hpp>
+#include <llmkit/core/limits.hpp>
+#include <llmkit/core/stage.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace llmkit {
+namespace detail {
+
+/// How the library looks into a link of a chain. This is for one stage; each kind of chain specialises it.
+template <class Stage>
+struct link_traits {
+  static_assert(diagnose_stage<Stage>());
+
+  /// Whether `predicate<S>` holds for any type of stage that the link may hold.
+  template <template <class> class Predicate>
+  static constexpr bool may_hold = Predicate<Stage>::value;
+
+  LLMKIT_HOST_DEVICE static constexpr int size(const Stage& /*stage*/) { return 1; }
+
+  /// Calls `visitor` with the stage at `position`.
+  template <class Visitor>
+  LLMKIT_DETAIL_INLINE static void visit(const Stage& stage, int /*position*/, Visitor&& visitor) {
+    visitor(stage);
+  }
+
+  /// Calls `visitor` with every stage, on the host.
+  template <class Visitor>
+  static void for_each(const Stage& stage, Visitor&& visitor) {
+    visitor(stage);
+  }
+};
+
+template <class T>
+inline constexpr bool is_chain = false;
+
+// A tuple that is trivially copyable, and cheap to compile.
+template <std::size_t Index, class Link>
+struct link_slot {
+  Link link;
+};
+
+template <class Indices, class... Links>
+struct link_pack;
+
+template <std::size_t... Indices, class... Links>
+struct link_pack<std::index_sequence<Indices...>, Links...> : link_slot<Indices, Links>... {
+  template <class Visitor>
+  LLMKIT_DETAIL_INLINE void visit([[maybe_unused]] int position, [[maybe_unused]] Visitor&& visitor) const {
+    (void)(visit_link(link_slot<Indices, Links>::link, position, visitor) || ...);
+  }
+
+  template <class Visitor>
+  void for_each([[maybe_unused]] Visitor&& visitor) const {
+    (link_traits<Links>::for_each(link_slot<Indices, Links>::link, visitor), ...);
+  }
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const {
+    return (0 + ... + link_traits<Links>::size(link_slot<Indices, Links>::link));
+  }
+
+  template <class Link, class Visitor>
+  LLMKIT_DETAIL_INLINE static bool visit_link(const Link& link, int& position, Visitor& visitor) {
+    const int size = link_traits<Link>::size(link);
+    if (position < size) {
+      link_traits<Link>::visit(link, position, visitor);
+      return true;
+    }
+    position -= size;
+    return false;
+  }
+};
+
+}  // namespace detail
+
+/// A small, trivially copyable sequence of stages. It points at the caller's arrays and owns nothing.
+template <class... Links>
+class static_chain {
+  static_assert((sizeof(detail::link_traits<Links>) + ... + 1) > 0);  // diagnoses a faulty stage where it is chained
+
+ public:
+  LLMKIT_HOST_DEVICE constexpr explicit static_chain(const Links&... links) : links_{{links}...} {}
+
+  /// The number of stages.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const { return links_.size(); }
+
+ private:
+  friend struct detail::link_traits<static_chain>;
+
+  detail::link_pack<std::index_sequence_for<Links...>, Links...> links_;
+};
+
+namespace detail {
+
+template <class... Links>
+inline constexpr bool is_chain<static_chain<Links...>> = true;
+
+template <class... Links>
+struct link_traits<static_chain<Links...>> {
+  using chain_type = static_chain<Links...>;
+
+  template <template <class> class Predicate>
+  static constexpr bool may_hold = (link_traits<Links>::template may_hold<Predicate> || ...);
+
+  LLMKIT_HOST_DEVICE static constexpr int size(const chain_type& chain) { return chain.size(); }
+
+  template <class Visitor>
+  LLMKIT_DETAIL_INLINE static void visit(const chain_type& chain, int position, Visitor&& visitor) {
+    chain.links_.visit(position, visitor);
+  }
+
+  template <class Visitor>
+  static void for_each(const chain_type& chain, Visitor&& visitor) {
+    chain.links_.for_each(visitor);
+  }
+};
+
+/// Runs the chain's own checks and those of its stages.
+template <class Chain>
+void check_chain(const Chain& chain, const checker& call) {
+  const int size = link_traits<Chain>::size(chain);
+  if (size > max_stages) refuse("chain has ", size, " stages; it must have at most ", max_stages);
+  link_traits<Chain>::for_each(chain, [&]<class Stage>([[maybe_unused]] const Stage& stage) {
+    if constexpr (checks<Stage>) stage.check(call);
+  });
+}
+
+}  // namespace detail
+
+/// The stages and chains given, in order. `chain()` leaves a row as it is.
+template <class... Links>
+LLMKIT_HOST_DEVICE constexpr static_chain<Links...> chain(const Links&... links) {
+  return static_chain<Links...>(links...);
+}
+
+/// `first`, then `second`. One of them must be a built-in stage or a chain; join two of your own with `chain(a, b)`.
+template <class First, class Second>
+  requires detail::is_chain<First> || detail::is_chain<Second>
+LLMKIT_HOST_DEVICE constexpr static_chain<First, Second> operator|(const First& first, const Second& second) {
+  return chain(first, second);
+}
+
+}  // namespace llmkit

@@ -1,0 +1,81 @@
+// What a rule asks the engine to keep. Every cut keeps a prefix of the row in rank order.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/config.hpp>
+
+namespace llmkit {
+
+/// What becomes of the entry with which the kept mass reaches its target.
+enum class crossing : std::uint8_t {
+  keep,  ///< It stays, as in llama.cpp, vLLM, FlashInfer and Transformers.
+  drop,  ///< It goes unless the mass with it is still within the target, as in ExLlamaV3.
+};
+
+namespace detail {
+
+/// Thresholds on probabilities give way by this share, so that rounding cannot decide an exact hit.
+inline constexpr double slack = 1e-6;
+
+enum class cut_kind : std::uint8_t { all, first, mass, at_least, within };
+
+struct cut_request {
+  cut_kind kind = cut_kind::all;
+  crossing crossing_entry = crossing::keep;
+  int count = 1;  ///< The entries that stay whatever `value` says; for `first`, all that stay.
+  float value = 0;
+
+  /// For the two kinds of threshold. A difference loses no precision beside a large best score; a sum would.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool admits(float score, float best) const {
+    return kind == cut_kind::within ? best - score <= value : score >= value;
+  }
+};
+
+}  // namespace detail
+
+/// Made by the `keep_` functions. Every cut keeps at least the best entry.
+class cut {
+ public:
+  cut() = default;
+  LLMKIT_HOST_DEVICE constexpr explicit cut(detail::cut_request request) : request_(request) {}
+
+  /// The same cut, but it keeps at least the first `count` entries.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr cut min_keep(int count) const {
+    cut wider = *this;
+    if (count > request_.count) wider.request_.count = count;
+    return wider;
+  }
+
+  LLMKIT_HOST_DEVICE constexpr explicit operator detail::cut_request() const { return request_; }
+
+ private:
+  detail::cut_request request_;
+};
+
+/// Leaves the row as it is.
+LLMKIT_HOST_DEVICE constexpr cut keep_all() { return {}; }
+
+/// Keeps the first `count` entries in rank order.
+LLMKIT_HOST_DEVICE constexpr cut keep_first(int count) {
+  return cut({.kind = detail::cut_kind::first}).min_keep(count);
+}
+
+/// Keeps entries in rank order until their probabilities reach `mass`. A mass of 1 or more, or NaN, keeps all.
+LLMKIT_HOST_DEVICE constexpr cut keep_mass(float mass, crossing entry = crossing::keep) {
+  if (!(mass < 1)) return keep_all();
+  return cut({.kind = detail::cut_kind::mass, .crossing_entry = entry, .value = mass > 0 ? mass : 0});
+}
+
+/// Keeps the scores from `score` up. NaN keeps all.
+LLMKIT_HOST_DEVICE constexpr cut keep_at_least(float score) {
+  if (score != score) return keep_all();  // NOLINT(misc-redundant-expression): a NaN test that is constexpr
+  return cut({.kind = detail::cut_kind::at_least, .value = score});
+}
+
+/// Keeps the scores that are at most `distance` below the best. NaN keeps all.
+LLMKIT_HOST_DEVICE constexpr cut keep_within(float distance) {
+  if (distance != distance) return keep_all();  // NOLINT(misc-redundant-expression): a NaN test that is constexpr
+  return cut({.kind = detail::cut_kind::within, .value = distance});
+}
+
+}  // namespace llmkit

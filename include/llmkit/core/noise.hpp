@@ -1,0 +1,92 @@
+// The random numbers of a draw: an Exp(1) variable for each id, fixed by seed, step and id alone.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <llmkit/core/config.hpp>
+#include <llmkit/core/param.hpp>
+
+namespace llmkit {
+
+/// Fixes a draw. Use a new `step` for each token.
+///
+/// With one seed for the batch, each row's number picks its noise. With `per_row` seeds, a row's noise does not depend
+/// on its place in the batch. In a captured graph the step must be `on_device` or `per_row`: a plain number is frozen
+/// by the capture, and every replay would draw the same noise.
+struct rng {
+  param<std::uint64_t> seed = 0;
+  param<std::uint64_t> step = 0;
+};
+
+namespace detail {
+
+/// Rows are summarised, and their noise is made, in tiles of this many consecutive ids.
+inline constexpr int tile_width = 128;
+
+/// The least of a tile's variables is Exp(1) / 128, at a uniform place, and the others exceed it by fresh Exp(1)
+/// variables. Making them in that order is exact, and lets one Philox call bound a whole tile.
+class row_noise {
+ public:
+  /// No id's Gumbel noise is below `-ln(e_max / 128 + e_max)` or above `-ln(2^-33 / 128)`.
+  static constexpr float least_gumbel = -2.9f;
+  static constexpr float greatest_gumbel = 27.8f;
+
+  row_noise() = default;
+
+  LLMKIT_HOST_DEVICE row_noise(const rng& source, int row)
+      : seed_(source.seed[row]),
+        step_(source.step[row]),
+        stream_(source.seed.is_per_row() ? 0 : static_cast<std::uint32_t>(row)) {}
+
+  /// The largest Gumbel noise in a tile.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float tile_gumbel(int tile) const {
+    return -logf(exponential(words(tile_index(tile)).first) / tile_width);
+  }
+
+  /// `-ln E(id)`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float gumbel(int id) const {
+    const auto index = static_cast<std::uint32_t>(id);
+    const word_pair tile = words(tile_index(id / tile_width));
+    const float excess = exponential(words(index).first);
+    const bool is_least = index % tile_width == tile.second % tile_width;
+    return -logf(exponential(tile.first) / tile_width + (is_least ? 0.0f : excess));
+  }
+
+ private:
+  struct word_pair {
+    std::uint32_t first = 0;
+    std::uint32_t second = 0;
+  };
+
+  LLMKIT_DETAIL_INLINE static std::uint32_t tile_index(int tile) {
+    return 0x80000000u | static_cast<std::uint32_t>(tile);
+  }
+
+  LLMKIT_DETAIL_INLINE static float exponential(std::uint32_t word) {
+    return -log1pf(-fminf((static_cast<float>(word) + 0.5f) * 0x1p-32f, 1.0f - 0x1p-24f));
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint32_t low(std::uint64_t x) { return static_cast<std::uint32_t>(x); }
+  LLMKIT_DETAIL_INLINE static std::uint32_t high(std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); }
+
+  /// The first half of Philox4x32-10 (Salmon et al., 2011) at the counter (index, stream, step).
+  [[nodiscard]] LLMKIT_DETAIL_INLINE word_pair words(std::uint32_t index) const {
+    word_pair front{index, stream_};
+    word_pair back{low(step_), high(step_)};
+    LLMKIT_DETAIL_UNROLL
+    for (std::uint32_t round = 0; round < 10; ++round) {
+      const std::uint64_t from_front = std::uint64_t{0xD2511F53} * front.first;
+      const std::uint64_t from_back = std::uint64_t{0xCD9E8D57} * back.first;
+      front = {high(from_back) ^ front.second ^ (low(seed_) + round * 0x9E3779B9u), low(from_back)};
+      back = {high(from_front) ^ back.second ^ (high(seed_) + round * 0xBB67AE85u), low(from_front)};
+    }
+    return front;
+  }
+
+  std::uint64_t seed_ = 0;
+  std::uint64_t step_ = 0;
+  std::uint32_t stream_ = 0;
+};
+
+}  // namespace detail
+}  // namespace llmkit

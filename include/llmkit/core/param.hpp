@@ -1,0 +1,106 @@
+// A parameter that is one number, or is read from memory for each row.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <llmkit/core/arrays.hpp>
+#include <llmkit/core/config.hpp>
+#include <type_traits>
+
+namespace llmkit {
+
+class checker;
+
+namespace detail {
+
+/// Where a parameter's values lie, before it is known which stage will read them.
+template <class Element>
+struct param_source {
+  input_array values;
+  input_array slots;
+  bool by_row = false;
+};
+
+template <class A>
+using source_of = param_source<std::remove_const_t<element_of<A>>>;
+
+/// Whole-number parameters take no fractions, so that `top_k(0.9)` does not compile.
+template <class From, class To>
+concept converts_to_param =
+    !std::same_as<From, bool> && (std::integral<From> || (std::floating_point<From> && std::same_as<To, float>));
+
+}  // namespace detail
+
+/// One value for the whole batch, read when the operation runs. A captured graph sees it change.
+template <detail::array_like Pointer>
+constexpr detail::source_of<Pointer> on_device(Pointer&& value) {
+  return {.values = detail::input_array(detail::as_array(value)), .slots = {}, .by_row = false};
+}
+
+/// Row `r` takes `values[r]`.
+template <detail::array_like Values>
+constexpr detail::source_of<Values> per_row(Values&& values) {
+  return {.values = detail::input_array(detail::as_array(values)), .slots = {}, .by_row = true};
+}
+
+/// Row `r` takes `values[slots[r]]`. A slot that is negative, or past a sized `values`, turns the stage off.
+template <detail::array_like Values, detail::array_like Slots>
+  requires detail::wide_integer<detail::element_of<Slots>>
+constexpr detail::source_of<Values> per_row(Values&& values, Slots&& slots) {
+  return {.values = detail::input_array(detail::as_array(values)),
+          .slots = detail::input_array(detail::as_array(slots)),
+          .by_row = true};
+}
+
+/// A number, `on_device(pointer)`, `per_row(array)` or `per_row(array, slots)`.
+///
+/// `param<float>` reads `float` arrays. `param<int>` and `param<std::uint64_t>` read 32-bit and 64-bit integers.
+template <class T>
+class param {
+  static_assert(std::same_as<T, float> || std::same_as<T, int> || std::same_as<T, std::uint64_t>,
+                "a param holds a float, an int or a std::uint64_t");
+
+ public:
+  param() = default;
+
+  template <detail::converts_to_param<T> Number>
+  LLMKIT_HOST_DEVICE constexpr param(Number value) : value_(convert(value)) {}
+
+  template <class Element>
+    requires(std::floating_point<Element> == std::floating_point<T>)
+  LLMKIT_HOST_DEVICE constexpr param(const detail::param_source<Element>& source)
+      : values_(source.values), slots_(source.slots), by_row_(source.by_row) {}
+
+  /// The row's value, or `off` if the row has none.
+  [[nodiscard]] LLMKIT_HOST_DEVICE T value_or(int row, T off) const {
+    if (!values_.given()) return value_;
+    int at = by_row_ ? row : 0;
+    if (slots_.given()) at = row < slots_.size() ? slots_.read<int>(row) : -1;
+    return at >= 0 && at < values_.size() ? values_.read<T>(at) : off;
+  }
+
+  /// The row's value, or zero if the row has none.
+  [[nodiscard]] LLMKIT_HOST_DEVICE T operator[](int row) const { return value_or(row, T{}); }
+
+  /// Whether rows may have different values.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is_per_row() const { return by_row_; }
+
+ private:
+  friend class checker;
+
+  template <class Number>
+  LLMKIT_HOST_DEVICE static constexpr T convert(Number value) {
+    if constexpr (std::same_as<T, int>) {
+      return detail::input_array::saturate(value);
+    } else {
+      return static_cast<T>(value);
+    }
+  }
+
+  detail::input_array values_;
+  detail::input_array slots_;
+  T value_{};
+  bool by_row_ = false;
+};
+
+}  // namespace llmkit

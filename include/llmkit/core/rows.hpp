@@ -1,0 +1,136 @@
+// Views of a batch of rows.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <concepts>
+#include <cstdint>
+#include <cuda/std/array>
+#include <cuda/std/mdspan>
+#include <llmkit/core/arrays.hpp>
+#include <llmkit/core/errors.hpp>
+#include <llmkit/core/limits.hpp>
+#include <llmkit/core/param.hpp>
+#include <string_view>
+#include <type_traits>
+
+namespace llmkit {
+
+/// What `rows` returns. Operations take any other rank-2 mdspan with contiguous rows as well.
+template <class T>
+using row_span = cuda::std::mdspan<T, cuda::std::dextents<std::int64_t, 2>, cuda::std::layout_stride>;
+
+/// `count` rows of `width` entries that start `stride` entries apart. `data` is a pointer, a span or a container.
+template <detail::array_like Data>
+row_span<detail::element_of<Data>> rows(Data&& data, std::int64_t count, std::int64_t width, std::int64_t stride) {
+  const auto array = detail::as_array(data);
+  if (count < 0) detail::refuse("rows: count is ", count, "; it must be 0 or more");
+  if (width < 1) detail::refuse("rows: width is ", width, "; it must be 1 or more");
+  if (stride < width) detail::refuse("rows: stride is ", stride, "; it must be at least the width, ", width);
+  if (count > 0 && (array.size < width || (array.size - width) / stride < count - 1)) {
+    detail::refuse("rows: data has size ", array.size, ", too small for ", count, " rows of width ", width,
+                   " at stride ", stride);
+  }
+  using view = row_span<detail::element_of<Data>>;
+  const cuda::std::array<std::int64_t, 2> strides{stride, 1};
+  return view(array.data, typename view::mapping_type(typename view::extents_type(count, width), strides));
+}
+
+/// `count` rows of `width` entries, back to back.
+template <detail::array_like Data>
+row_span<detail::element_of<Data>> rows(Data&& data, std::int64_t count, std::int64_t width) {
+  return rows(data, count, width, width);
+}
+
+namespace detail {
+
+template <class View>
+concept matrix_view = requires(const View& view) {
+  requires View::rank() == 2;
+  requires std::is_pointer_v<typename View::data_handle_type>;
+  view.stride(0);
+};
+
+template <class T>
+concept score_type = std::same_as<T, float> || std::same_as<T, __half> || std::same_as<T, __nv_bfloat16>;
+
+template <matrix_view View>
+struct padded_view {
+  View view;
+  param<int> live_rows;
+};
+
+/// A checked matrix of scores.
+template <class T>
+struct matrix {
+  T* first = nullptr;
+  std::int64_t stride = 0;
+  int count = 0;
+  int width = 0;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE T* row(int index) const { return first + index * stride; }
+
+  // As an array of rows, for the checker.
+  [[nodiscard]] const void* data() const { return first; }
+  [[nodiscard]] std::int64_t size() const { return count; }
+  [[nodiscard]] static constexpr int element_bytes() { return sizeof(T); }
+};
+
+/// An operation's input. Rows from `live_rows` on are padding.
+template <class T>
+struct batch {
+  matrix<const T> scores;
+  param<int> live_rows = INT32_MAX;
+};
+
+inline void check_shape(std::string_view name, std::int64_t count, std::int64_t width) {
+  if (count < 0 || count > INT32_MAX) refuse(name, " has ", count, " rows; it must have 0 to ", INT32_MAX);
+  if (width < 1 || width > max_width) refuse(name, " has width ", width, "; it must be 1 to ", max_width);
+}
+
+template <class Element, matrix_view View>
+matrix<Element> as_matrix(std::string_view name, const View& view) {
+  static_assert(score_type<std::remove_const_t<Element>>, "scores are float, __half or __nv_bfloat16");
+  const auto count = static_cast<std::int64_t>(view.extent(0));
+  const auto width = static_cast<std::int64_t>(view.extent(1));
+  const auto stride = static_cast<std::int64_t>(view.stride(0));
+  check_shape(name, count, width);
+  if (count > 0 && width > 1 && view.stride(1) != 1) {
+    refuse(name, " has its entries ", view.stride(1), " apart; rows must be contiguous");
+  }
+  if (count > 1 && stride < width) refuse(name, " has stride ", stride, "; it must be at least the width, ", width);
+  return {view.data_handle(), stride, static_cast<int>(count), static_cast<int>(width)};
+}
+
+template <matrix_view View>
+batch<typename View::value_type> as_batch(std::string_view name, const View& view) {
+  return {.scores = as_matrix<const typename View::value_type>(name, view)};
+}
+
+template <class View>
+batch<typename View::value_type> as_batch(std::string_view name, const padded_view<View>& padded) {
+  return {.scores = as_batch(name, padded.view).scores, .live_rows = padded.live_rows};
+}
+
+template <class Input>
+concept batch_view = requires(const Input& input) { as_batch("", input); };
+
+}  // namespace detail
+
+/// The first `*count` rows of `view`; the others are padding and are not read. The count is read when the operation
+/// runs, so one captured graph serves every batch up to its size.
+template <detail::matrix_view View, detail::array_like Count>
+  requires detail::wide_integer<detail::element_of<Count>>
+detail::padded_view<View> first_rows(const View& view, Count&& count) {
+  return {view, on_device(count)};
+}
+
+/// The same, with the count written as `on_device(pointer)`.
+template <detail::matrix_view View, detail::wide_integer Count>
+detail::padded_view<View> first_rows(const View& view, const detail::param_source<Count>& count) {
+  if (count.by_row) detail::refuse("first_rows: count is per_row; it must be one value");
+  return {view, count};
+}
+
+}  // namespace llmkit

@@ -1,0 +1,25 @@
+// What only the device can see about a row.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/config.hpp>
+
+namespace llmkit {
+
+/// A set of flags.
+enum class row_status : std::uint32_t {
+  ok = 0,
+  dead = 1,     ///< No entry was left to choose from.
+  saw_nan = 2,  ///< The input held a NaN, which was removed.
+};
+
+LLMKIT_HOST_DEVICE constexpr row_status operator|(row_status a, row_status b) {
+  return static_cast<row_status>(static_cast<std::uint32_t>(a) | static_cast<std::uint32_t>(b));
+}
+
+/// Whether `status` holds any of `flags`.
+LLMKIT_HOST_DEVICE constexpr bool has(row_status status, row_status flags) {
+  return (static_cast<std::uint32_t>(status) & static_cast<std::uint32_t>(flags)) != 0;
+}
+
+}  // namespace llmkit

@@ -1,0 +1,75 @@
+// The engine's entry: one team's share of one row, from binding the chain to handing the row to an operation.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/rows.hpp>
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/summarise.hpp>
+#include <llmkit/engine/walk.hpp>
+
+namespace llmkit::detail {
+
+/// Several teams may read a row. The last to finish goes on alone, so none ever waits for another.
+struct row_share {
+  int index = 0;
+  int count = 1;
+  std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
+  float* summaries = nullptr;       ///< Two for each tile. Needed if `count > 1` or the row is not resident.
+};
+
+/// Collective. Whether this team is the last to arrive. If it is, `saw_nan` comes to speak for all teams.
+template <class Team>
+LLMKIT_DETAIL_INLINE bool arrives_last(const Team& team, row_storage& shared, const row_share& share, bool& saw_nan) {
+  constexpr std::uint32_t nan_report = 1u << 16;
+  if (team.rank() == 0) {
+    const std::uint32_t own = saw_nan ? 1 + nan_report : 1;
+    const std::uint32_t all = team.fetch_add_across_teams(*share.ticket, own) + own;
+    if (all % nan_report == static_cast<std::uint32_t>(share.count)) *share.ticket = 0;
+    shared.broadcast[0] = all;
+  }
+  team.sync();
+  const auto all = static_cast<std::uint32_t>(shared.broadcast[0]);
+  saw_nan = all >= nan_report;
+  return all % nan_report == static_cast<std::uint32_t>(share.count);
+}
+
+/// Collective. `job` is an operation's part of the work:
+///
+///   - `job.pad(row)` is called by one thread for a padding row;
+///   - `job.prepare(storage, row)` is called by one thread while the first loads are in flight;
+///   - `job.reads_total()` says whether it needs the total mass of the row that the chain leaves;
+///   - `job.finish(wide_row, status)` is collective. It walks the chain and writes the results.
+template <class Team, class Chain, class T, class Job>
+LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const Chain& chain, const batch<T>& input,
+                                  const Job& job, int index, const row_share& share) {
+  if (index >= input.live_rows[0]) {
+    if (share.index == 0 && team.rank() == 0) job.pad(index);
+    return;
+  }
+  const T* scores = input.scores.row(index);
+  const int width = input.scores.width;
+  const int tiles = tiles_in(width);
+  const int tiles_each = (tiles + share.count - 1) / share.count;
+  const tile_span span{smaller(share.index * tiles_each, tiles), smaller((share.index + 1) * tiles_each, tiles)};
+
+  constexpr int line_entries = 128 / static_cast<int>(sizeof(T));
+  const int first_read = span.begin * tile_width + team.rank() * line_entries;
+  if (first_read < smaller(span.end * tile_width, width)) prefetch(scores + first_read);
+  if (team.rank() == Team::size - 1) job.prepare(shared, index);
+
+  const bool resident = tiles <= resident_tiles;
+  const tile_summaries own{shared.maxima, shared.sums};
+  const tile_summaries spilled{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
+  wide_row<Team, Chain, T> row{
+      team, plan<Chain>(team, chain, shared.steps, index), &shared, scores, width, resident ? own : spilled};
+  take_maps_before(row, row.steps.rules());
+  row.has_sums = sums_pay_off(row, row.steps.rules(), job.reads_total());
+
+  const tile_summaries written = share.count > 1 ? spilled : row.summaries;
+  bool saw_nan = team.any(summarise(row, span, written));
+  if (share.count > 1 && !arrives_last(team, shared, share, saw_nan)) return;
+  adopt_summaries(row, written);
+  job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
+}
+
+}  // namespace llmkit::detail

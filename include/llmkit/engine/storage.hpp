@@ -1,0 +1,51 @@
+// The memory in which a team works on one row: shared memory on a GPU.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/keys.hpp>
+#include <llmkit/core/limits.hpp>
+#include <llmkit/core/noise.hpp>
+#include <llmkit/engine/mass.hpp>
+#include <llmkit/engine/plan.hpp>
+
+namespace llmkit::detail {
+
+/// The summaries of this many tiles fit the storage. Wider rows keep theirs in scratch, and go a span at a time.
+inline constexpr int resident_tiles = 2048;
+
+inline constexpr int candidate_capacity = 1024;
+inline constexpr int shortlist_capacity = 128;
+inline constexpr int histogram_bins = 1024;
+
+LLMKIT_HOST_DEVICE constexpr int tiles_in(int width) { return (width + tile_width - 1) / tile_width; }
+
+/// One value of each kind for each tile of a row.
+struct tile_summaries {
+  float* maxima = nullptr;
+  float* sums = nullptr;  ///< Of `exp(score - maximum)`.
+};
+
+struct row_storage {
+  step steps[max_stages];
+  row_noise noise;
+
+  float maxima[resident_tiles];
+  float sums[resident_tiles];
+
+  std::uint16_t hot_tiles[resident_tiles];
+  std::uint32_t hot_count;
+  std::uint32_t candidate_count;  ///< Goes on past the capacity, so that an overflow shows.
+  key candidates[candidate_capacity];
+  key shortlist[shortlist_capacity];
+
+  // One algorithm at a time uses these.
+  union {
+    key group_best[shortlist_capacity];
+    float tile_gumbel[resident_tiles];
+    std::uint32_t histogram[2][histogram_bins];  ///< Low and high halves: shared memory has no 64-bit atomic add.
+  };
+
+  std::uint64_t broadcast[2];  ///< From one thread to all.
+};
+
+}  // namespace llmkit::detail

@@ -1,0 +1,4 @@
+// All of llmkit.
+#pragma once
+
+#include <llmkit/sampling.hpp>

@@ -1,0 +1,148 @@
+// Writes the scores that a chain leaves.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <concepts>
+#include <cstdint>
+#include <llmkit/core/rows.hpp>
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/walk.hpp>
+#include <llmkit/ops/executor.hpp>
+
+namespace llmkit {
+namespace detail {
+
+/// Rounds a clean score to `Out`. A live score stays finite, and so stays live.
+template <class Out>
+LLMKIT_DETAIL_INLINE Out narrow(float score) {
+  const auto within = [&](float limit) { return score == removed ? removed : larger(-limit, smaller(score, limit)); };
+  if constexpr (std::same_as<Out, __half>) {
+    return __float2half_rn(within(65504.0f));
+  } else if constexpr (std::same_as<Out, __nv_bfloat16>) {
+    return __float2bfloat16_rn(within(0x1.fep127f));
+  } else {
+    return score;
+  }
+}
+
+template <class Out>
+struct apply_job {
+  matrix<Out> out;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
+  LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
+  LLMKIT_DETAIL_INLINE static void pad(int /*row*/) {}
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void finish(Row& row, row_status /*status*/) const {
+    const wide_walk walked = walk_wide(row, false, false);
+    Out* scores = out.row(row.steps.row());
+    const bool is_wide = walked.shortlist_size == 0 && row.best() != removed;
+    row.team.sync();  // the output may be the input
+    write_tiles(row, is_wide ? row.floor : ~key{0}, scores);
+    if (walked.shortlist_size == 0) return;
+
+    row.team.sync();
+    if (!in_first_warp(row)) return;
+    const auto list = walk_shortlist(row, walked);
+    for (int i = list.team().rank(); i < list.size(); i += Row::team_type::warp_size) {
+      scores[list.id(i)] = narrow<Out>(list.score(i));
+    }
+  }
+
+ private:
+  /// Writes the whole row, with the entries below `lowest` as removed. Tiles with none above it are not read again.
+  template <class Row>
+  LLMKIT_DETAIL_INLINE static void write_tiles(const Row& row, key lowest, Out* scores) {
+    using part = typename Row::part;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = row.tile_slot(); tile < row.tiles(); tile += Row::tiles_at_once) {
+      part left;
+      if (row.ceiling_key(tile) >= lowest) {
+        left = row.base_scores(row.load(tile));
+        left.remove_below(lowest);
+        row.map(left);
+      } else {
+        left.first_id = part::layout::first_id(tile, row.lane());
+        LLMKIT_DETAIL_UNROLL
+        for (float& score : left.scores) score = removed;
+      }
+      write_part(left, row.width, scores);
+    }
+  }
+
+  template <class Part>
+  LLMKIT_DETAIL_INLINE static void write_part(const Part& left, int width, Out* scores) {
+    constexpr int run = Part::layout::run;
+    struct alignas(smaller<std::size_t>(vector_bytes, run * sizeof(Out))) packet {
+      Out scores[run];
+    };
+    const bool aligned = reinterpret_cast<std::uintptr_t>(scores) % alignof(packet) == 0;
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < Part::size; i += run) {
+      packet narrowed;
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < run; ++j) narrowed.scores[j] = narrow<Out>(left.scores[i + j]);
+      if (aligned && left.id(i) + run <= width) {
+        *reinterpret_cast<packet*>(scores + left.id(i)) = narrowed;
+      } else {
+        LLMKIT_DETAIL_UNROLL
+        for (int j = 0; j < run; ++j) {
+          if (left.id(i) + j < width) scores[left.id(i) + j] = narrowed.scores[j];
+        }
+      }
+    }
+  }
+};
+
+/// Refuses an output that shares memory with the input, unless it is the input.
+template <class In, class Out>
+void check_no_overlap(const matrix<In>& in, const matrix<Out>& out) {
+  struct bytes {
+    std::int64_t begin = 0;
+    std::int64_t row = 0;
+    std::int64_t stride = 0;
+    std::int64_t end = 0;
+  };
+  const auto bytes_of = [](const auto& m) {
+    const auto begin = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(m.first));
+    const std::int64_t row = std::int64_t{m.width} * m.element_bytes();
+    const std::int64_t stride = m.count > 1 ? m.stride * m.element_bytes() : 0;
+    return bytes{begin, row, stride, begin + (m.count - 1) * stride + row};
+  };
+  if (in.count == 0) return;
+  const bytes a = bytes_of(in);
+  const bytes b = bytes_of(out);
+  if (a.end <= b.begin || b.end <= a.begin) return;
+  if (a.begin == b.begin && a.row == b.row && a.stride == b.stride) return;
+  if (a.stride == b.stride && a.stride > 0) {  // two sets of columns of one matrix
+    const std::int64_t column = ((b.begin - a.begin) % a.stride + a.stride) % a.stride;
+    if (column >= a.row && column + b.row <= a.stride) return;
+  }
+  refuse("out overlaps in, at an offset of ", b.begin - a.begin, " bytes; it must be the same view or lie apart");
+}
+
+}  // namespace detail
+
+/// Runs `chain` on each row of `in`, and writes what it leaves to `out`, with -inf for the entries that it removed.
+///
+/// `out` has the shape of `in` and any score type, and may be `in` itself. Padding rows are not written.
+template <detail::place On, class Chain, detail::batch_view In, detail::matrix_view Out>
+void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
+  using element = typename Out::element_type;
+  static_assert(!std::is_const_v<element>, "apply writes to `out`, so its elements cannot be const");
+  const auto input = detail::as_batch("in", in);
+  const auto output = detail::as_matrix<element>("out", out);
+  const detail::call_checker call = detail::check_call(on, chain, "in", input);
+  if (output.count != input.scores.count || output.width != input.scores.width) {
+    detail::refuse("out has ", output.count, " rows of width ", output.width, "; it must have ", input.scores.count,
+                   " of width ", input.scores.width, ", as in has");
+  }
+  call.require_rows("out", output);
+  detail::check_no_overlap(input.scores, output);
+  detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{output});
+}
+
+}  // namespace llmkit

@@ -1,0 +1,55 @@
+// Runs operations on the calling thread, with the engine that the GPU runs.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/checker.hpp>
+#include <llmkit/core/rows.hpp>
+#include <llmkit/engine/run_row.hpp>
+#include <llmkit/engine/tuning.hpp>
+#include <llmkit/ops/executor.hpp>
+#include <llmkit/team/serial.hpp>
+#include <memory>
+#include <vector>
+
+namespace llmkit {
+
+/// Says that the data lives in host memory, and holds the scratch memory. Use one for each thread.
+class cpu {
+ public:
+  /// After this, no call with at most this width allocates.
+  template <class Chain>
+  void reserve(const Chain& /*chain*/, std::int64_t rows, std::int64_t width) {
+    detail::check_shape("reserve: the batch", rows, width);
+    grow(static_cast<int>(width));
+  }
+
+ private:
+  friend struct detail::executor<cpu>;
+
+  void grow(int width) {
+    if (!storage_) storage_ = std::make_unique<detail::row_storage>();
+    if (detail::tiles_in(width) > detail::resident_tiles && summaries_.size() < detail::summary_floats(width)) {
+      summaries_.resize(detail::summary_floats(width));
+    }
+  }
+
+  std::unique_ptr<detail::row_storage> storage_;
+  std::vector<float> summaries_;
+};
+
+template <>
+struct detail::executor<cpu> {
+  static call_checker checker_for(const cpu& /*on*/, int rows) { return {rows, nullptr}; }
+
+  template <class Chain, class T, class Job>
+  static void run(cpu& on, const Chain& chain, const batch<T>& input, const Job& job) {
+    on.grow(input.scores.width);
+    const bool spills = tiles_in(input.scores.width) > resident_tiles;
+    const row_share whole{.summaries = spills ? on.summaries_.data() : nullptr};
+    for (int row = 0; row < input.scores.count; ++row) {
+      run_row(serial_team{}, *on.storage_, chain, input, job, row, whole);
+    }
+  }
+};
+
+}  // namespace llmkit

@@ -1,0 +1,90 @@
+// The device memory behind a `gpu`: its own, or the caller's.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/errors.hpp>
+#include <llmkit/engine/tuning.hpp>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace llmkit::detail {
+
+inline void check_cuda(cudaError_t result, std::string_view doing) {
+  if (result == cudaSuccess) return;
+  (void)cudaGetLastError();  // it is reported here, and must not be blamed on the caller's next launch
+  throw cuda_error(
+      result, text_of("llmkit: ", doing, " failed: ", cudaGetErrorString(result), " (", cudaGetErrorName(result), ")"));
+}
+
+/// Whether the current device can read and write an address.
+inline bool device_reaches(const void* address) {
+  cudaPointerAttributes attributes{};
+  check_cuda(cudaPointerGetAttributes(&attributes, address), "looking up a pointer");
+  if (attributes.type != cudaMemoryTypeUnregistered) return true;
+  int device = 0;
+  int reaches_pageable = 0;
+  check_cuda(cudaGetDevice(&device), "finding the current device");
+  check_cuda(cudaDeviceGetAttribute(&reaches_pageable, cudaDevAttrPageableMemoryAccess, device), "querying the device");
+  return reaches_pageable != 0;
+}
+
+/// Its tickets are zero whenever no kernel is running on it.
+class device_scratch {
+ public:
+  device_scratch() = default;
+
+  device_scratch(void* memory, std::size_t bytes, cudaStream_t stream) : borrowed_{memory, bytes}, is_borrowed_(true) {
+    if (bytes == 0) return;
+    if (memory == nullptr) refuse("scratch is null, with size ", bytes);
+    if (reinterpret_cast<std::uintptr_t>(memory) % alignof(float) != 0) refuse("scratch is not aligned to 4 bytes");
+    if (!device_reaches(memory)) refuse("scratch points to host memory that the GPU cannot reach");
+    check_cuda(cudaMemsetAsync(memory, 0, std::min(bytes, ticket_bytes), stream), "clearing the tickets");
+  }
+
+  /// At least `bytes` of it. Memory that was handed out before stays allocated: a captured graph may point to it.
+  void* at_least(std::size_t bytes, cudaStream_t stream) {
+    if (is_borrowed_) {
+      if (borrowed_.bytes < bytes) refuse("scratch has ", borrowed_.bytes, " bytes; this call needs ", bytes);
+      return borrowed_.memory;
+    }
+    const std::size_t held = owned_.empty() ? 0 : owned_.back().bytes;
+    if (held < bytes) grow(std::max(bytes, 2 * held), stream);  // doubling bounds what the old blocks add up to
+    return owned_.empty() ? nullptr : owned_.back().memory.get();
+  }
+
+ private:
+  struct device_free {
+    void operator()(void* memory) const { (void)cudaFree(memory); }
+  };
+
+  template <class Pointer>
+  struct block {
+    Pointer memory{};
+    std::size_t bytes = 0;
+  };
+
+  void grow(std::size_t bytes, cudaStream_t stream) {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    check_cuda(cudaStreamIsCapturing(stream, &capture), "querying the stream");
+    if (capture != cudaStreamCaptureStatusNone) {
+      refuse("this call needs ", bytes, " bytes of scratch while its stream is being captured; call reserve first");
+    }
+    void* memory = nullptr;
+    check_cuda(cudaMalloc(&memory, bytes), text_of("allocating ", bytes, " bytes of scratch"));
+    std::unique_ptr<void, device_free> owner(memory);
+    check_cuda(cudaMemsetAsync(memory, 0, ticket_bytes, stream), "clearing the tickets");
+    check_cuda(cudaStreamSynchronize(stream), "clearing the tickets");  // a graph may be replayed on another stream
+    owned_.push_back({std::move(owner), bytes});
+  }
+
+  std::vector<block<std::unique_ptr<void, device_free>>> owned_;
+  block<void*> borrowed_;
+  bool is_borrowed_ = false;
+};
+
+}  // namespace llmkit::detail

@@ -1,0 +1,32 @@
+// What operations ask of the place where they run.
+#pragma once
+
+#include <llmkit/core/chain.hpp>
+#include <llmkit/core/checker.hpp>
+#include <llmkit/core/rows.hpp>
+#include <string_view>
+#include <type_traits>
+
+namespace llmkit::detail {
+
+/// Specialised for `cpu` and `gpu`, with `checker_for(on, rows)` and `run(on, chain, input, job)`.
+template <class On>
+struct executor;
+
+template <class On>
+using executor_of = executor<std::remove_reference_t<On>>;
+
+template <class On>
+concept place = requires { sizeof(executor_of<On>); };
+
+/// Checks what every operation has, and returns the checker for the rest.
+template <class On, class Chain, class T>
+call_checker check_call(const On& on, const Chain& chain, std::string_view input_name, const batch<T>& input) {
+  const call_checker call = executor<On>::checker_for(on, input.scores.count);
+  call.require_rows(input_name, input.scores);
+  call.require("first_rows: count", input.live_rows);
+  check_chain(chain, call);
+  return call;
+}
+
+}  // namespace llmkit::detail

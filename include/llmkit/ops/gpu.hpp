@@ -1,0 +1,119 @@
+// Runs operations on a CUDA stream, each as one kernel launch.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/arrays.hpp>
+#include <llmkit/core/checker.hpp>
+#include <llmkit/core/rows.hpp>
+#include <llmkit/engine/kernel.hpp>
+#include <llmkit/engine/tuning.hpp>
+#include <llmkit/ops/device_scratch.hpp>
+#include <llmkit/ops/executor.hpp>
+
+namespace llmkit {
+
+/// The scratch memory that a `gpu` needs to run `chain` on any batch of at most this many rows and this width.
+template <class Chain>
+std::size_t scratch_bytes(const Chain& /*chain*/, std::int64_t rows, std::int64_t width) {
+  detail::check_shape("scratch_bytes: the batch", rows, width);
+  return detail::gpu_scratch_bytes(static_cast<int>(rows), static_cast<int>(width));
+}
+
+/// Says that the data lives on the current device, and holds a stream and the scratch memory for work on it.
+///
+/// Operations are asynchronous. Two that share a `gpu` must not run at the same time, so use one for each stream, and
+/// keep it for as long as a graph that was captured with it.
+class gpu {
+ public:
+  gpu() : gpu(nullptr) {}
+
+  /// Allocates scratch as calls need it.
+  explicit gpu(cudaStream_t stream) : stream_(stream), device_(current_device()) {
+    detail::check_cuda(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, device_),
+                       "querying the device");
+  }
+
+  /// Works in the caller's device memory, of `scratch_bytes` or more, whatever that holds. Enqueues one small memset.
+  template <detail::array_like Memory>
+    requires detail::sized_array<std::remove_reference_t<Memory>>
+  gpu(cudaStream_t stream, Memory&& scratch) : gpu(stream) {
+    const auto array = detail::as_array(scratch);
+    scratch_ = {array.data, static_cast<std::size_t>(array.size) * sizeof(*array.data), stream};
+  }
+
+  /// After this, no call within these sizes allocates or synchronises, so all can be captured in a graph.
+  template <class Chain>
+  void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
+    detail::check_shape("reserve: the batch", rows, width);
+    require_own_device();
+    scratch_.at_least(scratch_bytes(chain, rows, width), stream_);
+  }
+
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+
+ private:
+  friend struct detail::executor<gpu>;
+
+  static int current_device() {
+    int device = 0;
+    detail::check_cuda(cudaGetDevice(&device), "finding a GPU");
+    return device;
+  }
+
+  void require_own_device() const {
+    const int current = current_device();
+    if (current != device_)
+      detail::refuse("this gpu was made on device ", device_, ", but device ", current, " is current");
+  }
+
+  cudaStream_t stream_;
+  int device_;
+  int multiprocessors_ = 0;
+  int forced_splits_ = 0;
+  detail::device_scratch scratch_;
+};
+
+template <>
+struct detail::executor<gpu> {
+  static call_checker checker_for(const gpu& on, int rows) {
+    on.require_own_device();
+    return {rows, device_reaches};
+  }
+
+  /// For tests and tuning: the blocks that read each row, wherever `may_split` holds. 0 restores the choice.
+  static void force_splits(gpu& on, int splits) { on.forced_splits_ = splits; }
+
+  // Only nvcc sees the definition, so that a program with .cpp and .cu files has one body for it.
+  template <class Chain, class T, class Job>
+  static void run(gpu& on, const Chain& chain, const batch<T>& input, const Job& job)
+#if defined(__CUDACC__)
+  {
+    const int rows = input.scores.count;
+    const int width = input.scores.width;
+    if (rows == 0) return;
+    const bool forced = on.forced_splits_ > 0 && may_split(rows, width);
+    const int splits = forced ? on.forced_splits_ : choose_splits(rows, width, on.multiprocessors_);
+
+    scratch_view scratch;
+    if (splits > 1 || tiles_in(width) > resident_tiles) {
+      scratch.tickets = static_cast<std::uint32_t*>(on.scratch_.at_least(gpu_scratch_bytes(rows, width), on.stream_));
+      scratch.summaries = reinterpret_cast<float*>(scratch.tickets + max_split_rows);
+      scratch.floats_per_row = summary_floats(width);
+    }
+
+    cudaLaunchConfig_t launch{};
+    launch.gridDim = dim3(static_cast<unsigned>(rows), static_cast<unsigned>(splits));
+    launch.blockDim = dim3(block_threads);
+    launch.stream = on.stream_;
+    check_cuda(cudaLaunchKernelEx(&launch, run_rows<Chain, T, Job>, input, scratch, job, chain),
+               "launching the kernel");
+  }
+#else
+      = delete;  // operations on `gpu` must be compiled by nvcc
+#endif
+};
+
+}  // namespace llmkit

@@ -1,0 +1,86 @@
+// Draws one token from each row.
+#pragma once
+
+#include <llmkit/core/arrays.hpp>
+#include <llmkit/core/noise.hpp>
+#include <llmkit/core/rows.hpp>
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/draw.hpp>
+#include <llmkit/engine/walk.hpp>
+#include <llmkit/ops/executor.hpp>
+
+namespace llmkit {
+
+/// Arrays with an element for each row: pointers, spans or containers. Only `tokens` is required.
+struct sample_outputs {
+  /// 32-bit or 64-bit ids. A dead row gets 0, and a padding row -1.
+  detail::id_output tokens = {};
+  /// The token's log-probability in the row that the chain leaves; -inf for dead and padding rows.
+  detail::output_array<float> logprobs = {};
+  detail::output_array<row_status> status = {};
+};
+
+namespace detail {
+
+struct sample_job {
+  rng noise;
+  sample_outputs out;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_total() const { return out.logprobs.given(); }
+
+  LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const { shared.noise = row_noise(noise, row); }
+
+  LLMKIT_DETAIL_INLINE void pad(int row) const { write(row, -1, removed, row_status::ok); }
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
+    const wide_walk walked = walk_wide(row, reads_total(), !reads_total());
+    int token = -1;
+    float logprob = removed;
+    if (walked.shortlist_size > 0) {
+      if (!in_first_warp(row)) return;
+      const auto list = walk_shortlist(row, walked);
+      if (list.best() != removed) {
+        const drawn winner = draw(list, row.shared().noise);
+        token = winner.id;
+        if (reads_total()) logprob = winner.below_best - log_of(list.total_mass());
+      }
+    } else if (with_all_maps(row).best() != removed) {
+      token = draw(row, walked.last_cut, row.shared().noise);
+      if (reads_total()) logprob = row.mapped(row.base_score(token)) - row.best() - log_of(row.total_mass());
+    }
+    if (row.team.rank() != 0) return;
+    write(row.steps.row(), larger(token, 0), logprob, token < 0 ? status | row_status::dead : status);
+  }
+
+  LLMKIT_DETAIL_INLINE void write(int row, int token, float logprob, row_status status) const {
+    out.tokens.write(row, token);
+    out.logprobs.write(row, logprob);
+    out.status.write(row, status);
+  }
+};
+
+}  // namespace detail
+
+/// Runs `chain` on each row of `logits`, and draws a token from the softmax of what it leaves.
+///
+/// The draw is exact, and depends on nothing but the row, the chain and `noise`. `logits` is not modified.
+template <detail::place On, class Chain, detail::batch_view Logits>
+void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise, const sample_outputs& out) {
+  const auto input = detail::as_batch("logits", logits);
+  const detail::call_checker call = detail::check_call(on, chain, "logits", input);
+  call.require("rng: seed", noise.seed);
+  call.require("rng: step", noise.step);
+  call.require_rows("tokens", out.tokens);
+  if (out.logprobs.given()) call.require_rows("logprobs", out.logprobs);
+  if (out.status.given()) call.require_rows("status", out.status);
+  detail::executor_of<On>::run(on, chain, input, detail::sample_job{noise, out});
+}
+
+/// The same, for the tokens alone.
+template <detail::place On, class Chain, detail::batch_view Logits, std::convertible_to<detail::id_output> Tokens>
+void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise, Tokens&& tokens) {
+  llmkit::sample(on, chain, logits, noise, sample_outputs{.tokens = static_cast<Tokens&&>(tokens)});
+}
+
+}  // namespace llmkit

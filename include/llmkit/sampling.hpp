@@ -1,0 +1,10 @@
+// Samplers: chains of stages that choose a token.
+#pragma once
+
+#include <llmkit/ops/apply.hpp>
+#include <llmkit/ops/cpu.hpp>
+#include <llmkit/ops/gpu.hpp>
+#include <llmkit/ops/sample.hpp>
+#include <llmkit/stages/dynamic_chain.hpp>
+#include <llmkit/stages/temperature.hpp>
+#include <llmkit/stages/truncation.hpp>

@@ -1,0 +1,50 @@
+// The instructions with which GPU threads cooperate. Warps and blocks are built on these alone.
+#pragma once
+
+#if defined(__CUDACC__)
+
+#include <cstdint>
+
+namespace llmkit::detail {
+
+struct cuda_threads {
+  static constexpr std::uint32_t whole_warp = ~0u;
+
+  __device__ static std::uint32_t index() { return threadIdx.x; }
+
+  __device__ static void sync_block() { __syncthreads(); }
+  __device__ static bool any_in_block(bool flag) { return __syncthreads_or(static_cast<int>(flag)) != 0; }
+
+  __device__ static void sync_warp() { __syncwarp(); }
+  __device__ static std::uint32_t ballot(bool flag) { return __ballot_sync(whole_warp, static_cast<int>(flag)); }
+
+  __device__ static std::uint32_t shuffle_xor(std::uint32_t word, int distance) {
+    return __shfl_xor_sync(whole_warp, word, distance);
+  }
+  __device__ static std::uint32_t shuffle_up(std::uint32_t word, int distance) {
+    return __shfl_up_sync(whole_warp, word, static_cast<unsigned>(distance));
+  }
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  static constexpr bool reduces_words = true;
+  __device__ static std::uint32_t warp_max(std::uint32_t word) { return __reduce_max_sync(whole_warp, word); }
+  __device__ static std::uint32_t warp_sum(std::uint32_t word) { return __reduce_add_sync(whole_warp, word); }
+#else
+  static constexpr bool reduces_words = false;
+#endif
+
+  __device__ static std::uint32_t fetch_add(std::uint32_t& counter, std::uint32_t amount) {
+    return atomicAdd(&counter, amount);
+  }
+
+  // One instruction in place of two `__threadfence` calls; `cuda::atomic_ref` would add a second to every build.
+  __device__ static std::uint32_t fetch_add_across_blocks(std::uint32_t& counter, std::uint32_t amount) {
+    std::uint32_t before = 0;
+    asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], %2;" : "=r"(before) : "l"(&counter), "r"(amount) : "memory");
+    return before;
+  }
+};
+
+}  // namespace llmkit::detail
+
+#endif

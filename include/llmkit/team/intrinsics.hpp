@@ -1,0 +1,124 @@
+// Single-thread instructions of the GPU, each with a host twin that compilers vectorise.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <cuda/std/bit>
+#include <llmkit/core/config.hpp>
+#include <type_traits>
+
+namespace llmkit::detail {
+
+/// The index of the lowest set bit. `bits` is not zero.
+LLMKIT_DETAIL_INLINE int lowest_bit(std::uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffs(static_cast<int>(bits)) - 1;
+#else
+  return cuda::std::countr_zero(bits);
+#endif
+}
+
+/// `exp(x)` for `x <= 0`, within a few units in the last place near 0. It is 1 at 0, and 0 below about -87.
+LLMKIT_DETAIL_INLINE float fast_exp(float x) {
+  const float power = x * 1.44269504f;
+#if defined(__CUDA_ARCH__)
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
+  return result;
+#else
+  constexpr float rounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
+  const float shifted = power + rounder;
+  const float f = power - (shifted - rounder);
+  const float tail = 9.6181291e-3f + f * (1.3333558e-3f + f * (1.5403530e-4f + f * 1.5252734e-5f));
+  const float two_to_f = 1 + f * (0.69314718f + f * (0.24022651f + f * (5.5504109e-2f + f * tail)));
+  const auto bits = cuda::std::bit_cast<std::uint32_t>(two_to_f) + (cuda::std::bit_cast<std::uint32_t>(shifted) << 23);
+  return cuda::std::bit_cast<float>(bits & -static_cast<std::uint32_t>(power > -125));
+#endif
+}
+
+/// The larger of two floats, or NaN if either is NaN.
+LLMKIT_DETAIL_INLINE float max_or_nan(float a, float b) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  float result;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+#else
+  return a > b || std::isnan(a) ? a : b;
+#endif
+}
+
+/// The larger of two floats that are not NaN.
+LLMKIT_DETAIL_INLINE float max_of_numbers(float a, float b) {
+#if defined(__CUDA_ARCH__)
+  return fmaxf(a, b);
+#else
+  return a > b ? a : b;
+#endif
+}
+
+/// Copies 16 bytes from an address that is aligned to 16, and that nothing writes before this thread has read it.
+LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
+#if defined(__CUDA_ARCH__)
+  const uint4 vector = __ldg(static_cast<const uint4*>(from));
+  words[0] = vector.x;
+  words[1] = vector.y;
+  words[2] = vector.z;
+  words[3] = vector.w;
+#else
+  std::memcpy(words, from, 16);
+#endif
+}
+
+/// The bits of one score.
+template <class T>
+LLMKIT_DETAIL_INLINE std::uint32_t load_bits(const T* from) {
+  using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>;
+#if defined(__CUDA_ARCH__)
+  return __ldg(reinterpret_cast<const bits*>(from));
+#else
+  bits value = 0;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+#endif
+}
+
+/// Starts to fetch the cache line at `address`.
+LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+}
+
+/// The float16 in the low half of `bits`.
+LLMKIT_DETAIL_INLINE float widen_half(std::uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __half2float(__ushort_as_half(static_cast<unsigned short>(bits)));
+#else
+  // No branch, and no subnormal float on the way: `__half2float` has the first, and the second may be flushed.
+  const std::uint32_t exponent = bits & 0x7c00u;
+  const std::uint32_t is_special = -static_cast<std::uint32_t>(exponent == 0x7c00u);
+  const std::uint32_t is_subnormal = -static_cast<std::uint32_t>(exponent == 0);
+  const std::uint32_t rebased = ((bits & 0x7fffu) << 13) + (112u << 23) + (is_special & 112u << 23);
+  const float magnitude = cuda::std::bit_cast<float>(rebased + (is_subnormal & 1u << 23)) -
+                          cuda::std::bit_cast<float>(is_subnormal & 113u << 23);
+  return cuda::std::bit_cast<float>(cuda::std::bit_cast<std::uint32_t>(magnitude) | (bits & 0x8000u) << 16);
+#endif
+}
+
+/// Tells the compiler that a team's storage is in shared memory, which it forgets across a call.
+template <class T>
+LLMKIT_DETAIL_INLINE T* in_shared(T* storage) {
+#if defined(__CUDA_ARCH__)
+  // `__builtin_assume(__isShared(...))` says the same, but nvcc 13.0 crashes on it.
+  return static_cast<T*>(__cvta_shared_to_generic(__cvta_generic_to_shared(storage)));
+#else
+  return storage;
+#endif
+}
+
+}  // namespace llmkit::detail

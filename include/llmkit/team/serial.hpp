@@ -1,0 +1,63 @@
+// One CPU thread as a team.
+//
+// A team is the group of threads that works on a row, and the engine is written against this interface. Every member
+// of the team must make the same collective calls in the same order.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/config.hpp>
+#include <llmkit/core/keys.hpp>
+
+namespace llmkit::detail {
+
+class serial_team {
+ public:
+  static constexpr int size = 1;
+  /// How many neighbouring threads share a tile.
+  static constexpr int tile_lanes = 1;
+  /// How many neighbouring threads run in step.
+  static constexpr int warp_size = 1;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE static int rank() { return 0; }
+
+  /// The caller's warp, as a team of its own.
+  [[nodiscard]] LLMKIT_HOST_DEVICE serial_team warp() const { return *this; }
+
+  /// Makes every write of the team so far visible to all of it.
+  LLMKIT_HOST_DEVICE static void sync() {}
+
+  /// These give every thread the result. A block's also act as `sync`; a warp's do not.
+  LLMKIT_HOST_DEVICE static bool any(bool flag) { return flag; }
+  LLMKIT_HOST_DEVICE static key max(key value) { return value; }
+  LLMKIT_HOST_DEVICE static std::uint64_t sum(std::uint64_t value) { return value; }
+
+  /// The sum over the threads of lower rank.
+  LLMKIT_HOST_DEVICE static std::uint64_t exclusive_sum(std::uint64_t /*value*/) { return 0; }
+
+  /// Combines the values of each `Lanes` neighbours in a fixed tree. Only the caller's warp takes part.
+  template <int Lanes, class T, class Combine>
+  LLMKIT_HOST_DEVICE static T reduce_lanes(T value, Combine /*combine*/) {
+    return value;
+  }
+
+  /// Bit `i` is `flag(i)`, for `i` below 32. Only the caller's warp takes part.
+  template <class Flag>
+  LLMKIT_HOST_DEVICE static std::uint32_t bits_where(Flag flag) {
+    std::uint32_t bits = 0;
+    for (int i = 0; i < 32; ++i) bits |= static_cast<std::uint32_t>(flag(i)) << i;
+    return bits;
+  }
+
+  /// Adds to a counter of this team atomically, and returns what it held.
+  LLMKIT_HOST_DEVICE static std::uint32_t fetch_add(std::uint32_t& counter, std::uint32_t amount) {
+    counter += amount;
+    return counter - amount;
+  }
+
+  /// The same for a counter that several teams share. It releases this team's writes and acquires the others'.
+  LLMKIT_HOST_DEVICE static std::uint32_t fetch_add_across_teams(std::uint32_t& counter, std::uint32_t amount) {
+    return fetch_add(counter, amount);
+  }
+};
+
+}  // namespace llmkit::detail

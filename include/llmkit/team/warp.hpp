@@ -1,0 +1,101 @@
+// A warp as a team; serial.hpp describes the interface. `Threads` is `cuda_threads`, or an emulation of it in tests.
+#pragma once
+
+#include <cstdint>
+#include <cuda/std/bit>
+#include <llmkit/core/config.hpp>
+#include <llmkit/core/keys.hpp>
+
+namespace llmkit::detail {
+
+template <class Threads>
+class warp_team {
+ public:
+  static constexpr int size = 32;
+  static constexpr int tile_lanes = 8;
+  static constexpr int warp_size = 32;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static int rank() { return static_cast<int>(Threads::index() % 32u); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE warp_team warp() const { return *this; }
+
+  LLMKIT_DETAIL_INLINE static void sync() { Threads::sync_warp(); }
+
+  LLMKIT_DETAIL_INLINE static bool any(bool flag) { return Threads::ballot(flag) != 0; }
+
+  LLMKIT_DETAIL_INLINE static key max(key value) {
+    const auto own_high = static_cast<std::uint32_t>(value >> 32);
+    const std::uint32_t high = max_word(own_high);
+    return key{high} << 32 | max_word(own_high == high ? static_cast<std::uint32_t>(value) : 0);
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint64_t sum(std::uint64_t value) {
+    constexpr int piece_bits = 27;  // 32 such pieces add up within a word
+    std::uint64_t total = 0;
+    LLMKIT_DETAIL_UNROLL
+    for (int shift = 0; shift < 64; shift += piece_bits) {
+      total += std::uint64_t{sum_word(static_cast<std::uint32_t>(value >> shift) % (1u << piece_bits))} << shift;
+    }
+    return total;
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint64_t exclusive_sum(std::uint64_t value) {
+    std::uint64_t inclusive = value;
+    LLMKIT_DETAIL_UNROLL
+    for (int distance = 1; distance < size; distance *= 2) {
+      const std::uint64_t below = move(inclusive, [&](std::uint32_t w) { return Threads::shuffle_up(w, distance); });
+      if (rank() >= distance) inclusive += below;
+    }
+    return inclusive - value;
+  }
+
+  template <int Lanes, class T, class Combine>
+  LLMKIT_DETAIL_INLINE static T reduce_lanes(T value, Combine combine) {
+    LLMKIT_DETAIL_UNROLL
+    for (int distance = 1; distance < Lanes; distance *= 2) {
+      value = combine(value, move(value, [&](std::uint32_t word) { return Threads::shuffle_xor(word, distance); }));
+    }
+    return value;
+  }
+
+  template <class Flag>
+  LLMKIT_DETAIL_INLINE static std::uint32_t bits_where(Flag flag) {
+    return Threads::ballot(flag(rank()));
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint32_t fetch_add(std::uint32_t& counter, std::uint32_t amount) {
+    return Threads::fetch_add(counter, amount);
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint32_t fetch_add_across_teams(std::uint32_t& counter, std::uint32_t amount) {
+    return Threads::fetch_add_across_blocks(counter, amount);
+  }
+
+ private:
+  template <class T, class Shuffle>
+  LLMKIT_DETAIL_INLINE static T move(T value, Shuffle shuffle) {
+    if constexpr (sizeof(T) == 4) {
+      return cuda::std::bit_cast<T>(shuffle(cuda::std::bit_cast<std::uint32_t>(value)));
+    } else {
+      const std::uint64_t high = shuffle(static_cast<std::uint32_t>(value >> 32));
+      return high << 32 | shuffle(static_cast<std::uint32_t>(value));
+    }
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint32_t max_word(std::uint32_t word) {
+    if constexpr (Threads::reduces_words) {
+      return Threads::warp_max(word);
+    } else {
+      return reduce_lanes<size>(word, [](std::uint32_t a, std::uint32_t b) { return larger(a, b); });
+    }
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint32_t sum_word(std::uint32_t word) {
+    if constexpr (Threads::reduces_words) {
+      return Threads::warp_sum(word);
+    } else {
+      return reduce_lanes<size>(word, [](std::uint32_t a, std::uint32_t b) { return a + b; });
+    }
+  }
+};
+
+}  // namespace llmkit::detail
