@@ -1,0 +1,13 @@
+# Each example is also a test: its output must match `expected`. Exit status 77 says that it needs a GPU.
+function(llmkit_add_example source expected)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE llmkit::llmkit llmkit_warnings)
+  add_test(NAME example.${name} COMMAND ${name})
+  set_tests_properties(example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}" SKIP_RETURN_CODE 77)
+endfunction()
+
+llmkit_add_example(01_quick_start.cu "^(row [0-3] drew token 100[3-6]\n)+$")
+llmkit_add_example(02_on_the_cpu.cpp "^scores: -inf 6 -inf 5 -inf 4\ntokens:( [135])+\n$")
+
+add_subdirectory(demo)

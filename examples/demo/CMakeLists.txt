@@ -1,0 +1,30 @@
+set(data_definition "LLMKIT_DEMO_DATA=\"${CMAKE_CURRENT_SOURCE_DIR}/data\"")
+
+add_executable(llmkit-demo main.cpp options.cpp report.cpp run_on_cpu.cpp run_on_gpu.cu)
+target_compile_definitions(llmkit-demo PRIVATE "${data_definition}")
+target_link_libraries(llmkit-demo PRIVATE llmkit::llmkit llmkit_warnings)
+
+if(NOT LLMKIT_BUILD_TESTS)
+  return()
+endif()
+
+add_executable(llmkit-npy-test npy_test.cpp)
+target_compile_definitions(llmkit-npy-test PRIVATE "${data_definition}" DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN)
+target_link_libraries(llmkit-npy-test PRIVATE llmkit::llmkit llmkit_warnings doctest::doctest)
+add_test(NAME demo.npy_reader COMMAND llmkit-npy-test)
+
+# Runs the demo with the remaining arguments. What it prints must match `expected`.
+function(llmkit_add_demo_test name expected)
+  add_test(NAME demo.${name} COMMAND llmkit-demo ${ARGN})
+  set_tests_properties(demo.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+endfunction()
+
+# The probabilities were worked out from data/gpt2_logits.npy with NumPy.
+llmkit_add_demo_test(defaults "cup of\"\n +kept 3 of 50257.*\n +73.29% +6891 +\" coffee\".* us a call")
+llmkit_add_demo_test(own_file "row 0\n +kept 1 of 50257\n +100.00% +1829\n +drew 1829 1829\n"
+  --on cpu --top-k=1 --draws 2 "${CMAKE_CURRENT_SOURCE_DIR}/data/gpt2_logits.npy")
+llmkit_add_demo_test(cut_then_heat "United\"\n +kept 1 of" --on cpu --top-p 0.9 --temperature 100)
+llmkit_add_demo_test(heat_then_cut "United\"\n +kept [0-9][0-9][0-9]+ of" --on cpu --temperature 100 --top-p 0.9)
+llmkit_add_demo_test(bad_number "--top-k is '0.5'" --top-k 0.5)
+llmkit_add_demo_test(bad_stage "temperature is -1" --temperature -1)
+llmkit_add_demo_test(bad_file "not a .npy file" "${CMAKE_CURRENT_LIST_FILE}")

@@ -1,0 +1,72 @@
+#include "report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace demo {
+namespace {
+
+struct entry {
+  int id = 0;
+  double probability = 0;
+};
+
+/// The softmax of the entries that are left, likeliest first.
+std::vector<entry> kept_entries(std::span<const float> scores) {
+  const double best = std::ranges::max(scores);
+  std::vector<entry> kept;
+  double total = 0;
+  for (std::size_t id = 0; id < scores.size(); ++id) {
+    if (std::isinf(scores[id]) && scores[id] < 0) continue;
+    kept.push_back({.id = static_cast<int>(id), .probability = std::exp(scores[id] - best)});
+    total += kept.back().probability;
+  }
+  for (entry& each : kept) each.probability /= total;
+  std::ranges::stable_sort(kept, std::greater(), &entry::probability);
+  return kept;
+}
+
+void print_entries(std::span<const entry> kept, const labels& names, std::size_t limit) {
+  const std::size_t shown = std::min(limit, kept.size());
+  for (const entry& each : kept.first(shown)) {
+    std::printf("    %6.2f%%  %7d", 100 * each.probability, each.id);
+    if (names.tokens.contains(each.id)) std::printf("  %s", names.tokens.at(each.id).c_str());
+    std::printf("\n");
+  }
+  if (shown == kept.size()) return;
+  double rest = 0;
+  for (const entry& each : kept.subspan(shown)) rest += each.probability;
+  std::printf("    %6.2f%%  in %zu more\n", 100 * rest, kept.size() - shown);
+}
+
+void print_draws(const results& found, std::size_t row, const labels& names) {
+  std::printf("  drew");
+  for (const std::vector<int>& tokens : found.draws) {
+    const int id = tokens[row];
+    std::printf(" %s", (names.tokens.contains(id) ? names.tokens.at(id) : std::to_string(id)).c_str());
+  }
+  std::printf("\n");
+}
+
+}  // namespace
+
+void print_rows(const results& found, std::size_t vocab, const labels& names, std::size_t entries_shown) {
+  for (std::size_t row = 0; row < found.scores.size() / vocab; ++row) {
+    std::printf("\n%s\n", (row < names.prompts.size() ? names.prompts[row] : "row " + std::to_string(row)).c_str());
+    const std::vector<entry> kept = kept_entries(std::span(found.scores).subspan(row * vocab, vocab));
+    if (kept.empty()) {
+      std::printf("  nothing to draw from: every score is NaN or -inf\n");
+      continue;
+    }
+    std::printf("  kept %zu of %zu\n", kept.size(), vocab);
+    print_entries(kept, names, entries_shown);
+    print_draws(found, row, names);
+  }
+}
+
+}  // namespace demo
