@@ -1,0 +1,58 @@
+// The GPU as a backend. Only its operations need nvcc, and each has a file of its own so that they build in parallel.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "backend/backend.hpp"
+
+namespace llmkit_test {
+
+inline void expect_success(cudaError_t result) {
+  if (result != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(result));
+}
+
+inline bool has_gpu() {
+  int count = 0;
+  return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
+}
+
+/// Has a stream of its own, which does not wait for the default stream: work that strays there races, and shows.
+class gpu_backend final : public backend {
+ public:
+  std::shared_ptr<void> allocate(std::size_t bytes) override {
+    void* memory = nullptr;
+    expect_success(cudaMalloc(&memory, bytes));
+    return {memory, cudaFree};
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    expect_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()));
+    expect_success(cudaStreamSynchronize(stream()));
+  }
+
+  void sample(const any_chain& chain, const any_input& logits, const lk::rng& noise,
+              const lk::sample_outputs& out) override;
+  void apply(const any_chain& chain, const any_input& in, const any_matrix& out) override;
+  [[nodiscard]] bool has_fast_math() const override;
+
+  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+
+  /// Tests may reserve on it, or put another `gpu` on the same stream in its place.
+  lk::gpu& place() { return place_; }
+
+ private:
+  static std::shared_ptr<CUstream_st> make_stream() {
+    cudaStream_t stream = nullptr;
+    expect_success(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return {stream, cudaStreamDestroy};
+  }
+
+  std::shared_ptr<CUstream_st> stream_ = make_stream();
+  lk::gpu place_{stream()};
+};
+
+}  // namespace llmkit_test

@@ -1,0 +1,47 @@
+// From the JSON of a case to the library's arguments, and from its results back.
+#pragma once
+
+#include <llmkit/sampling.hpp>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "backend/arena.hpp"
+#include "backend/stored_matrix.hpp"
+
+namespace llmkit_test::cases {
+
+using json = nlohmann::json;
+
+/// JSON has no numbers that are not finite, so those travel as "nan", "inf" and "-inf".
+template <class T>
+T number_from(const json& value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (value.is_string()) return std::stof(value.get<std::string>());
+  }
+  return value.get<T>();
+}
+
+template <class T>
+std::vector<T> numbers_from(const json& list) {
+  std::vector<T> numbers;
+  for (const json& value : list) numbers.push_back(number_from<T>(value));
+  return numbers;
+}
+
+/// A number, or a list with one for each row.
+template <class T>
+lk::param<T> param_from(const json& value, arena& memory) {
+  using wide = std::conditional_t<std::is_same_v<T, int>, std::int64_t, T>;  // the library narrows it
+  if (value.is_array()) return lk::per_row(memory.copy_of(numbers_from<wide>(value)));
+  return number_from<wide>(value);
+}
+
+matrix matrix_from(const json& rows);
+dtype dtype_from(const json& name);
+lk::dynamic_chain chain_from(const json& stages, arena& memory);
+
+json to_json(const matrix& rows);
+
+}  // namespace llmkit_test::cases
