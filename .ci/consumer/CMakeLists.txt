@@ -1,0 +1,27 @@
+# A user's project. .ci/try-consumers copies it out of the checkout and builds it once for each way to get llmkit.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+if(WAY STREQUAL "find_package")
+  find_package(llmkit 0.1 REQUIRED)
+elseif(WAY STREQUAL "FetchContent")
+  include(FetchContent)
+  FetchContent_Declare(llmkit GIT_REPOSITORY "${LLMKIT_URL}" GIT_TAG "${LLMKIT_COMMIT}")
+  FetchContent_MakeAvailable(llmkit)
+else()
+  add_subdirectory("${LLMKIT_CHECKOUT}" llmkit)
+endif()
+
+get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+if("CUDA" IN_LIST languages)
+  message(FATAL_ERROR "llmkit enabled CUDA in a project that did not ask for it")
+endif()
+
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE llmkit::llmkit)
+
+if(WITH_CUDA)
+  enable_language(CUDA)
+  target_sources(consumer PRIVATE from_cuda.cu)
+  target_compile_definitions(consumer PRIVATE WITH_CUDA)
+endif()
