@@ -12,12 +12,22 @@ namespace llmkit_test {
 
 [[noreturn]] inline void not_compiled() { throw std::logic_error("the tests do not compile this mix of types"); }
 
+/// The build with fast math leaves out the mixed chain, whose kernels take as long to compile as all the others.
+#if defined(LLMKIT_TEST_FAST_MATH)
+template <class Chain, class Score>
+constexpr bool is_compiled =
+    std::same_as<Chain, lk::dynamic_chain> || (std::same_as<Chain, classic_chain> && std::same_as<Score, float>);
+#else
+template <class Chain, class Score>
+constexpr bool is_compiled = std::same_as<Chain, lk::dynamic_chain> || std::same_as<Score, float>;
+#endif
+
 /// Calls `operation(chain, input, T{})` with the chain and the view that were given. `T` is the type of a score.
 template <class Operation>
 void with_types(const any_chain& some_chain, const any_input& input, Operation operation) {
   const auto call = [&]<class Chain, class View, class Count>(const Chain& chain, const View& view, Count count) {
     using score = typename View::value_type;
-    if constexpr (!std::same_as<Chain, lk::dynamic_chain> && !std::same_as<score, float>) {
+    if constexpr (!is_compiled<Chain, score>) {
       not_compiled();
     } else if constexpr (std::same_as<Count, std::monostate>) {
       operation(chain, view, score{});

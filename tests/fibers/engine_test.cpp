@@ -1,0 +1,57 @@
+// The engine as a GPU runs it: right by the reference, and the same to the bit for any block, split and schedule.
+#include <doctest/doctest.h>
+
+#include <llmkit/engine/tuning.hpp>
+
+#include "fibers/fiber_backend.hpp"
+#include "support/checks.hpp"
+#include "support/engine_tour.hpp"
+#include "support/random_cases.hpp"
+
+namespace llmkit_test {
+namespace {
+
+int random_splits(dice& random) { return random.one_of({1, 1, 2, 3, 1 + random.below(lk::detail::max_splits)}); }
+
+/// A small block is several times as quick to emulate, so it tries more schedules.
+void check_on_blocks(const test_case& call, int full_blocks, int small_blocks, dice& random) {
+  const results expected = check_against_reference(*make_small_block({.splits = 1, .schedule = random.bits()}), call);
+  for (int number = 0; number < full_blocks + small_blocks; ++number) {
+    const bool is_full = number < full_blocks;
+    const fiber_launch launch{.splits = random_splits(random), .schedule = random.bits()};
+    INFO(call, "; ", launch.splits, std::string(is_full ? " full" : " small"), " blocks, schedule ", launch.schedule);
+    CHECK(difference(run(*(is_full ? make_full_block : make_small_block)(launch), call), expected) == "");
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the engine tour, on blocks") {
+  dice random = dice_for(0);
+  for (const test_case& call : engine_tour()) check_on_blocks(call, 3, 6, random);
+}
+
+TEST_CASE("random chains, on blocks") {
+  for (int number = 0; number < 300; ++number) {
+    dice random = dice_for(number);
+    const auto make = number % 2 == 0 ? random_case : random_case_with_users_stages;
+    check_on_blocks(make(random, random_width(random)), 1, 1, random);
+  }
+}
+
+TEST_CASE("apply in place, on blocks") {
+  dice random = dice_for(0);
+  for (test_case& call : engine_tour()) {
+    call.first_rows.reset();
+    INFO(call);
+    for (const auto make : {make_full_block, make_small_block, make_small_block}) {
+      const auto on = make({.splits = random_splits(random), .schedule = random.bits()});
+      stored_case stored(*on, call);
+      const matrix expected = stored.apply(call.storage);
+      on->apply(stored.chain, stored.input, stored.input.scores);
+      CHECK(difference(stored.scores.read(), expected) == "");
+    }
+  }
+}
+
+}  // namespace llmkit_test

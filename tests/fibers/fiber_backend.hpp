@@ -1,0 +1,22 @@
+// Backends that run the GPU's block algorithms on fibers.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "backend/backend.hpp"
+
+namespace llmkit_test {
+
+struct fiber_launch {
+  int splits = 1;              ///< The blocks that share each row.
+  std::uint64_t schedule = 0;  ///< Seeds the order of blocks and threads, and the garbage in their storage.
+};
+
+/// The block of a GPU from sm_80 on.
+std::unique_ptr<backend> make_full_block(fiber_launch launch);
+
+/// A block of two warps, with the instructions of sm_75.
+std::unique_ptr<backend> make_small_block(fiber_launch launch);
+
+}  // namespace llmkit_test

@@ -1,0 +1,88 @@
+// A place like `cpu` and `gpu`, whose kernel launch is a loop over blocks of fibers.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <llmkit/sampling.hpp>
+#include <llmkit/team/block.hpp>
+#include <memory>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "backend/dispatch.hpp"
+#include "fibers/block.hpp"
+#include "fibers/fiber_backend.hpp"
+#include "support/dice.hpp"
+
+namespace llmkit_test {
+
+template <int Size, bool ReducesWords>
+class fiber_place {
+ public:
+  explicit fiber_place(fiber_launch launch) : splits_(launch.splits), random_(launch.schedule) {}
+
+  template <class Chain, class T, class Job>
+  void launch(const Chain& chain, const lk::detail::batch<T>& input, const Job& job) {
+    std::vector<float> summaries(lk::detail::summary_floats(input.scores.width));
+    std::vector<int> blocks(splits_);
+    std::iota(blocks.begin(), blocks.end(), 0);
+    for (int row = 0; row < input.scores.count; ++row) {
+      std::uint32_t ticket = 0;
+      fill_with_garbage(std::span(summaries));
+      random_.shuffle(blocks);
+      for (const int index : blocks) {
+        const lk::detail::row_share share{
+            .index = index, .count = splits_, .ticket = &ticket, .summaries = summaries.data()};
+        fill_with_garbage(std::span(shared_.get(), 1));
+        run_block(Size, random_,
+                  [&] { run_row(team(shared_->of_team), shared_->of_row, chain, input, job, row, share); });
+      }
+      if (ticket != 0) throw sync_error("a row's ticket was not put back to zero");
+    }
+  }
+
+ private:
+  using team = lk::detail::block_team<Size, fiber_threads<ReducesWords>>;
+
+  struct shared_memory {
+    typename team::storage of_team;
+    lk::detail::row_storage of_row;
+  };
+
+  /// Random bits, or one byte throughout: as floats these are zero, huge, hugely negative and NaN.
+  template <class T>
+  void fill_with_garbage(std::span<T> memory) {
+    const std::span bytes = std::as_writable_bytes(memory);
+    std::memset(bytes.data(), random_.one_of({0x00, 0x7f, 0xfe, 0xff}), bytes.size());
+    if (random_.chance(0.5)) return;
+    for (std::size_t at = 0; at + sizeof(std::uint64_t) <= bytes.size(); at += sizeof(std::uint64_t)) {
+      const std::uint64_t bits = random_.bits();
+      std::memcpy(&bytes[at], &bits, sizeof bits);
+    }
+  }
+
+  int splits_;
+  dice random_;
+  std::unique_ptr<shared_memory> shared_ = std::make_unique<shared_memory>();
+};
+
+template <int Size, bool ReducesWords>
+std::unique_ptr<backend> make_fiber_backend(fiber_launch launch) {
+  using place = fiber_place<Size, ReducesWords>;
+  return std::make_unique<host_backend_for<place>>(place(launch));
+}
+
+}  // namespace llmkit_test
+
+template <int Size, bool ReducesWords>
+struct llmkit::detail::executor<llmkit_test::fiber_place<Size, ReducesWords>> {
+  using place_type = llmkit_test::fiber_place<Size, ReducesWords>;
+
+  static call_checker checker_for(const place_type& /*on*/, int rows) { return {rows, nullptr}; }
+
+  template <class Chain, class T, class Job>
+  static void run(place_type& on, const Chain& chain, const batch<T>& input, const Job& job) {
+    on.launch(chain, input, job);
+  }
+};

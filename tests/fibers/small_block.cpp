@@ -1,0 +1,7 @@
+#include "fibers/fiber_place.hpp"
+
+namespace llmkit_test {
+
+std::unique_ptr<backend> make_small_block(fiber_launch launch) { return make_fiber_backend<64, false>(launch); }
+
+}  // namespace llmkit_test

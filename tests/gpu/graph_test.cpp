@@ -1,0 +1,93 @@
+// Operations in captured CUDA graphs.
+#include <doctest/doctest.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "gpu/fixtures.hpp"
+#include "support/refusal.hpp"
+
+namespace llmkit_test {
+namespace {
+
+class graph_fixture {
+ protected:
+  static constexpr int count = 6;
+
+  void reserve(int rows, int width) { on.place().reserve(std::get<lk::dynamic_chain>(stored.chain), rows, width); }
+
+  graph capture_sample() {
+    return {on.stream(), [&] { on.sample(stored.chain, stored.input, stored.noise, out.all()); }};
+  }
+
+  /// What a plain call gives for `call` as it now stands.
+  [[nodiscard]] draws expected() const { return stored_case(under_test(), call).sample(); }
+
+  gpu_backend on;
+  test_case call = flat_batch(count, splittable_width);
+  stored_case stored{on, call};
+  stored_draws out{stored.memory, count};
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(graph_fixture, "a graph is one kernel, and draws afresh as its device counter moves") {
+  const auto counter = stored.memory.filled<std::uint64_t>(1, 0);
+  stored.noise.step = lk::on_device(counter);
+  reserve(count, splittable_width);
+  const graph captured = capture_sample();
+  CHECK(captured.nodes() == 1);
+
+  std::vector<std::int64_t> previous;
+  for (const std::uint64_t step : {0ULL, 1ULL, 2ULL, 1ULL << 32}) {
+    stored.memory.write(counter, {step});
+    captured.replay();
+    call.step = step;
+    CHECK(difference(out.read(), expected()) == "");
+    CHECK(out.read().tokens != previous);
+    previous = out.read().tokens;
+  }
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "one graph serves every batch up to its size") {
+  const auto live = stored.memory.filled(1, count);
+  stored.input.first_rows = live.data();
+  reserve(count, splittable_width);
+  const graph captured = capture_sample();
+  for (const int rows : {2, count, 0, 5, count + 1}) {
+    stored.memory.write(live, {rows});
+    captured.replay();
+    call.first_rows = rows;
+    CHECK(difference(out.read(), expected()) == "");
+  }
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "apply can be captured, after a reserve for a larger batch") {
+  reserve(1000, 2 * splittable_width);
+  const stored_matrix left(stored.memory, call.rows);
+  const graph captured(on.stream(), [&] { on.apply(stored.chain, stored.input, left.view()); });
+  CHECK(captured.nodes() == 1);
+  captured.replay();
+  CHECK(difference(left.read(), stored.apply()) == "");
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "a graph's scratch outlives the growth of its gpu") {
+  reserve(count, splittable_width);
+  const graph captured = capture_sample();
+  reserve(256, 1'000'000);
+  // Had the old scratch been freed, these would be likely to take its place.
+  const std::size_t old_bytes = lk::scratch_bytes(lk::chain(), count, splittable_width);
+  for (int i = 0; i < 16; ++i) stored.memory.filled<std::uint8_t>(old_bytes, 0x55);
+
+  captured.replay();
+  CHECK(difference(out.read(), expected()) == "");
+  CHECK(difference(stored.sample(), expected()) == "");
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "a capture that needs scratch is refused without a reserve") {
+  force_splits(on, 2);
+  CHECK_REFUSED("call reserve first", capture_sample());
+  CHECK(difference(stored.sample(), expected()) == "");
+}
+
+}  // namespace llmkit_test

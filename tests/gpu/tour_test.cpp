@@ -1,0 +1,19 @@
+// Every path of the engine in few launches: this is what compute-sanitizer runs.
+#include <doctest/doctest.h>
+
+#include "gpu/fixtures.hpp"
+#include "support/engine_tour.hpp"
+
+namespace llmkit_test {
+
+TEST_CASE("the engine tour matches the reference, on whole rows and on shared ones") {
+  for (const test_case& call : engine_tour()) {
+    gpu_backend on;  // with new scratch, in which initcheck knows what has not been written
+    for (const int splits : {3, 1}) {
+      force_splits(on, splits);
+      check_against_reference(on, call);
+    }
+  }
+}
+
+}  // namespace llmkit_test

@@ -1,0 +1,107 @@
+// The calls as users write them, with no backend in between.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <cuda/std/mdspan>
+#include <llmkit/llmkit.hpp>
+#include <span>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "backend/any_chain.hpp"
+#include "support/refusal.hpp"
+
+namespace llmkit_test {
+namespace {
+
+template <class K>
+concept is_a_k = requires(K k) { lk::top_k(k); };
+
+template <class Array>
+concept may_be_viewed = requires { lk::per_row(std::declval<Array>()); };
+
+template <class Array>
+using per_row_of = decltype(lk::per_row(std::declval<Array>()));
+
+static_assert(is_a_k<int> && is_a_k<std::size_t> && is_a_k<per_row_of<const std::int64_t*>>);
+static_assert(!is_a_k<double> && !is_a_k<float> && !is_a_k<bool>, "top_k(0.9) was meant to be top_p(0.9)");
+static_assert(!is_a_k<per_row_of<float*>>);
+static_assert(!std::is_convertible_v<per_row_of<int*>, lk::param<float>>);
+
+static_assert(may_be_viewed<std::vector<float>&> && may_be_viewed<std::span<const float>>);
+static_assert(!may_be_viewed<std::vector<float>>, "a view of a temporary would dangle");
+
+static_assert(std::is_trivially_copyable_v<classic_chain> && std::is_trivially_copyable_v<mixed_chain>);
+static_assert(std::is_trivially_copyable_v<lk::dynamic_chain>);
+static_assert(lk::chain().size() == 0 && (lk::top_k(1) | lk::chain(lk::top_p(1), user::soft_cap{1})).size() == 3);
+
+static_assert(std::is_base_of_v<std::invalid_argument, lk::usage_error>);
+
+constexpr float inf = INFINITY;
+
+}  // namespace
+
+TEST_CASE("a user's map and rule join a static chain") {
+  const std::array<float, 4> logits{0, 40, -1, 3};
+  std::array<float, 4> left{};
+  // The three that top_k keeps have the probabilities 0.015, 0.800 and 0.186, and top_a asks for 0.064.
+  lk::apply(lk::cpu{}, user::soft_cap{4} | lk::top_k(3) | user::top_a{0.1f}, lk::rows(logits, 1, 4),
+            lk::rows(left, 1, 4));
+  CHECK(left[0] == -inf);
+  CHECK(left[1] == doctest::Approx(4));
+  CHECK(left[2] == -inf);
+  CHECK(left[3] == doctest::Approx(4 * std::tanh(0.75)));
+}
+
+TEST_CASE("arrays may be containers, spans, built-in arrays or pointers, and rows any mdspan") {
+  const std::vector<float> logits{0, 9, 1, 7, 2, 3};
+  const lk::dynamic_chain greedy = lk::temperature(0);
+  lk::cpu on;
+
+  std::vector<int> in_vector(2);
+  lk::sample(on, greedy, lk::rows(logits, 2, 3), {}, in_vector);
+  CHECK(in_vector == std::vector{1, 0});
+
+  long long in_array[2] = {};
+  lk::sample(on, greedy, cuda::std::mdspan(logits.data(), 2, 2), {}, in_array);
+  CHECK((in_array[0] == 1 && in_array[1] == 1));
+
+  const std::uint64_t live = 1;
+  lk::sample(on, greedy, lk::first_rows(lk::rows(logits.data(), 2, 3), lk::on_device(&live)), {}, in_vector.data());
+  CHECK(in_vector == std::vector{1, -1});
+  CHECK_REFUSED("count is per_row", lk::first_rows(lk::rows(logits, 2, 3), lk::per_row(in_vector)));
+
+  const cuda::std::mdspan<const float, cuda::std::dextents<int, 2>, cuda::std::layout_left> columns(logits.data(), 2,
+                                                                                                    3);
+  CHECK_REFUSED("logits has its entries 2 apart", lk::sample(on, greedy, columns, {}, in_vector));
+}
+
+TEST_CASE("a dynamic chain may be appended to itself, and apply may narrow its scores") {
+  lk::dynamic_chain chain = lk::temperature(0.5f);
+  chain |= chain;
+  const std::array<float, 3> logits{1, 1e5f, -inf};
+  std::array<__half, 3> left{};
+  lk::apply(lk::cpu{}, chain, lk::rows(logits, 1, 3), lk::rows(left, 1, 3));
+  CHECK(std::vector<float>(left.begin(), left.end()) == std::vector<float>{4, 65504, -inf});
+}
+
+TEST_CASE("scratch is under a tenth of the input, and enough for any smaller batch") {
+  const lk::dynamic_chain chain = lk::temperature(0.8f) | lk::top_k(50) | lk::top_p(0.9f);
+  for (const std::int64_t rows : {64, 256, 257, 1024, 100'000}) {
+    for (const int width : {1, 1000, 16'256, 16'257, 50'257, 128'256, 262'144, 262'145, lk::max_width}) {
+      const std::size_t bytes = lk::scratch_bytes(chain, rows, width);
+      CHECK(10 * bytes < rows * width * sizeof(__half));
+      CHECK(bytes >= lk::scratch_bytes(chain, rows - 1, width));
+      CHECK(bytes >= lk::scratch_bytes(chain, rows, std::max(width - 1, 1)));
+    }
+  }
+  CHECK_REFUSED("has width 4194305", lk::scratch_bytes(chain, 1, lk::max_width + 1));
+  CHECK_REFUSED("has -1 rows", lk::cpu{}.reserve(chain, -1, 10));
+}
+
+}  // namespace llmkit_test

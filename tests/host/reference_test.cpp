@@ -1,0 +1,61 @@
+// Tests of the tests: the reference's generator is the published one, and the checks reject wrong results.
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "reference/philox.hpp"
+#include "support/checks.hpp"
+
+namespace llmkit_test {
+
+TEST_CASE("the reference's Philox gives Random123's known answers") {
+  using reference::philox;
+  using words = reference::philox_counter;
+  CHECK(philox({0, 0, 0, 0}, {0, 0}) == words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8});
+  CHECK(philox({~0u, ~0u, ~0u, ~0u}, {~0u, ~0u}) == words{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd});
+  CHECK(philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, {0xa4093822, 0x299f31d0}) ==
+        words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
+}
+
+TEST_CASE("the checks reject a result that is slightly wrong") {
+  dice random(1);
+  test_case call{.chain = {temperature(0.7f), top_k(400), top_p(0.99f)}};
+  call.add_row("flat", 3000, random);
+  results got = run(under_test(), call);
+  REQUIRE(fault_in(got, call, false) == "");
+
+  const reference::row expected = call.expected(0, false);
+  const int last_kept = expected.entries().back().id;
+  const char* reason = "";
+  SUBCASE("one entry too few") {
+    got.scores[0][last_kept] = -INFINITY;
+    reason = "was removed";
+  }
+  SUBCASE("one entry too many") {
+    call.chain.push_back(top_k(static_cast<int>(expected.possibly()) - 1));
+    reason = "stayed";
+  }
+  SUBCASE("a score that is off in its sixth digit") {
+    got.scores[0][last_kept] *= 1.00001f;
+    reason = "has the score";
+  }
+  SUBCASE("a live token that lost the draw") {
+    got.drawn.tokens[0] = got.tokens_only[0] = last_kept;
+    reason = "should have lost";
+  }
+  SUBCASE("a log-probability that is off in its fourth decimal") {
+    got.drawn.logprobs[0] += 1e-4f;
+    reason = "log-probability";
+  }
+  SUBCASE("a flag too many") {
+    got.drawn.status[0] = lk::row_status::saw_nan;
+    reason = "status";
+  }
+  SUBCASE("another token without logprobs") {
+    got.tokens_only[0] = last_kept;
+    reason = "with and without logprobs";
+  }
+  CHECK(doctest::String(fault_in(got, call, false).c_str()) == doctest::Contains(reason));
+}
+
+}  // namespace llmkit_test

@@ -1,0 +1,103 @@
+// Whether the counts of many draws follow the softmax. Nothing here knows how the noise is made.
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "support/checks.hpp"
+#include "support/row_shapes.hpp"
+
+namespace llmkit_test {
+namespace {
+
+/// A fair sampler strays this many standard deviations once in about two million tests.
+constexpr double deviations_allowed = 5;
+
+/// How often each id is drawn from the rows of `call`, over `steps` steps.
+std::vector<int> count_draws(const test_case& call, int steps) {
+  stored_case stored(under_test(), call);
+  const auto tokens = stored.memory.filled<int>(call.rows.size() * steps, unwritten);
+  for (int step = 0; step < steps; ++step) {
+    under_test().sample(stored.chain, stored.input, {.seed = stored.noise.seed, .step = step},
+                        {.tokens = tokens.subspan(call.rows.size() * step)});
+  }
+  std::vector<int> counts(call.rows[0].size());
+  for (const int token : stored.memory.read(tokens)) ++counts.at(token);
+  return counts;
+}
+
+/// Pearson's chi-square, as standard deviations of a normal variable (Wilson and Hilferty, 1931).
+double misfit(const std::vector<int>& counts, const reference::row& expected) {
+  constexpr double least_in_a_bin = 25;  // rarer entries are pooled, or the statistic would not be chi-square
+  struct bin {
+    double expected = 0;
+    double seen = 0;
+  };
+
+  const int draws = std::accumulate(counts.begin(), counts.end(), 0);
+  const double draws_per_mass = draws / expected.mass(expected.possibly());
+  std::vector<bin> bins(1);
+  int draws_of_live = 0;
+  for (auto each = expected.entries().rbegin(); each != expected.entries().rend(); ++each) {
+    if (bins.back().expected >= least_in_a_bin) bins.emplace_back();
+    bins.back().expected += draws_per_mass * std::exp(each->score - expected.best());
+    bins.back().seen += counts[each->id];
+    draws_of_live += counts[each->id];
+  }
+  if (draws_of_live != draws) return INFINITY;
+
+  double chi_square = 0;
+  for (const bin& each : bins) chi_square += std::pow(each.seen - each.expected, 2) / each.expected;
+  const double freedom = static_cast<double>(bins.size()) - 1;
+  const double variance = 2 / (9 * freedom);
+  return std::abs(std::cbrt(chi_square / freedom) - (1 - variance)) / std::sqrt(variance);
+}
+
+}  // namespace
+
+TEST_CASE("counts pass a chi-square test that a skewed sampler fails") {
+  constexpr int rows = 500;
+  constexpr int steps = 50;
+  dice random = dice_for(0);
+  test_case call{.rows = matrix(rows, make_row("flat", 700, random)), .seed = random.bits()};
+  SUBCASE("with no cut") {}
+  SUBCASE("on a shortlist") { call.chain = {top_k(60), top_p(0.95f)}; }
+  SUBCASE("after a large k") { call.chain = {top_k(300)}; }
+  SUBCASE("after a mass cut on the wide row") { call.chain = {temperature(2), top_p(0.7f)}; }
+  SUBCASE("after a threshold") { call.chain = {min_p(0.002f)}; }
+  SUBCASE("with consecutive seeds, one for each row") {
+    std::vector<std::uint64_t> seeds(rows);
+    std::iota(seeds.begin(), seeds.end(), random.below(1000));
+    call.seed = per_row(seeds);
+  }
+  const reference::row expected = call.expected(0, under_test().has_fast_math());
+  CHECK(misfit(count_draws(call, steps), expected) < deviations_allowed);
+
+  call.chain.push_back(temperature(1.2f));
+  CHECK(misfit(count_draws(call, steps), expected) > deviations_allowed);
+}
+
+TEST_CASE("equal scores are drawn equally often, at every place in a tile") {
+  const test_case call{.rows = matrix(500, std::vector<float>(300, 1e30f)), .seed = dice_for(0).bits()};
+  CHECK(misfit(count_draws(call, 100), call.expected(0, false)) < deviations_allowed);
+}
+
+// Noise with too few bits, or a running sum in float, never reaches entries that are this unlikely.
+TEST_CASE("a far tail wins its share of the draws") {
+  constexpr int tail = 1 << 18;
+  constexpr int rows = 8;
+  constexpr int steps = 3000;
+  std::vector<float> row(1 + tail, -18);
+  row[0] = 0;
+  const test_case call{.rows = matrix(rows, row), .seed = dice_for(0).bits(), .storage = {.type = dtype::bf16}};
+
+  const double odds = tail * std::exp(-18.0);
+  const double expected = rows * steps * odds / (1 + odds);  // 0.398% of them
+  const int wins = rows * steps - count_draws(call, steps)[0];
+  CAPTURE(wins);
+  CHECK(std::abs(wins - expected) < deviations_allowed * std::sqrt(expected));
+}
+
+}  // namespace llmkit_test

@@ -1,0 +1,112 @@
+// Answers that can be worked out on paper. They pin down the edges at which the reference allows either side.
+#include <doctest/doctest.h>
+
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "support/checks.hpp"
+
+namespace llmkit_test {
+namespace {
+
+using ids = std::vector<int>;
+
+constexpr float inf = INFINITY;
+
+std::vector<float> left_by(const std::vector<stage>& chain, const std::vector<float>& row, dtype type = dtype::f32) {
+  const test_case call{.rows = {row}, .chain = chain, .storage = {.type = type}};
+  return stored_case(under_test(), call).apply({.type = type}).at(0);
+}
+
+ids kept_by(const std::vector<stage>& chain, const std::vector<float>& row) {
+  ids kept;
+  for (int id = 0; const float score : left_by(chain, row)) {
+    if (score != -inf) kept.push_back(id);
+    ++id;
+  }
+  return kept;
+}
+
+ids first(int count) {
+  ids all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+std::vector<float> logs_of(std::vector<float> probabilities) {
+  for (float& each : probabilities) each = std::log(each);
+  return probabilities;
+}
+
+}  // namespace
+
+TEST_CASE("ties go to the lower id, and the two zeros tie") {
+  CHECK(kept_by({top_k(2)}, {1, 5, 1, 5, 5}) == ids{1, 3});
+  CHECK(kept_by({top_k(2)}, {-1, -0.0f, -0.0f, 0.0f}) == ids{1, 2});
+  CHECK(kept_by({top_k(1000)}, std::vector<float>(5000, 3)) == first(1000));
+}
+
+TEST_CASE("an exact hit on a threshold counts, whatever the rounding") {
+  const auto row = logs_of({0.2f, 0.4f, 0.1f, 0.3f});
+  CHECK(kept_by({top_p(0.7f)}, row) == ids{1, 3});
+  CHECK(kept_by({top_p(0.7f, 1, lk::crossing::drop)}, row) == ids{1, 3});
+  CHECK(kept_by({min_p(0.5f)}, row) == ids{0, 1, 3});
+
+  const std::vector<float> equal(4000, -2);
+  CHECK(kept_by({top_p(0.3f)}, equal) == first(1200));
+  CHECK(kept_by({top_p(0.7f, 1, lk::crossing::drop)}, equal) == first(2800));
+  CHECK(kept_by({min_p(1)}, equal) == first(4000));
+}
+
+TEST_CASE("the crossing rules differ by the entry that crosses") {
+  const auto row = logs_of({0.2f, 0.4f, 0.1f, 0.3f});
+  CHECK(kept_by({top_p(0.75f)}, row) == ids{0, 1, 3});
+  CHECK(kept_by({top_p(0.75f, 1, lk::crossing::drop)}, row) == ids{1, 3});
+  CHECK(kept_by({top_p(0.1f, 1, lk::crossing::drop)}, row) == ids{1});
+  CHECK(kept_by({top_p(0.1f, 3, lk::crossing::drop)}, row) == ids{0, 1, 3});
+}
+
+TEST_CASE("each stage sees the row that the one before it left") {
+  const auto row = logs_of({0.4f, 0.3f, 0.2f, 0.1f});
+  CHECK(kept_by({top_k(2), top_p(0.5f)}, row) == ids{0});
+  CHECK(kept_by({top_p(0.5f), top_k(2)}, row) == ids{0, 1});
+  CHECK(kept_by({temperature(0.5f), min_p(0.4f)}, row) == ids{0, 1});
+  CHECK(kept_by({min_p(0.4f), temperature(0.5f)}, row) == ids{0, 1, 2});
+}
+
+TEST_CASE("greedy leaves the best score as it was") {
+  CHECK(left_by({temperature(0)}, {1, 3, 3}) == std::vector<float>{-inf, 3, -inf});
+  CHECK(left_by({temperature(9e-6f)}, {1, 3, 3}) == std::vector<float>{-inf, 3, -inf});
+  CHECK(kept_by({temperature(1e-5f)}, {1, 3, 3}) == ids{0, 1, 2});
+}
+
+TEST_CASE("NaN and -inf are removed and +inf becomes finite, on input and after a map") {
+  CHECK(left_by({}, {NAN, inf, -inf, 1}) == std::vector<float>{-inf, FLT_MAX, -inf, 1});
+  CHECK(left_by({temperature(0.5f)}, {3e38f, -3e38f, 1}) == std::vector<float>{FLT_MAX, -inf, 2});
+  CHECK(kept_by({top_p(0, 4)}, {NAN, 1, -inf, 0}) == ids{1, 3});
+}
+
+TEST_CASE("a live score stays finite in a 16-bit output") {
+  CHECK(left_by({temperature(0.25f)}, {32768, -32768, 1.5f, -inf}, dtype::f16) ==
+        std::vector<float>{65504, -65504, 6, -inf});
+  CHECK(left_by({}, {inf, 1.5f, NAN}, dtype::bf16) == std::vector<float>{0x1.fep127f, 1.5f, -inf});
+}
+
+TEST_CASE("every 16-bit pattern is read as its value") {
+  test_case call{.rows = {{}}};
+  SUBCASE("float16") {
+    call.storage.type = dtype::f16;
+    for (unsigned bits = 0; bits <= 0xffff; ++bits)
+      call.rows[0].push_back(__half(__half_raw{static_cast<unsigned short>(bits)}));
+  }
+  SUBCASE("bfloat16") {
+    call.storage.type = dtype::bf16;
+    for (unsigned bits = 0; bits <= 0xffff; ++bits) call.rows[0].push_back(std::bit_cast<float>(bits << 16));
+  }
+  check_against_reference(under_test(), call);
+}
+
+}  // namespace llmkit_test

@@ -1,0 +1,54 @@
+// Chains with maps and rules of a user's own, against the reference.
+#include <doctest/doctest.h>
+
+#include <vector>
+
+#include "support/checks.hpp"
+#include "support/random_cases.hpp"
+#include "support/row_shapes.hpp"
+
+namespace llmkit_test {
+
+TEST_CASE("random chains with users' stages match the reference") {
+  tally count;
+  for (int number = 0; number < 800; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    check_against_reference(under_test(), random_case_with_users_stages(random, random_width(random)), &count);
+  }
+  CHECK(count.decided_share() > 0.8);
+}
+
+TEST_CASE("each user's stage works before and after cuts, on wide rows and on shortlists") {
+  constexpr int width = 2500;
+  dice random = dice_for(0);
+  test_case call;
+  for (const auto* shape : {"flat", "peaked", "few values"}) call.add_row(shape, width, random);
+  const matrix table(call.count(), make_row("half masked", width, random));
+  const std::vector<stage> cuts{top_k(0), top_k(40), top_k(700), top_p(0.8f), min_p(0.01f)};
+
+  for (const stage& own : {add_table(table), soft_cap(30), top_a(0.2f), fold(1), remove_below(0.5f), near_best(3, 2)}) {
+    for (const stage& before : cuts) {
+      for (const stage& after : cuts) {
+        call.chain = {before, temperature(0.5f), own, after};
+        check_against_reference(under_test(), call);
+      }
+    }
+  }
+}
+
+TEST_CASE("users' stages that are off change no bit") {
+  for (int number = 0; number < 30; ++number) {
+    dice random = dice_for(number);
+    test_case call;
+    call.add_row(random.one_of({"flat", "peaked", "with NaN"}), 5000, random);
+    add_random_stages(call, 2, random);
+    const results without = run(under_test(), call);
+    call.chain.insert(call.chain.begin() + random.below(3),
+                      {add_table(call.rows, 0), soft_cap(1, 0), top_a(1, 0), fold(per_row<float>({1}, {-1}))});
+    INFO(call);
+    CHECK(difference(run(under_test(), call), without) == "");
+  }
+}
+
+}  // namespace llmkit_test

@@ -1,0 +1,24 @@
+// Random calls, in which every choice favours its edges.
+#pragma once
+
+#include "support/dice.hpp"
+#include "support/test_case.hpp"
+
+namespace llmkit_test {
+
+/// Mostly narrow, often beside an edge of the engine, and now and then a real vocabulary.
+int random_width(dice& random);
+
+/// Rows in any type and layout, and noise in any form, but no chain.
+test_case random_batch(dice& random, int width);
+
+/// Appends built-in stages.
+void add_random_stages(test_case& to, int count, dice& random);
+
+/// A random batch with a chain of built-in stages.
+test_case random_case(dice& random, int width);
+
+/// A random batch of floats with a chain in which users' stages stand among built-in ones.
+test_case random_case_with_users_stages(dice& random, int width);
+
+}  // namespace llmkit_test
