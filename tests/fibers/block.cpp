@@ -44,6 +44,9 @@ class block {
     }
   }
 
+  block(const block&) = delete;
+  ~block() { running = nullptr; }
+
   // A warp keeps its turn until it blocks, or for a random time. Only long turns let it get far ahead of the others.
   void run() {
     running = this;

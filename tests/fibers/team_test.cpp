@@ -23,7 +23,7 @@ TEST_CASE_TEMPLATE("a block's collectives give every thread the right answer", T
   for (int number = 0; number < 30; ++number) {
     dice random = dice_for(number);
     // Ties in the high word, and carries out of every piece of a sum.
-    const std::uint64_t ones = random.one_of<std::uint64_t>({0, 0xffff'ffff'0000'0000, 0x003f'ffff'ffff'fff0});
+    const auto ones = random.one_of<std::uint64_t>({0, 0xffff'ffff'0000'0000, 0x003f'ffff'ffff'fff0});
     values own(Team::size);
     for (auto& value : own) value = random.bits() >> random.one_of({0, 10, 40}) | ones;
     const int flagged = random.below(2 * Team::size);

@@ -13,6 +13,13 @@ TEST_CASE("the engine tour matches the reference, on whole rows and on shared on
       force_splits(on, splits);
       check_against_reference(on, call);
     }
+    if (call.storage.type == dtype::f32) continue;
+
+    // The checks above write floats. Writing 16-bit scores takes other kernels.
+    stored_case stored(on, call);
+    const matrix expected = stored.apply({.type = call.storage.type});
+    on.apply(stored.chain, stored.input, stored.input.scores);
+    CHECK(difference(stored.scores.read(), expected) == "");
   }
 }
 

@@ -65,9 +65,10 @@ TEST_CASE("a row with its own seed gives the same bits alone and anywhere in any
       for (const std::uint64_t member : members) call.rows.push_back(pool.rows[member]);
       return call;
     };
-    std::vector<results> alone;
-    for (std::uint64_t member = 0; member < pool.rows.size(); ++member)
-      alone.push_back(run(under_test(), batch_of({member})));
+    std::vector<results> alone(pool.rows.size());
+    for (std::uint64_t member = 0; member < alone.size(); ++member) {
+      alone[member] = run(under_test(), batch_of({member}));
+    }
 
     for (const int count : {2, 37, 66, 300}) {  // a GPU gives a row fewer blocks as the batch grows
       std::vector<std::uint64_t> members(count);

@@ -83,6 +83,7 @@ void row::keep_within(const std::function<double(std::size_t)>& distance, double
 
 // A shorter row never makes a cut keep more, so the bounds of one cut carry over to the next.
 void row::cut(int min_keep, const std::function<std::size_t(std::size_t, int)>& length) {
+  const std::size_t least = std::max(min_keep, 1);
   const double error = largest_error();
   const auto may_swap_at = [&](std::size_t edge) {
     return !order_is_exact_ && edge > 0 && edge < possibly() &&
@@ -90,7 +91,7 @@ void row::cut(int min_keep, const std::function<std::size_t(std::size_t, int)>& 
   };
   const auto leaning = [&](std::size_t count, int lean) -> std::size_t {
     if (count == 0) return 0;
-    std::size_t edge = std::min(count, std::max<std::size_t>(length(count, lean), std::max(min_keep, 1)));
+    std::size_t edge = std::min(count, std::max(length(count, lean), least));
     while (may_swap_at(edge)) edge += lean;
     return edge;
   };

@@ -3,9 +3,10 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <cstring>
 #include <initializer_list>
+#include <type_traits>
 
 #include "reference/verdict.hpp"
 #include "support/text.hpp"
@@ -15,9 +16,10 @@ namespace {
 
 template <class T>
 std::string difference_in(const std::string& name, const std::vector<T>& a, const std::vector<T>& b) {
+  using bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
   if (a.size() != b.size()) return text(name, " has the sizes ", a.size(), " and ", b.size());
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (std::memcmp(&a[i], &b[i], sizeof(T)) == 0) continue;
+    if (std::bit_cast<bits>(a[i]) == std::bit_cast<bits>(b[i])) continue;
     return text(name, "[", i, "] is ", static_cast<double>(a[i]), " and ", static_cast<double>(b[i]));
   }
   return "";
