@@ -66,6 +66,7 @@ class block {
   }
 
   [[nodiscard]] int current() const { return current_; }
+  [[nodiscard]] int size() const { return size_; }
 
   /// Suspends the current thread until the others have made the same call; with no call, until its next turn.
   std::uint32_t wait(const collective* call, std::uint32_t word = 0, int distance = 0) const {
@@ -150,6 +151,8 @@ std::uint32_t total(words all) { return std::accumulate(all.begin(), all.end(), 
 void run_block(int threads, dice& order, const std::function<void()>& body) { block(threads, order, body).run(); }
 
 std::uint32_t fiber_primitives::index() { return block::running->current(); }
+
+std::uint32_t fiber_primitives::count() { return block::running->size(); }
 
 void fiber_primitives::sync_block() {
   static constexpr collective call{.name = "sync_block", .of_block = true};

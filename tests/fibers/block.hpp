@@ -23,6 +23,7 @@ void run_block(int threads, dice& order, const std::function<void()>& body);
 /// What `llmkit::detail::cuda_threads` offers, for the body of `run_block`.
 struct fiber_primitives {
   static std::uint32_t index();
+  static std::uint32_t count();
 
   static void sync_block();
   static bool any_in_block(bool flag);

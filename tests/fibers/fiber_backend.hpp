@@ -13,7 +13,7 @@ struct fiber_launch {
   std::uint64_t schedule = 0;  ///< Seeds the order of blocks and threads, and the garbage in their storage.
 };
 
-/// The block of a GPU from sm_80 on.
+/// A block of a GPU from sm_80 on. The schedule picks one of the sizes that the library launches.
 std::unique_ptr<backend> make_full_block(fiber_launch launch);
 
 /// A block of two warps, with the instructions of sm_75.

@@ -17,14 +17,15 @@
 
 namespace llmkit_test {
 
-template <int Size, bool ReducesWords>
+template <bool ReducesWords>
 class fiber_place {
  public:
-  explicit fiber_place(fiber_launch launch) : splits_(launch.splits), random_(launch.schedule) {}
+  fiber_place(int threads, fiber_launch launch) : threads_(threads), splits_(launch.splits), random_(launch.schedule) {}
 
   template <class Chain, class T, class Job>
   void launch(const Chain& chain, const lk::detail::batch<T>& input, const Job& job) {
     std::vector<float> summaries(lk::detail::summary_floats(input.scores.width));
+    const int tiles_each = (lk::detail::tiles_in(input.scores.width) + splits_ - 1) / splits_;
     std::vector<int> blocks(splits_);
     std::iota(blocks.begin(), blocks.end(), 0);
     for (int row = 0; row < input.scores.count; ++row) {
@@ -32,10 +33,13 @@ class fiber_place {
       fill_with_garbage(std::span(summaries));
       random_.shuffle(blocks);
       for (const int index : blocks) {
-        const lk::detail::row_share share{
-            .index = index, .count = splits_, .ticket = &ticket, .summaries = summaries.data()};
+        const lk::detail::row_share share{.index = index,
+                                          .count = splits_,
+                                          .tiles_each = tiles_each,
+                                          .ticket = &ticket,
+                                          .summaries = summaries.data()};
         fill_with_garbage(std::span(shared_.get(), 1));
-        run_block(Size, random_,
+        run_block(threads_, random_,
                   [&] { run_row(team(shared_->of_team), shared_->of_row, chain, input, job, row, share); });
       }
       if (ticket != 0) throw sync_error("a row's ticket was not put back to zero");
@@ -43,7 +47,7 @@ class fiber_place {
   }
 
  private:
-  using team = lk::detail::block_team<Size, fiber_threads<ReducesWords>>;
+  using team = lk::detail::block_team<fiber_threads<ReducesWords>>;
 
   struct shared_memory {
     typename team::storage of_team;
@@ -62,22 +66,23 @@ class fiber_place {
     }
   }
 
+  int threads_;
   int splits_;
   dice random_;
   std::unique_ptr<shared_memory> shared_ = std::make_unique<shared_memory>();
 };
 
-template <int Size, bool ReducesWords>
-std::unique_ptr<backend> make_fiber_backend(fiber_launch launch) {
-  using place = fiber_place<Size, ReducesWords>;
-  return std::make_unique<host_backend_for<place>>(place(launch));
+template <bool ReducesWords>
+std::unique_ptr<backend> make_fiber_backend(int threads, fiber_launch launch) {
+  using place = fiber_place<ReducesWords>;
+  return std::make_unique<host_backend_for<place>>(place(threads, launch));
 }
 
 }  // namespace llmkit_test
 
-template <int Size, bool ReducesWords>
-struct llmkit::detail::executor<llmkit_test::fiber_place<Size, ReducesWords>> {
-  using place_type = llmkit_test::fiber_place<Size, ReducesWords>;
+template <bool ReducesWords>
+struct llmkit::detail::executor<llmkit_test::fiber_place<ReducesWords>> {
+  using place_type = llmkit_test::fiber_place<ReducesWords>;
 
   static call_checker checker_for(const place_type& /*on*/, int rows) { return {rows, nullptr}; }
 

@@ -2,6 +2,6 @@
 
 namespace llmkit_test {
 
-std::unique_ptr<backend> make_small_block(fiber_launch launch) { return make_fiber_backend<64, false>(launch); }
+std::unique_ptr<backend> make_small_block(fiber_launch launch) { return make_fiber_backend<false>(64, launch); }
 
 }  // namespace llmkit_test

@@ -14,8 +14,8 @@ namespace llmkit_test {
 /// Wide enough for several blocks to share a row, which takes scratch.
 inline constexpr int splittable_width = 20'000;
 
-inline void force_splits(gpu_backend& on, int splits) {
-  lk::detail::executor<lk::gpu>::force_splits(on.place(), splits);
+inline void force_splits(gpu_backend& on, int splits, int threads = 0) {
+  lk::detail::executor<lk::gpu>::force_shape(on.place(), {.threads = threads, .splits = splits});
 }
 
 /// Flat rows, on which a draw with other noise all but surely gives other tokens.

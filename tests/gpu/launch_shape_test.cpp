@@ -1,4 +1,4 @@
-// The number of blocks that share a row changes no bit.
+// Neither the size of a block nor the number that share a row changes a bit.
 #include <doctest/doctest.h>
 
 #include "gpu/fixtures.hpp"
@@ -14,9 +14,11 @@ void check_at_every_split(gpu_backend& on, const test_case& call) {
   force_splits(on, 0);
   const results as_chosen = run(stored);
   for (int splits = 1; splits <= lk::detail::max_splits; ++splits) {
-    CAPTURE(splits);
-    force_splits(on, splits);
-    CHECK(difference(run(stored), as_chosen) == "");
+    for (const int threads : {128, 256, 512}) {
+      INFO(splits, " blocks of ", threads);
+      force_splits(on, splits, threads);
+      CHECK(difference(run(stored), as_chosen) == "");
+    }
   }
 }
 

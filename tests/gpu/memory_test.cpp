@@ -83,7 +83,7 @@ TEST_CASE("host memory is refused, unless the GPU can reach it") {
   CHECK_REFUSED("rng: step points to host memory",
                 on.sample(stored.chain, stored.input, {.step = lk::on_device(ints)}, out.all()));
   CHECK_REFUSED("tokens points to host memory", on.sample(stored.chain, stored.input, {}, {.tokens = ints}));
-  CHECK_REFUSED("out points to host memory", on.apply(stored.chain, stored.input, on_host.scores));
+  CHECK_REFUSED("output points to host memory", on.apply(stored.chain, stored.input, on_host.scores));
   CHECK_REFUSED("scratch points to host memory", lk::gpu(on.stream(), ints));
   CHECK(out.read().tokens[0] == unwritten);
 }

@@ -112,7 +112,7 @@ TEST_CASE_FIXTURE(valid_call, "rows must fit their data") {
 TEST_CASE_FIXTURE(valid_call, "an input that cannot be read is refused") {
   input = {lk::rows(null<float>, count, width)};
   CHECK_REFUSED("logits is null", sample());
-  CHECK_REFUSED("in is null", apply(lk::rows(floats, count, width)));
+  CHECK_REFUSED("input is null", apply(lk::rows(floats, count, width)));
 
   input = {lk::rows(reinterpret_cast<float*>(reinterpret_cast<std::byte*>(logits.data()) + 2), count, width)};
   check_both_refuse("is not aligned to its 4-byte elements");
@@ -149,14 +149,15 @@ TEST_CASE_FIXTURE(valid_call, "sample's outputs must exist and cover the rows") 
 }
 
 TEST_CASE_FIXTURE(valid_call, "apply's output must have the input's shape, and be the input or lie apart from it") {
-  CHECK_REFUSED("out is null", apply(lk::rows(null<float>, count, width)));
-  CHECK_REFUSED("out has 2 rows of width 10", apply(lk::rows(floats, 2, width)));
-  CHECK_REFUSED("out has 3 rows of width 11", apply(lk::rows(floats, count, 11)));
+  CHECK_REFUSED("output is null", apply(lk::rows(null<float>, count, width)));
+  CHECK_REFUSED("output has 2 rows of width 10", apply(lk::rows(floats, 2, width)));
+  CHECK_REFUSED("output has 3 rows of width 11", apply(lk::rows(floats, count, 11)));
 
   input = {lk::rows(floats, count, width)};
-  CHECK_REFUSED("out overlaps in, at an offset of 4 bytes", apply(lk::rows(floats.subspan(1), count, width)));
-  CHECK_REFUSED("out overlaps in, at an offset of 116 bytes", apply(lk::rows(floats.subspan(29), count, width)));
-  CHECK_REFUSED("out overlaps in, at an offset of 0 bytes", apply(lk::rows(floats, count, width, 11)));
+  CHECK_REFUSED("output overlaps the input, at an offset of 4 bytes", apply(lk::rows(floats.subspan(1), count, width)));
+  CHECK_REFUSED("output overlaps the input, at an offset of 116 bytes",
+                apply(lk::rows(floats.subspan(29), count, width)));
+  CHECK_REFUSED("output overlaps the input, at an offset of 0 bytes", apply(lk::rows(floats, count, width, 11)));
 
   input = {lk::rows(logits, count, width, 20)};
   CHECK_NOTHROW(apply(lk::rows(logits.subspan(width), count, width, 20)));  // other columns of the same matrix

@@ -5,6 +5,7 @@
 #include <llmkit/core/config.hpp>
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/stage.hpp>
+#include <llmkit/core/type_set.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -16,9 +17,8 @@ template <class Stage>
 struct link_traits {
   static_assert(diagnose_stage<Stage>());
 
-  /// Whether `predicate<S>` holds for any type of stage that the link may hold.
-  template <template <class> class Predicate>
-  static constexpr bool may_hold = Predicate<Stage>::value;
+  /// The types of stage that the link may hold.
+  using stages = type_set<Stage>;
 
   LLMKIT_HOST_DEVICE static constexpr int size(const Stage& /*stage*/) { return 1; }
 
@@ -103,8 +103,7 @@ template <class... Links>
 struct link_traits<static_chain<Links...>> {
   using chain_type = static_chain<Links...>;
 
-  template <template <class> class Predicate>
-  static constexpr bool may_hold = (link_traits<Links>::template may_hold<Predicate> || ...);
+  using stages = union_of<typename link_traits<Links>::stages...>;
 
   LLMKIT_HOST_DEVICE static constexpr int size(const chain_type& chain) { return chain.size(); }
 

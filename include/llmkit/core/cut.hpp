@@ -25,6 +25,10 @@ struct cut_request {
   int count = 1;  ///< The entries that stay whatever `value` says; for `first`, all that stay.
   float value = 0;
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_threshold() const {
+    return kind == cut_kind::at_least || kind == cut_kind::within;
+  }
+
   /// For the two kinds of threshold. A difference loses no precision beside a large best score; a sum would.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool admits(float score, float best) const {
     return kind == cut_kind::within ? best - score <= value : score >= value;

@@ -32,6 +32,12 @@ LLMKIT_DETAIL_INLINE float score_at_ordinal(std::uint32_t ordinal) {
   return cuda::std::bit_cast<float>((ordinal >> 31) != 0 ? ordinal ^ 0x80000000u : ~ordinal);
 }
 
+/// The least float that compares as greater than `score`, even where subnormals are flushed to zero.
+LLMKIT_DETAIL_INLINE float next_above(float score) {
+  const float next = score_at_ordinal(ordinal_of(score) + 1);
+  return next > score ? next : FLT_MIN;
+}
+
 /// A larger key ranks first, and no two entries of a row share one. `key + 1` never carries into the score.
 using key = std::uint64_t;
 

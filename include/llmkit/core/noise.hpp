@@ -23,6 +23,8 @@ namespace detail {
 /// Rows are summarised, and their noise is made, in tiles of this many consecutive ids.
 inline constexpr int tile_width = 128;
 
+LLMKIT_HOST_DEVICE constexpr int tile_of(int id) { return static_cast<int>(static_cast<unsigned>(id) / tile_width); }
+
 /// The least of a tile's variables is Exp(1) / 128, at a uniform place, and the others exceed it by fresh Exp(1)
 /// variables. Making them in that order is exact, and lets one Philox call bound a whole tile.
 class row_noise {
@@ -38,18 +40,27 @@ class row_noise {
         step_(source.step[row]),
         stream_(source.seed.is_per_row() ? 0 : static_cast<std::uint32_t>(row)) {}
 
-  /// The largest Gumbel noise in a tile.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float tile_gumbel(int tile) const {
-    return -logf(exponential(words(tile_index(tile)).first) / tile_width);
+  /// A tile's least variable is `-ln(1 - uniform) / 128`, and belongs to `id`.
+  struct tile_least {
+    float uniform = 0;
+    int id = 0;
+  };
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE tile_least least_in(int tile) const {
+    const word_pair drawn = words(0x80000000u | static_cast<std::uint32_t>(tile));
+    return {uniform(drawn.first), tile * tile_width + static_cast<int>(drawn.second % tile_width)};
   }
 
-  /// `-ln E(id)`.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float gumbel(int id) const {
-    const auto index = static_cast<std::uint32_t>(id);
-    const word_pair tile = words(tile_index(id / tile_width));
-    const float excess = exponential(words(index).first);
-    const bool is_least = index % tile_width == tile.second % tile_width;
-    return -logf(exponential(tile.first) / tile_width + (is_least ? 0.0f : excess));
+  /// Any other id's variable exceeds the least one of its tile by `-ln(1 - this)`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float excess_uniform(int id) const {
+    return uniform(words(static_cast<std::uint32_t>(id)).first);
+  }
+
+  /// The id's Exp(1) variable.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float variable(int id) const {
+    const tile_least least = least_in(tile_of(id));
+    const float excess = -log1pf(-excess_uniform(id));
+    return -log1pf(-least.uniform) * (1.0f / tile_width) + (id == least.id ? 0.0f : excess);
   }
 
  private:
@@ -58,12 +69,8 @@ class row_noise {
     std::uint32_t second = 0;
   };
 
-  LLMKIT_DETAIL_INLINE static std::uint32_t tile_index(int tile) {
-    return 0x80000000u | static_cast<std::uint32_t>(tile);
-  }
-
-  LLMKIT_DETAIL_INLINE static float exponential(std::uint32_t word) {
-    return -log1pf(-fminf((static_cast<float>(word) + 0.5f) * 0x1p-32f, 1.0f - 0x1p-24f));
+  LLMKIT_DETAIL_INLINE static float uniform(std::uint32_t word) {
+    return fminf((static_cast<float>(word) + 0.5f) * 0x1p-32f, 1.0f - 0x1p-24f);
   }
 
   LLMKIT_DETAIL_INLINE static std::uint32_t low(std::uint64_t x) { return static_cast<std::uint32_t>(x); }

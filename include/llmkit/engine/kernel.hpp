@@ -1,4 +1,4 @@
-// The one kernel: a grid of (rows, splits) blocks runs any chain for any operation.
+// The one kernel: one or more blocks for each row run any chain for any operation.
 #pragma once
 
 #if defined(__CUDACC__)
@@ -25,29 +25,37 @@ __device__ void stage_members_need_LLMKIT_HOST_DEVICE(const Stage& stage) {
   }
 }
 
-struct scratch_view {
+struct grid_layout {
+  int splits = 1;
+  int tiles_per_split = 0;
+  int staggered_rows = 0;
   std::uint32_t* tickets = nullptr;
   float* summaries = nullptr;
   std::size_t floats_per_row = 0;
 };
 
 template <class Chain, class T, class Job>
-__global__ void __launch_bounds__(block_threads, blocks_per_multiprocessor)
-    run_rows(const __grid_constant__ batch<T> input, const __grid_constant__ scratch_view scratch,
+__global__ void __launch_bounds__(max_block_threads, 1)
+    run_rows(const __grid_constant__ batch<T> input, const __grid_constant__ grid_layout grid,
              const __grid_constant__ Job job, const __grid_constant__ Chain chain) {
-  using team_type = block_team<block_threads, cuda_threads>;
+  using team_type = block_team<cuda_threads>;
   __shared__ typename team_type::storage team_storage;
-  __shared__ alignas(row_storage) std::byte memory[sizeof(row_storage)];  // `__shared__` allows no initialisers
+  alignas(row_storage) __shared__ std::byte memory[sizeof(row_storage)];  // `__shared__` allows no initialisers
 
   if (false) {  // NOLINT(readability-simplify-boolean-expr): compiled for its diagnostics alone
     link_traits<Chain>::visit(chain, 0, [](const auto& stage) { stage_members_need_LLMKIT_HOST_DEVICE(stage); });
   }
-  const row_share share{.index = static_cast<int>(blockIdx.y),
-                        .count = static_cast<int>(gridDim.y),
-                        .ticket = scratch.tickets + blockIdx.x,
-                        .summaries = scratch.summaries + blockIdx.x * scratch.floats_per_row};
-  run_row(team_type(team_storage), *reinterpret_cast<row_storage*>(memory), chain, input, job,
-          static_cast<int>(blockIdx.x), share);
+  cuda_threads::wait_for_previous_kernel();
+  // The blocks of a row are neighbours, so that some rows finish while others are still being read.
+  const unsigned row = grid.splits > 1 ? blockIdx.y : blockIdx.x;
+  const row_share share{.index = grid.splits > 1 ? static_cast<int>(blockIdx.x) : 0,
+                        .count = grid.splits,
+                        .turns_ahead = turns_ahead(static_cast<int>(row), grid.staggered_rows, sizeof(T)),
+                        .tiles_each = grid.tiles_per_split,
+                        .ticket = grid.tickets + row,
+                        .summaries = grid.summaries + row * grid.floats_per_row};
+  run_row(team_type(team_storage), *reinterpret_cast<row_storage*>(memory), chain, input, job, static_cast<int>(row),
+          share);
 }
 
 }  // namespace llmkit::detail

@@ -13,6 +13,8 @@ namespace llmkit::detail {
 struct row_share {
   int index = 0;
   int count = 1;
+  int turns_ahead = 1;              ///< Of prefetches. It sets the team's pace.
+  int tiles_each = 0;               ///< Needed if `count > 1`.
   std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
   float* summaries = nullptr;       ///< Two for each tile. Needed if `count > 1` or the row is not resident.
 };
@@ -49,26 +51,25 @@ LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const C
   const T* scores = input.scores.row(index);
   const int width = input.scores.width;
   const int tiles = tiles_in(width);
-  const int tiles_each = (tiles + share.count - 1) / share.count;
+  const int tiles_each = share.count == 1 ? tiles : share.tiles_each;
   const tile_span span{smaller(share.index * tiles_each, tiles), smaller((share.index + 1) * tiles_each, tiles)};
 
-  constexpr int line_entries = 128 / static_cast<int>(sizeof(T));
-  const int first_read = span.begin * tile_width + team.rank() * line_entries;
-  if (first_read < smaller(span.end * tile_width, width)) prefetch(scores + first_read);
-  if (team.rank() == Team::size - 1) job.prepare(shared, index);
+  tile_stream stream(team, scores, width, span, share.turns_ahead);  // first, so that binding hides behind the loads
+  if (team.rank() == Team::size() - 1) job.prepare(shared, index);
 
   const bool resident = tiles <= resident_tiles;
   const tile_summaries own{shared.maxima, shared.sums};
   const tile_summaries spilled{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
-  wide_row<Team, Chain, T> row{
-      team, plan<Chain>(team, chain, shared.steps, index), &shared, scores, width, resident ? own : spilled};
+  wide_row<Team, plan_for<Chain>, T> row{
+      team, plan_for<Chain>(team, chain, shared.steps, index), &shared, scores, width, resident ? own : spilled};
   take_maps_before(row, row.steps.rules());
   row.has_sums = sums_pay_off(row, row.steps.rules(), job.reads_total());
 
   const tile_summaries written = share.count > 1 ? spilled : row.summaries;
-  bool saw_nan = team.any(summarise(row, span, written));
+  bool saw_nan = team.any(summarise(row, stream, written));
   if (share.count > 1 && !arrives_last(team, shared, share, saw_nan)) return;
   adopt_summaries(row, written);
+  row.is_clean = !saw_nan && row.base_maps == 0 && row.best_base < FLT_MAX;
   job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
 }
 

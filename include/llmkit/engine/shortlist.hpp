@@ -2,16 +2,31 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/engine/prefix_search.hpp>
 #include <llmkit/engine/ranking.hpp>
 #include <llmkit/engine/wide_row.hpp>
 
 namespace llmkit::detail {
 
-/// Collective. Puts the first `k` entries of the row, with their mapped scores, into the storage's shortlist in rank
-/// order. Returns how many there are.
 template <class Row>
-LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k) {
+LLMKIT_DETAIL_INLINE key bound_from_tiles(const Row& row, int k) {
+  return bound_on_kth(
+      row.team, row.shared(), k, row.tiles(), [&](int tile) { return row.summaries.maxima[tile]; },
+      [&](int tile) { return row.sure_key(tile); });
+}
+
+template <class Row>
+LLMKIT_DETAIL_INLINE key bound_from_candidates(const Row& row, int k, int count) {
+  const key* listed = row.shared().candidates;
+  return bound_on_kth(
+      row.team, row.shared(), k, smaller(count, candidate_capacity), [&](int i) { return score_of(listed[i]); },
+      [&](int i) { return listed[i]; });
+}
+
+/// Collective. Puts the first `k` entries of the row, with their mapped scores, into the storage's shortlist in rank
+/// order. None of them is below `lowest`. Returns how many there are; or, rarely, 0 if the row's layout defeats the
+/// cheap bounds and it needs a closer `lowest`.
+template <class Row>
+LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k, key& lowest) {
   row_storage& s = row.shared();
   const auto put = [&](key entry, int rank) {
     if (rank < k) s.shortlist[rank] = make_key(row.mapped(score_of(entry)), id_of(entry));
@@ -27,32 +42,34 @@ LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k) {
   }
 
   // The tile maxima give a first bound. Where the best entries crowd into few tiles it lets many pass, and those give
-  // a better one. Ranking costs the square of their number, so it is worth a few such rounds.
-  constexpr int rounds = 3;
-  constexpr int rankable = 192;
-  key lowest = row.floor;
+  // a better one. Ranking costs the square of their number, so that is worth a second round.
+  constexpr int rounds = 2;
+  const key* entries = s.candidates;
   int count = 0;
   LLMKIT_DETAIL_NO_UNROLL
-  for (int round = 0; round == 0 || count > rankable * round; ++round) {
-    if (round < rounds) {
-      const int known = round == 0 ? row.tiles() : smaller(count, candidate_capacity);
-      const auto key_at = [&](int i) { return round == 0 ? row.sure_key(i) : s.candidates[i]; };
-      lowest = larger(lowest, bound_on_kth(row.team, s, k, known, key_at));
-    } else {
-      lowest = crossing_key(row, weigh_by::count, static_cast<std::uint64_t>(k));
+  for (int round = 0; round == 0 || count > (round == 1 ? larger(2 * k, 128) : finalist_capacity); ++round) {
+    if (round == rounds) return 0;
+    const key bound = round == 0 ? bound_from_tiles(row, k) : bound_from_candidates(row, k, count);
+    lowest = larger(lowest, bound);
+    if (round > 0 && count <= candidate_capacity) {
+      count = sift_candidates(row.team, s, count, lowest, ~key{0});
+      if (count <= finalist_capacity) {
+        entries = s.finalists;
+        break;
+      }
     }
     count = row.gather(lowest);
   }
-  for_each_rank(row.team, s.candidates, count, put);
+  for_each_rank(row.team, entries, count, put);
   row.team.sync();
   return smaller(count, k);
 }
 
 /// Entries that a map removes stay at the end of the list, where they weigh nothing and never win.
-template <class Warp, class Chain>
+template <class Warp, class Plan>
 class shortlist {
  public:
-  LLMKIT_DETAIL_INLINE shortlist(const Warp& warp, const plan<Chain>& steps, row_storage& shared, int size)
+  LLMKIT_DETAIL_INLINE shortlist(const Warp& warp, const Plan& steps, row_storage& shared, int size)
       : warp_(warp), steps_(steps), shared_(shared), size_(size) {}
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE const Warp& team() const { return warp_; }
@@ -65,24 +82,30 @@ class shortlist {
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass total_mass() const {
     const float top = best();
     mass own = 0;
-    for (int i = warp_.rank(); i < size_; i += Warp::size) own += mass_of(score(i) - top);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int i = warp_.rank(); i < size_; i += Warp::size()) own += mass_of(score(i), top);
     return warp_.sum(own);
   }
 
-  /// Collective. The position of the entry with which the running mass reaches `target`; the size if none does.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int crossing_position(mass target) const {
+  /// Collective. The position of the entry with which the running mass reaches `target_for(total)`; the size if none
+  /// does. Each thread takes a run of neighbours, so that one scan serves the whole list.
+  template <class TargetFor>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int crossing_position(TargetFor target_for) const {
     const float top = best();
-    mass passed = 0;
-    std::uint32_t short_of_target = 0;
+    const int each = (size_ + Warp::size() - 1) / Warp::size();
+    const int begin = warp_.rank() * each;
+    const int end = smaller(begin + each, size_);
+    mass own = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int first = 0; first < size_ && passed < target; first += Warp::size) {
-      const int i = first + warp_.rank();
-      const mass own = i < size_ ? mass_of(score(i) - top) : 0;
-      const mass through_own = passed + warp_.exclusive_sum(own) + own;
-      short_of_target += i < size_ && through_own < target ? 1 : 0;
-      passed += warp_.sum(own);
+    for (int i = begin; i < end; ++i) own += mass_of(score(i), top);
+    mass running = warp_.exclusive_sum(own);
+    const mass target = target_for(warp_.sum(own));
+    int position = size_;
+    if (running < target && running + own >= target) {
+      LLMKIT_DETAIL_NO_UNROLL
+      for (position = begin; (running += mass_of(score(position), top)) < target;) ++position;
     }
-    return static_cast<int>(warp_.sum(short_of_target));
+    return size_ - static_cast<int>(warp_.max(static_cast<key>(size_ - position)));
   }
 
   /// The length that a mass cut leaves, before its `min_keep`.
@@ -106,10 +129,11 @@ class shortlist {
     if (request.kind == cut_kind::all || request.count >= size_) return;
     int length = 0;
     if (request.kind == cut_kind::mass) {
-      length = length_at(crossing_position(crossing_mass(request, total_mass())), request);
+      length = length_at(crossing_position([&](mass total) { return crossing_mass(request, total); }), request);
     } else if (request.kind != cut_kind::first) {
       std::uint32_t own = 0;
-      for (int i = warp_.rank(); i < size_; i += Warp::size) own += request.admits(score(i), best()) ? 1 : 0;
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int i = warp_.rank(); i < size_; i += Warp::size()) own += request.admits(score(i), best()) ? 1 : 0;
       length = static_cast<int>(warp_.sum(own));
     }
     size_ = smaller(size_, larger(length, request.count));
@@ -119,7 +143,7 @@ class shortlist {
     if (maps == 0) return;
     // Sorting straight after a map that reorders ranks its ties as the wide row does.
     const step_set sorted_after = maps & through_last(maps & steps_.reordering());
-    if constexpr (plan<Chain>::may_reorder) {
+    if constexpr (Plan::may_reorder) {
       if (sorted_after != 0) {
         map_into(shared_.candidates, sorted_after);
         for_each_rank(warp_, shared_.candidates, size_, [&](key entry, int rank) { shared_.shortlist[rank] = entry; });
@@ -130,7 +154,8 @@ class shortlist {
 
   LLMKIT_DETAIL_INLINE void map_into(key* entries, step_set maps) const {
     warp_.sync();
-    for (int i = warp_.rank(); i < size_; i += Warp::size) {
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int i = warp_.rank(); i < size_; i += Warp::size()) {
       float scores[] = {score(i)};
       steps_.map(maps, scores, [&](int /*only*/) { return id(i); });
       entries[i] = make_key(scores[0], id(i));
@@ -139,7 +164,7 @@ class shortlist {
   }
 
   Warp warp_;
-  const plan<Chain>& steps_;
+  const Plan& steps_;
   row_storage& shared_;
   int size_;
 };

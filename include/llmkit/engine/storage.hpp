@@ -6,7 +6,7 @@
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/noise.hpp>
 #include <llmkit/engine/mass.hpp>
-#include <llmkit/engine/plan.hpp>
+#include <llmkit/engine/step.hpp>
 
 namespace llmkit::detail {
 
@@ -14,6 +14,7 @@ namespace llmkit::detail {
 inline constexpr int resident_tiles = 2048;
 
 inline constexpr int candidate_capacity = 1024;
+inline constexpr int finalist_capacity = 256;
 inline constexpr int shortlist_capacity = 128;
 inline constexpr int histogram_bins = 1024;
 
@@ -23,6 +24,11 @@ LLMKIT_HOST_DEVICE constexpr int tiles_in(int width) { return (width + tile_widt
 struct tile_summaries {
   float* maxima = nullptr;
   float* sums = nullptr;  ///< Of `exp(score - maximum)`.
+};
+
+struct group_maxima {
+  alignas(16) float scores[2 * shortlist_capacity];
+  key keys[2 * shortlist_capacity];
 };
 
 struct row_storage {
@@ -35,13 +41,18 @@ struct row_storage {
   std::uint16_t hot_tiles[resident_tiles];
   std::uint32_t hot_count;
   std::uint32_t candidate_count;  ///< Goes on past the capacity, so that an overflow shows.
-  key candidates[candidate_capacity];
+  std::uint32_t finalist_count;
+  union {
+    key candidates[candidate_capacity];
+    float tile_reach[resident_tiles];  ///< The race is done with these before it lists a candidate.
+  };
+  key finalists[finalist_capacity];  ///< Few enough to rank by counting.
   key shortlist[shortlist_capacity];
 
   // One algorithm at a time uses these.
   union {
-    key group_best[shortlist_capacity];
-    float tile_gumbel[resident_tiles];
+    group_maxima groups;
+    float tile_uniform[resident_tiles];
     std::uint32_t histogram[2][histogram_bins];  ///< Low and high halves: shared memory has no 64-bit atomic add.
   };
 

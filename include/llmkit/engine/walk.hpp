@@ -31,13 +31,15 @@ template <class Row>
 LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, bool reads_total) {
   const step_set old_base_maps = row.base_maps;
   const bool new_order = take_maps_before(row, rules);
+  row.best = row.mapped(row.best_base);
   if constexpr (decltype(row.steps)::may_reorder) {
     if (!new_order) return;
     if (row.team.rank() == 0) row.steps.first_step(row.steps.reordering() & ~old_base_maps).floor_before = row.floor;
     row.floor = lowest_live_key;
     row.has_sums = sums_pay_off(row, rules, reads_total);
     row.team.sync();
-    summarise(row, {0, row.tiles()}, row.summaries);
+    tile_stream stream(row.team, row.input, row.width, {0, row.tiles()}, 1);
+    summarise(row, stream, row.summaries);
     row.team.sync();
     adopt_summaries(row, row.summaries);
   }
@@ -51,23 +53,23 @@ struct open_cut {
 
 struct wide_walk {
   int shortlist_size = 0;   ///< 0 if the row is still wide, or dead.
-  step_set rules_left = 0;  ///< For the shortlist.
-  open_cut last_cut;        ///< If there is one, the row stands just before it.
+  step_set rules_left = 0;  ///< For the shortlist, or the one that is open.
+  open_cut last_cut{};      ///< If there is one, the row stands just before it.
 };
 
-/// Collective. An operation that only draws can do without the row's total mass, and may be left a last mass cut: to
-/// test one entry against it is far cheaper than to find its edge.
+/// Collective. Runs `rules` and the maps after them. An operation that only draws can do without the row's total mass,
+/// and may be left a last mass cut: to test one entry against it is far cheaper than to find its edge.
 template <class Row>
-LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, bool reads_total, bool only_draws) {
+LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_total, bool only_draws) {
   LLMKIT_DETAIL_NO_UNROLL
-  for (step_set rules = row.steps.rules(); rules != 0 && row.best() != removed; advance(row, rules, reads_total)) {
-    const cut_request request = row.steps.request(rules, row.best(), [&] { return log_of(row.total_mass()); });
+  for (; rules != 0 && row.best != removed; advance(row, rules, reads_total)) {
+    const cut_request request = row.steps.request(rules, row.best, [&] { return log_of(row.total_mass()); });
     const step_set position = first_of(rules);
     rules &= ~position;
     const mass target = request.kind == cut_kind::mass ? crossing_mass(request, row.total_mass()) : 0;
     const bool is_last = rules == 0 && row.steps.reordering() < position;
     if (only_draws && is_last && target > unit_mass && request.count == 1) {
-      return {.shortlist_size = 0, .rules_left = 0, .last_cut = {target, request.crossing_entry}};
+      return {.shortlist_size = 0, .rules_left = position, .last_cut = {target, request.crossing_entry}};
     }
     if (const int size = cut_wide(row, request, target); size > 0) {
       return {.shortlist_size = size, .rules_left = rules, .last_cut = {}};

@@ -8,58 +8,83 @@
 
 namespace llmkit::detail {
 
-/// Collective. Raises the floor to `lowest`, but not past the `min_keep`-th entry.
+/// Collective. Whether the tile maxima alone show that `count` entries reach `lowest`.
 template <class Row>
-LLMKIT_DETAIL_INLINE void raise_floor(Row& row, key lowest, int min_keep) {
-  if (lowest <= row.floor) return;
-  bool surely_enough = min_keep == 1 && row.sure_key(row.best_tile) >= lowest;
-  if (!surely_enough && min_keep <= row.tiles()) {
-    std::uint32_t own = 0;
-    for (int tile = row.team.rank(); tile < row.tiles(); tile += Row::team_type::size) {
-      own += row.sure_key(tile) >= lowest ? 1 : 0;
-    }
-    surely_enough = row.team.sum(own) >= static_cast<std::uint64_t>(min_keep);
+LLMKIT_DETAIL_INLINE bool surely_keeps(const Row& row, key lowest, int count) {
+  if (lowest <= row.floor || (count == 1 && row.sure_key(row.best_tile) >= lowest)) return true;
+  std::uint32_t own = 0;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int tile = row.team.rank(); tile < row.tiles(); tile += Row::team_type::size()) {
+    own += row.sure_key(tile) >= lowest ? 1 : 0;
   }
-  if (!surely_enough)
-    lowest = smaller(lowest, crossing_key(row, weigh_by::count, static_cast<std::uint64_t>(min_keep)));
-  row.floor = larger(row.floor, lowest);
+  return row.team.sum(own) >= static_cast<std::uint64_t>(count);
+}
+
+/// Collective over each warp. The lowest base score that a threshold admits.
+template <class Row>
+LLMKIT_DETAIL_INLINE float lowest_admitted(const Row& row, const cut_request& request) {
+  // The guess is right if the maps so far are linear, as temperature is.
+  const float distance = request.kind == cut_kind::within ? request.value : row.best - request.value;
+  const float guess = row.best_base - distance * 8 / (row.best - row.mapped(row.best_base - 8));
+  const auto admits = [&](float base) { return request.admits(row.mapped(base), row.best); };
+  return lowest_score_where(row.team, row.best_base, guess, admits);
+}
+
+/// Collective. The length that a mass cut leaves of a shortlist of the row's first entries, or 0 if it keeps more.
+template <class Row>
+LLMKIT_DETAIL_INLINE int length_within(const Row& row, int size, const cut_request& request, mass target) {
+  const shortlist list(row.team.warp(), row.steps, row.shared(), size);
+  const int position = list.crossing_position([&](mass /*of_list*/) { return target; });
+  row.team.sync();  // every warp has read the list, and one is about to change it
+  return position < size ? smaller(size, larger(list.length_at(position, request), request.count)) : 0;
 }
 
 /// Collective. `target` is the `crossing_mass` of a mass cut. Returns the size of the shortlist that the cut made, or 0
 /// if the row is still wide.
+///
+/// A cut keeps the entries from some key up, and its first `count` too. The loop settles the key and then the count,
+/// so that the two long algorithms in it are each compiled once.
 template <class Row>
-LLMKIT_DETAIL_INLINE int cut_wide(Row& row, cut_request request, mass target) {
+LLMKIT_DETAIL_INLINE int cut_wide(Row& row, const cut_request& request, mass target) {
   if (request.kind == cut_kind::all || request.count >= row.width) return 0;
-  const bool by_mass = request.kind == cut_kind::mass;
+  constexpr key no_entry = ~key{0};
+  key lowest = no_entry;
+  if (request.is_threshold() && request.admits(row.best, row.best)) {
+    lowest = make_key(lowest_admitted(row, request), last_id);
+  }
 
-  if (request.kind == cut_kind::at_least || request.kind == cut_kind::within) {
-    const float best = row.best();
-    if (request.admits(best, best)) {
-      const auto admits = [&](float base) { return request.admits(row.mapped(base), best); };
-      raise_floor(row, make_key(lowest_score_where(row.team, row.best_base, admits), last_id), request.count);
-      return 0;
+  bool by_mass = request.kind == cut_kind::mass;
+  key shortlist_floor = row.floor;
+  LLMKIT_DETAIL_NO_UNROLL
+  while (lowest == no_entry || !surely_keeps(row, lowest, request.count)) {
+    // A model that is sure of itself has its nucleus among the first few entries, so a mass cut tries those first.
+    constexpr int likely_nucleus = 64;
+    const int first = by_mass && target > unit_mass ? larger(request.count, likely_nucleus) : request.count;
+    const bool may_suffice = by_mass ? target <= static_cast<mass>(first) * unit_mass : lowest == no_entry;
+    bool shortlist_failed = false;
+    if (first <= shortlist_capacity && may_suffice) [[likely]] {
+      const int size = make_shortlist(row, first, shortlist_floor);
+      shortlist_failed = size == 0;
+      if (size > 0 && !by_mass) return size;
+      if (const int kept = size > 0 ? length_within(row, size, request, target) : 0; kept > 0) return kept;
     }
-  }
 
-  // A model that is sure of itself has its nucleus among the first few entries, so a mass cut tries those first.
-  constexpr int likely_nucleus = 64;
-  const int tried = by_mass && target > unit_mass ? larger(request.count, likely_nucleus) : request.count;
-  if (tried <= shortlist_capacity && (!by_mass || target <= static_cast<mass>(tried) * unit_mass)) {
-    const int size = make_shortlist(row, tried);
-    if (!by_mass) return size;
-    const shortlist first(row.team.warp(), row.steps, row.shared(), size);
-    const int position = first.crossing_position(target);
-    row.team.sync();  // every warp has read the list, and one is about to change it
-    if (position < size) return smaller(size, larger(first.length_at(position, request), request.count));
+    const bool weighs = by_mass && !shortlist_failed;
+    const std::uint64_t goal = weighs ? target : static_cast<std::uint64_t>(shortlist_failed ? first : request.count);
+    const key last = prefix_search(row, shortlist_failed ? shortlist_floor : row.floor,
+                                   weighs ? weigh_by::probability : weigh_by::count, goal)
+                         .find();
+    if (shortlist_failed) {
+      shortlist_floor = last;  // whether it fails depends on timing, so the row must still end up on a shortlist
+      continue;
+    }
+    const bool drops_last = by_mass && request.crossing_entry == crossing::drop;
+    lowest = smaller(lowest, drops_last ? last + 1 : last);
+    if (!by_mass || (!drops_last && request.count == 1)) break;
+    by_mass = false;
+    shortlist_floor = row.floor;
   }
-
-  const key last = by_mass ? crossing_key(row, weigh_by::probability, target)
-                           : crossing_key(row, weigh_by::count, static_cast<std::uint64_t>(request.count));
-  if (!by_mass || (request.crossing_entry == crossing::keep && request.count == 1)) {
-    row.floor = larger(row.floor, last);
-  } else {
-    raise_floor(row, request.crossing_entry == crossing::keep ? last : last + 1, request.count);
-  }
+  row.floor = larger(row.floor, lowest);
   return 0;
 }
 

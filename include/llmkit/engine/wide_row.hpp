@@ -10,7 +10,7 @@
 #include <llmkit/engine/mass.hpp>
 #include <llmkit/engine/plan.hpp>
 #include <llmkit/engine/storage.hpp>
-#include <llmkit/engine/tile.hpp>
+#include <llmkit/engine/tile_load.hpp>
 
 namespace llmkit::detail {
 
@@ -19,17 +19,14 @@ struct tile_span {
   int end = 0;
 };
 
-template <class Team, class Chain, class T>
+template <class Team, class Plan, class T>
 struct wide_row {
   using team_type = Team;
   using part = tile_part<T, Team::tile_lanes>;
   using loaded = loaded_part<T, Team::tile_lanes>;
 
-  /// The tiles that the team holds at one time.
-  static constexpr int tiles_at_once = Team::size / Team::tile_lanes;
-
   Team team;
-  plan<Chain> steps;
+  Plan steps;
   row_storage* storage;
   const T* input;
   int width;
@@ -39,21 +36,51 @@ struct wide_row {
   step_set lead_maps = 0;
   key floor = lowest_live_key;
   float best_base = removed;
+  float best = removed;  ///< After the maps so far; `removed` if the row is dead.
   int best_tile = 0;
+  bool is_clean = false;  ///< Whether the input is known to hold no NaN and no +inf.
   bool has_sums = false;  ///< Whether the tile sums are of the scores after `lead_maps`. They ignore the floor.
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *in_shared(storage); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles() const { return tiles_in(width); }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const { return team.rank() % Team::tile_lanes; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const {
+    return static_cast<int>(static_cast<unsigned>(team.rank()) % Team::tile_lanes);
+  }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_slot() const { return team.rank() / Team::tile_lanes; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles_at_once() const { return Team::size() / Team::tile_lanes; }
 
   /// The score that the maps so far give to a base score.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float mapped(float base) const { return steps.map_in_order(lead_maps, base); }
-  LLMKIT_DETAIL_INLINE void map(part& of_base) const { steps.map_in_order(lead_maps, of_base.scores); }
 
-  /// The row's best score; `removed` if it is dead.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float best() const { return mapped(best_base); }
+  /// A part after the maps so far.
+  struct mapped_part {
+    part values;  ///< They may be NaN or +inf, and mean nothing unless the entry is `in`.
+    typename part::subset in;
+
+    [[nodiscard]] LLMKIT_DETAIL_INLINE part clean_scores() const {
+      part result = values;
+      result.make_clean();
+      in.for_all([&](int i, bool is_in) { result.scores[i] = is_in ? result.scores[i] : removed; });
+      return result;
+    }
+
+    /// `exp(score - best)` for each entry; 0 unless it is `in`.
+    [[nodiscard]] LLMKIT_DETAIL_INLINE part weights(float best) const {
+      part result;
+      result.first_id = values.first_id;
+      in.for_all(
+          [&](int i, bool is_in) { result.scores[i] = zero_unless(is_in, relative_weight(values.scores[i], best)); });
+      return result;
+    }
+  };
+
+  /// Maps the entries from the key `lowest` up.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mapped_part mapped(part base, key lowest) const {
+    auto in = base.from(lowest);
+    steps.map_in_order(lead_maps, base.scores, in);
+    return {base, in};
+  }
 
   /// No key of the tile is above its ceiling, and its best key reaches its sure key.
   [[nodiscard]] LLMKIT_DETAIL_INLINE key ceiling_key(int tile) const {
@@ -61,31 +88,43 @@ struct wide_row {
   }
   [[nodiscard]] LLMKIT_DETAIL_INLINE key sure_key(int tile) const { return ceiling_key(tile) - (tile_width - 1); }
 
+  /// `ceiling_key(tile) >= lowest`, without making the key.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_hot(int tile, key lowest) const {
+    const float best_of_tile = summaries.maxima[tile];
+    return tile * tile_width <= id_of(lowest) ? best_of_tile >= score_of(lowest) : best_of_tile > score_of(lowest);
+  }
+
   [[nodiscard]] LLMKIT_DETAIL_INLINE loaded load(int tile) const {
     loaded bits;
     bits.load(input, width, tile, lane());
     return bits;
   }
 
-  /// Turns scores as loaded into clean base scores. The current floor is left to the caller.
+  /// Turns clean input into base scores. The current floor is left to the caller.
   LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
-    scores.make_clean();
-    for_each_order([&](key floor_before, step_set maps) {
-      scores.remove_below(floor_before);
-      steps.map(maps, scores.scores, [&](int i) { return scores.id(i); });
-    });
+    if constexpr (Plan::may_reorder) {
+      if (base_maps != 0) scores = through_base_maps(steps, base_maps, scores);
+    }
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE part base_scores(const loaded& bits) const {
     part scores = bits.unpack();
+    if (!is_clean) [[unlikely]] {
+      scores.make_clean();
+    }
     to_base(scores);
     return scores;
   }
 
-  /// The base score of an entry that is live.
+  /// The base score of one entry. The current floor is left to the caller.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const {
     float score[] = {clean(widen<T>(load_bits(input + id)))};
-    for_each_order([&](key /*floor_before*/, step_set maps) { steps.map(maps, score, [&](int /*i*/) { return id; }); });
+    if constexpr (Plan::may_reorder) {
+      for_each_order(steps, base_maps, [&](key floor_before, step_set maps) {
+        if (make_key(score[0], id) < floor_before) score[0] = removed;
+        steps.map(maps, score, [&](int /*i*/) { return id; });
+      });
+    }
     return score[0];
   }
 
@@ -98,24 +137,34 @@ struct wide_row {
     }
   }
 
-  /// Collective. Calls `visit(base_scores)` on each part of each tile that `is_hot`, and ends with a sync. The hot
+  /// Collective. Calls `visit(base_scores)` on each part of each tile that is `wanted`, and ends with a sync. The hot
   /// tiles are listed first, so that the team shares them evenly wherever they lie.
-  template <class IsHot, class Visit>
-  LLMKIT_DETAIL_INLINE void visit_hot(tile_span span, IsHot is_hot, Visit visit) const {
+  template <class Wanted, class Visit>
+  LLMKIT_DETAIL_INLINE void visit_hot(tile_span span, Wanted wanted, Visit visit) const {
     row_storage& s = shared();
     if (team.rank() == 0) s.hot_count = 0;
     team.sync();
-    for (int tile = span.begin + team.rank(); tile < span.end; tile += Team::size) {
-      if (is_hot(tile)) s.hot_tiles[team.fetch_add(s.hot_count, 1)] = static_cast<std::uint16_t>(tile);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = span.begin + team.rank(); tile < span.end; tile += Team::size()) {
+      if (wanted(tile)) s.hot_tiles[team.fetch_add(s.hot_count, 1)] = static_cast<std::uint16_t>(tile);
     }
     team.sync();
     const auto count = static_cast<int>(s.hot_count);
-    loaded next{};
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int i = tile_slot() - tiles_at_once; i < count; i += tiles_at_once) {
-      const loaded current = next;
-      if (i + tiles_at_once < count) next = load(s.hot_tiles[i + tiles_at_once]);
-      if (i >= 0) visit(base_scores(current));
+    const auto prefetch_at = [&](int i) {
+      if (i < count) loaded::prefetch_tile(input, width, s.hot_tiles[i], lane());
+    };
+    if (tile_slot() < count) {
+      loaded next = load(s.hot_tiles[tile_slot()]);
+      prefetch_at(tile_slot() + tiles_at_once());
+      prefetch_at(tile_slot() + 2 * tiles_at_once());
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int i = tile_slot() + tiles_at_once();; i = opaque(i + tiles_at_once())) {
+        prefetch_at(i + 2 * tiles_at_once());
+        const part scores = base_scores(next);
+        if (i < count) next = load(s.hot_tiles[i]);
+        visit(scores);
+        if (i >= count) break;
+      }
     }
     team.sync();
   }
@@ -123,54 +172,48 @@ struct wide_row {
   /// Collective. The same for every tile that may hold a key from `lowest` up.
   template <class Visit>
   LLMKIT_DETAIL_INLINE void visit_down_to(key lowest, Visit visit) const {
-    for_each_span(
-        [&](tile_span span) { visit_hot(span, [&](int tile) { return ceiling_key(tile) >= lowest; }, visit); });
+    for_each_span([&](tile_span span) { visit_hot(span, [&](int tile) { return is_hot(tile, lowest); }, visit); });
   }
 
-  /// Collective. Lists the keys from `lowest` to `highest` as candidates, and returns how many there are. If that is
-  /// more than the capacity, the list holds some of them.
-  LLMKIT_DETAIL_INLINE int gather(key lowest, key highest = ~key{0}) const {
+  /// Collective. Lists the keys from `lowest` up as candidates, and returns how many there are. If that is more than
+  /// the capacity, the list holds some of them. With `Bounded`, only those below `end` count.
+  template <bool Bounded = false>
+  LLMKIT_DETAIL_INLINE int gather(key lowest, [[maybe_unused]] key end = 0) const {
     row_storage& s = shared();
     team.sync();  // the previous list may still be in use
     if (team.rank() == 0) s.candidate_count = 0;
-    const float low = score_of(lowest);
-    const float high = highest == ~key{0} ? FLT_MAX : score_of(highest);
-    visit_down_to(lowest, [&](const part& scores) {
-      scores.for_each_where([&](float score) { return score >= low && score <= high; },
-                            [&](float score, int id) {
-                              const key entry = make_key(score, id);
-                              if (entry >= lowest && entry <= highest) (void)add_candidate(entry);
-                            });
+    visit_down_to(lowest, [&](part scores) {
+      auto wanted = scores.from(lowest);
+      if constexpr (Bounded) {
+        part rest = scores;
+        wanted.remove(rest.from(end));
+      }
+      const auto count = wanted.size();
+      if (count == 0) return;
+      std::uint32_t at = team.fetch_add(s.candidate_count, count);
+      if (at >= candidate_capacity) return;
+      wanted.for_each([&](int i) {
+        if (at < candidate_capacity) s.candidates[at++] = make_key(scores.at(i), scores.id(i));
+      });
     });
     return static_cast<int>(s.candidate_count);
   }
 
-  /// False if the list is full.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool add_candidate(key entry) const {
-    const std::uint32_t at = team.fetch_add(shared().candidate_count, 1);
-    if (at < candidate_capacity) shared().candidates[at] = entry;
-    return at < candidate_capacity;
-  }
-
-  /// Collective. The mass of all tiles that may hold a key from `lowest` up. It needs `has_sums`.
+  /// Collective. About the mass of all tiles that may hold a key from `lowest` up. It needs `has_sums`.
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_tiles(key lowest) const {
-    const float top = best();
     mass own = 0;
-    for (int tile = team.rank(); tile < tiles(); tile += Team::size) {
-      if (ceiling_key(tile) >= lowest) own += mass_of(mapped(summaries.maxima[tile]) - top, summaries.sums[tile]);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = team.rank(); tile < tiles(); tile += Team::size()) {
+      if (!is_hot(tile, lowest)) continue;
+      own += to_mass(relative_weight(mapped(summaries.maxima[tile]), best) * summaries.sums[tile]);
     }
     return team.sum(own);
   }
 
-  /// Collective. The mass of the entries from `lowest` up.
+  /// Collective. About the mass of the entries from `lowest` up.
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_entries(key lowest) const {
-    const float top = best();
     mass own = 0;
-    visit_down_to(lowest, [&](part scores) {
-      scores.remove_below(lowest);
-      map(scores);
-      own += scores.reduce([&](float score) { return mass_of(score - top); }, [](mass a, mass b) { return a + b; });
-    });
+    visit_down_to(lowest, [&](const part& scores) { own += to_mass(mapped(scores, lowest).weights(best).sum()); });
     return team.sum(own);
   }
 
@@ -180,18 +223,25 @@ struct wide_row {
   }
 
  private:
-  /// Calls `visit(floor, maps)` for each run of `base_maps` that ends in a map that reorders.
+  /// Calls `visit(floor, maps)` for each run of `all_maps` that ends in a map that reorders.
   template <class Visit>
-  LLMKIT_DETAIL_INLINE void for_each_order([[maybe_unused]] Visit visit) const {
-    if constexpr (plan<Chain>::may_reorder) {
-      LLMKIT_DETAIL_NO_UNROLL
-      for (step_set left = base_maps; left != 0;) {
-        const step_set last = first_of(left & steps.reordering());
-        const step_set run = left & (last | (last - 1));
-        visit(steps.first_step(last).floor_before, run);
-        left &= ~run;
-      }
+  LLMKIT_DETAIL_INLINE static void for_each_order(const Plan& steps, step_set all_maps, Visit visit) {
+    LLMKIT_DETAIL_NO_UNROLL
+    for (step_set left = all_maps; left != 0;) {
+      const step_set last = first_of(left & steps.reordering());
+      const step_set run = left & (last | (last - 1));
+      visit(steps.first_step(last).floor_before, run);
+      left &= ~run;
     }
+  }
+
+  // A call of its own. Every visit to a tile needs it, and a copy in each would take minutes to compile.
+  LLMKIT_DETAIL_OUTLINE static part through_base_maps(Plan steps, step_set all_maps, part scores) {
+    for_each_order(steps, all_maps, [&](key floor_before, step_set maps) {
+      if (floor_before != lowest_live_key) scores.remove_below(floor_before);
+      steps.map(maps, scores.scores, [&](int i) { return scores.id(i); });
+    });
+    return scores;
   }
 };
 

@@ -37,9 +37,9 @@ struct apply_job {
 
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status /*status*/) const {
-    const wide_walk walked = walk_wide(row, false, false);
+    const wide_walk walked = walk_wide(row, row.steps.rules(), false, false);
     Out* scores = out.row(row.steps.row());
-    const bool is_wide = walked.shortlist_size == 0 && row.best() != removed;
+    const bool is_wide = walked.shortlist_size == 0 && row.best != removed;
     row.team.sync();  // the output may be the input
     write_tiles(row, is_wide ? row.floor : ~key{0}, scores);
     if (walked.shortlist_size == 0) return;
@@ -58,14 +58,12 @@ struct apply_job {
   LLMKIT_DETAIL_INLINE static void write_tiles(const Row& row, key lowest, Out* scores) {
     using part = typename Row::part;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row.tile_slot(); tile < row.tiles(); tile += Row::tiles_at_once) {
+    for (int tile = row.tile_slot(); tile < row.tiles(); tile += row.tiles_at_once()) {
       part left;
+      left.first_id = part::layout::first_id(tile, row.lane());
       if (row.ceiling_key(tile) >= lowest) {
-        left = row.base_scores(row.load(tile));
-        left.remove_below(lowest);
-        row.map(left);
+        left = row.mapped(row.base_scores(row.load(tile)), lowest).clean_scores();
       } else {
-        left.first_id = part::layout::first_id(tile, row.lane());
         LLMKIT_DETAIL_UNROLL
         for (float& score : left.scores) score = removed;
       }
@@ -121,7 +119,8 @@ void check_no_overlap(const matrix<In>& in, const matrix<Out>& out) {
     const std::int64_t column = ((b.begin - a.begin) % a.stride + a.stride) % a.stride;
     if (column >= a.row && column + b.row <= a.stride) return;
   }
-  refuse("out overlaps in, at an offset of ", b.begin - a.begin, " bytes; it must be the same view or lie apart");
+  refuse("output overlaps the input, at an offset of ", b.begin - a.begin,
+         " bytes; it must be the same view or lie apart");
 }
 
 }  // namespace detail
@@ -133,14 +132,14 @@ template <detail::place On, class Chain, detail::batch_view In, detail::matrix_v
 void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
   using element = typename Out::element_type;
   static_assert(!std::is_const_v<element>, "apply writes to `out`, so its elements cannot be const");
-  const auto input = detail::as_batch("in", in);
-  const auto output = detail::as_matrix<element>("out", out);
-  const detail::call_checker call = detail::check_call(on, chain, "in", input);
+  const auto input = detail::as_batch("input", in);
+  const auto output = detail::as_matrix<element>("output", out);
+  const detail::call_checker call = detail::check_call(on, chain, "input", input);
   if (output.count != input.scores.count || output.width != input.scores.width) {
-    detail::refuse("out has ", output.count, " rows of width ", output.width, "; it must have ", input.scores.count,
-                   " of width ", input.scores.width, ", as in has");
+    detail::refuse("output has ", output.count, " rows of width ", output.width, "; it must have ", input.scores.count,
+                   " of width ", input.scores.width, ", as the input has");
   }
-  call.require_rows("out", output);
+  call.require_rows("output", output);
   detail::check_no_overlap(input.scores, output);
   detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{output});
 }

@@ -45,7 +45,7 @@ struct detail::executor<cpu> {
   static void run(cpu& on, const Chain& chain, const batch<T>& input, const Job& job) {
     on.grow(input.scores.width);
     const bool spills = tiles_in(input.scores.width) > resident_tiles;
-    const row_share whole{.summaries = spills ? on.summaries_.data() : nullptr};
+    const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = spills ? on.summaries_.data() : nullptr};
     for (int row = 0; row < input.scores.count; ++row) {
       run_row(serial_team{}, *on.storage_, chain, input, job, row, whole);
     }

@@ -72,7 +72,7 @@ class gpu {
   cudaStream_t stream_;
   int device_;
   int multiprocessors_ = 0;
-  int forced_splits_ = 0;
+  detail::launch_shape forced_{0, 0};
   detail::device_scratch scratch_;
 };
 
@@ -83,8 +83,15 @@ struct detail::executor<gpu> {
     return {rows, device_reaches};
   }
 
-  /// For tests and tuning: the blocks that read each row, wherever `may_split` holds. 0 restores the choice.
-  static void force_splits(gpu& on, int splits) { on.forced_splits_ = splits; }
+  /// For tests and tuning. A 0 leaves that part of the shape to the library; splits apply only where `may_split`.
+  static void force_shape(gpu& on, launch_shape shape) { on.forced_ = shape; }
+
+  /// Code for sm_90 and newer does, and may then start while that kernel ends, which saves about 0.3 microseconds.
+  static bool waits_for_previous_kernel(const void* kernel) {
+    cudaFuncAttributes compiled{};
+    check_cuda(cudaFuncGetAttributes(&compiled, kernel), "loading the kernel");
+    return compiled.ptxVersion >= 90;
+  }
 
   // Only nvcc sees the definition, so that a program with .cpp and .cu files has one body for it.
   template <class Chain, class T, class Job>
@@ -94,22 +101,32 @@ struct detail::executor<gpu> {
     const int rows = input.scores.count;
     const int width = input.scores.width;
     if (rows == 0) return;
-    const bool forced = on.forced_splits_ > 0 && may_split(rows, width);
-    const int splits = forced ? on.forced_splits_ : choose_splits(rows, width, on.multiprocessors_);
+    launch_shape shape = choose_shape(rows, width, sizeof(T), on.multiprocessors_);
+    if (on.forced_.threads > 0) shape.threads = on.forced_.threads;
+    if (on.forced_.splits > 0 && may_split(rows, width)) shape.splits = on.forced_.splits;
 
-    scratch_view scratch;
-    if (splits > 1 || tiles_in(width) > resident_tiles) {
-      scratch.tickets = static_cast<std::uint32_t*>(on.scratch_.at_least(gpu_scratch_bytes(rows, width), on.stream_));
-      scratch.summaries = reinterpret_cast<float*>(scratch.tickets + max_split_rows);
-      scratch.floats_per_row = summary_floats(width);
+    grid_layout grid{.splits = shape.splits, .tiles_per_split = (tiles_in(width) + shape.splits - 1) / shape.splits};
+    if (const int at_once = on.multiprocessors_ * (max_block_threads / shape.threads); rows > at_once)
+      grid.staggered_rows = at_once;
+    if (shape.splits > 1 || tiles_in(width) > resident_tiles) {
+      grid.tickets = static_cast<std::uint32_t*>(on.scratch_.at_least(gpu_scratch_bytes(rows, width), on.stream_));
+      grid.summaries = reinterpret_cast<float*>(grid.tickets + max_split_rows);
+      grid.floats_per_row = summary_floats(width);
     }
 
-    cudaLaunchConfig_t launch{};
-    launch.gridDim = dim3(static_cast<unsigned>(rows), static_cast<unsigned>(splits));
-    launch.blockDim = dim3(block_threads);
-    launch.stream = on.stream_;
-    check_cuda(cudaLaunchKernelEx(&launch, run_rows<Chain, T, Job>, input, scratch, job, chain),
-               "launching the kernel");
+    const auto kernel = run_rows<Chain, T, Job>;
+    cudaLaunchAttribute start_early{};
+    start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    start_early.val.programmaticStreamSerializationAllowed = 1;
+    const dim3 split_rows(static_cast<unsigned>(shape.splits), static_cast<unsigned>(rows));
+    const cudaLaunchConfig_t launch{
+        .gridDim = shape.splits > 1 ? split_rows : dim3(static_cast<unsigned>(rows)),
+        .blockDim = dim3(static_cast<unsigned>(shape.threads)),
+        .dynamicSmemBytes = 0,
+        .stream = on.stream_,
+        .attrs = &start_early,
+        .numAttrs = waits_for_previous_kernel(reinterpret_cast<const void*>(kernel)) ? 1u : 0u};
+    check_cuda(cudaLaunchKernelEx(&launch, kernel, input, grid, job, chain), "launching the kernel");
   }
 #else
       = delete;  // operations on `gpu` must be compiled by nvcc

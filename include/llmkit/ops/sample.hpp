@@ -34,23 +34,34 @@ struct sample_job {
 
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
-    const wide_walk walked = walk_wide(row, reads_total(), !reads_total());
     int token = -1;
-    float logprob = removed;
-    if (walked.shortlist_size > 0) {
-      if (!in_first_warp(row)) return;
-      const auto list = walk_shortlist(row, walked);
-      if (list.best() != removed) {
-        const drawn winner = draw(list, row.shared().noise);
-        token = winner.id;
-        if (reads_total()) logprob = winner.below_best - log_of(list.total_mass());
+    wide_walk walked{.rules_left = row.steps.rules()};
+    LLMKIT_DETAIL_NO_UNROLL
+    for (bool may_leave_open = !reads_total(); token < 0; may_leave_open = false) {
+      walked = walk_wide(row, walked.rules_left, reads_total(), may_leave_open);
+      if (walked.shortlist_size > 0) {
+        if (in_first_warp(row)) finish_on(walk_shortlist(row, walked), row, status);
+        return;
       }
-    } else if (with_all_maps(row).best() != removed) {
+      if (with_all_maps(row).best == removed) return write_dead(row, status);
       token = draw(row, walked.last_cut, row.shared().noise);
-      if (reads_total()) logprob = row.mapped(row.base_score(token)) - row.best() - log_of(row.total_mass());
     }
-    if (row.team.rank() != 0) return;
-    write(row.steps.row(), larger(token, 0), logprob, token < 0 ? status | row_status::dead : status);
+    const float logprob = reads_total() ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0;
+    if (row.team.rank() == 0) write(row.steps.row(), token, logprob, status);
+  }
+
+ private:
+  template <class Shortlist, class Row>
+  LLMKIT_DETAIL_INLINE void finish_on(const Shortlist& list, const Row& row, row_status status) const {
+    if (list.best() == removed) return write_dead(row, status);
+    const drawn winner = draw(list, row.shared().noise);
+    const float logprob = reads_total() ? winner.below_best - log_of(list.total_mass()) : 0;
+    if (row.team.rank() == 0) write(row.steps.row(), winner.id, logprob, status);
+  }
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void write_dead(const Row& row, row_status status) const {
+    if (row.team.rank() == 0) write(row.steps.row(), 0, removed, status | row_status::dead);
   }
 
   LLMKIT_DETAIL_INLINE void write(int row, int token, float logprob, row_status status) const {

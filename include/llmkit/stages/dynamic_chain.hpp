@@ -15,8 +15,21 @@ namespace detail {
 
 using built_in_stage = cuda::std::variant<temperature_stage, top_k_stage, top_p_stage, min_p_stage>;
 
-template <class Stage>
-using is_foreign = std::bool_constant<!std::is_constructible_v<built_in_stage, Stage>>;
+template <class Variant>
+struct alternatives;
+
+template <class... Stages>
+struct alternatives<cuda::std::variant<Stages...>> {
+  using set = type_set<Stages...>;
+
+  // Plain branches inline on the device, where a table of functions would not.
+  template <class Visitor>
+  LLMKIT_DETAIL_INLINE static void visit(const cuda::std::variant<Stages...>& held, Visitor& visitor) {
+    (void)((cuda::std::holds_alternative<Stages>(held) && (visitor(*cuda::std::get_if<Stages>(&held)), true)) || ...);
+  }
+};
+
+using built_in_stages = alternatives<built_in_stage>::set;
 
 }  // namespace detail
 
@@ -35,8 +48,9 @@ class dynamic_chain {
   template <class Chain>
   dynamic_chain& operator|=(Chain stages) {  // by value, so that a chain can be appended to itself
     using traits = detail::link_traits<Chain>;
-    static_assert(!traits::template may_hold<detail::is_foreign>,
-                  "a dynamic_chain holds built-in stages only; join your own to it with `|`");
+    static_assert(
+        std::is_same_v<detail::union_of<detail::built_in_stages, typename traits::stages>, detail::built_in_stages>,
+        "a dynamic_chain holds built-in stages only; join your own to it with `|`");
     const int total = size_ + traits::size(stages);
     if (total > max_stages) {
       detail::refuse("dynamic_chain would have ", total, " stages; it must have at most ", max_stages);
@@ -60,25 +74,9 @@ namespace detail {
 template <>
 inline constexpr bool is_chain<dynamic_chain> = true;
 
-template <class Variant>
-struct alternatives;
-
-template <class... Stages>
-struct alternatives<cuda::std::variant<Stages...>> {
-  template <template <class> class Predicate>
-  static constexpr bool any = (Predicate<Stages>::value || ...);
-
-  // Plain branches inline on the device, and vanish for the stages that the visitor ignores.
-  template <class Visitor>
-  LLMKIT_DETAIL_INLINE static void visit(const cuda::std::variant<Stages...>& held, Visitor& visitor) {
-    (void)((cuda::std::holds_alternative<Stages>(held) && (visitor(*cuda::std::get_if<Stages>(&held)), true)) || ...);
-  }
-};
-
 template <>
 struct link_traits<dynamic_chain> {
-  template <template <class> class Predicate>
-  static constexpr bool may_hold = alternatives<built_in_stage>::any<Predicate>;
+  using stages = built_in_stages;
 
   LLMKIT_HOST_DEVICE static constexpr int size(const dynamic_chain& chain) { return chain.size(); }
 

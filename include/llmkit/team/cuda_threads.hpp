@@ -10,7 +10,22 @@ namespace llmkit::detail {
 struct cuda_threads {
   static constexpr std::uint32_t whole_warp = ~0u;
 
-  __device__ static std::uint32_t index() { return threadIdx.x; }
+  __device__ static std::uint32_t index() {
+    std::uint32_t thread = threadIdx.x;
+    __builtin_assume(thread < 1024);
+    return thread;
+  }
+  __device__ static std::uint32_t count() {
+    __builtin_assume(blockDim.x <= 1024 && blockDim.x >= 32);
+    return blockDim.x;
+  }
+
+  /// A kernel that may be launched early must call this before it touches memory.
+  __device__ static void wait_for_previous_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+  }
 
   __device__ static void sync_block() { __syncthreads(); }
   __device__ static bool any_in_block(bool flag) { return __syncthreads_or(static_cast<int>(flag)) != 0; }

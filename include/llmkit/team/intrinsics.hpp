@@ -41,6 +41,36 @@ LLMKIT_DETAIL_INLINE float fast_exp(float x) {
 #endif
 }
 
+/// `ln(x)` for a normal `x`, within 2e-6 or a few units in the last place.
+LLMKIT_DETAIL_INLINE float fast_log(float x) {
+#if defined(__CUDA_ARCH__)
+  float result;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return __fmul_rn(result, 0.69314718f);  // never fused, so that every caller gets the same bits
+#else
+  return std::log(x);
+#endif
+}
+
+LLMKIT_DETAIL_INLINE float zero_unless(bool condition, float value) {
+#if defined(__CUDA_ARCH__)
+  return condition ? value : 0;
+#else
+  // A select would move the work for `value` behind a branch.
+  return cuda::std::bit_cast<float>(cuda::std::bit_cast<std::uint32_t>(value) & -static_cast<std::uint32_t>(condition));
+#endif
+}
+
+/// `exp(score - best)` for a score that need not be clean: 0 for NaN, and at most 1.
+LLMKIT_DETAIL_INLINE float relative_weight(float score, float best) {
+#if defined(__CUDA_ARCH__)
+  return __saturatef(fast_exp(__fsub_rn(score, best)));
+#else
+  const float below = score - best;
+  return fast_exp(zero_unless(!(below > 0), below));
+#endif
+}
+
 /// The larger of two floats, or NaN if either is NaN.
 LLMKIT_DETAIL_INLINE float max_or_nan(float a, float b) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -74,16 +104,18 @@ LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
 #endif
 }
 
+template <class T>
+using bits_of = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>;
+
 /// The bits of one score.
 template <class T>
-LLMKIT_DETAIL_INLINE std::uint32_t load_bits(const T* from) {
-  using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>;
+LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
 #if defined(__CUDA_ARCH__)
-  return __ldg(reinterpret_cast<const bits*>(from));
+  return __ldg(reinterpret_cast<const bits_of<T>*>(from));
 #else
-  bits value = 0;
-  std::memcpy(&value, from, sizeof value);
-  return value;
+  bits_of<T> bits = 0;
+  std::memcpy(&bits, from, sizeof bits);
+  return bits;
 #endif
 }
 
@@ -91,6 +123,8 @@ LLMKIT_DETAIL_INLINE std::uint32_t load_bits(const T* from) {
 LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
 #if defined(__CUDA_ARCH__)
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#elif defined(__GNUC__)
+  __builtin_prefetch(address);
 #endif
 }
 
@@ -110,15 +144,13 @@ LLMKIT_DETAIL_INLINE float widen_half(std::uint32_t bits) {
 #endif
 }
 
-/// Tells the compiler that a team's storage is in shared memory, which it forgets across a call.
-template <class T>
-LLMKIT_DETAIL_INLINE T* in_shared(T* storage) {
+/// Hides where a value came from. nvcc otherwise hoists all that depends on it out of the loops around, and the
+/// registers that this takes in rare paths are missing in the common ones.
+LLMKIT_DETAIL_INLINE int opaque(int value) {
 #if defined(__CUDA_ARCH__)
-  // `__builtin_assume(__isShared(...))` says the same, but nvcc 13.0 crashes on it.
-  return static_cast<T*>(__cvta_shared_to_generic(__cvta_generic_to_shared(storage)));
-#else
-  return storage;
+  asm volatile("" : "+r"(value));
 #endif
+  return value;
 }
 
 }  // namespace llmkit::detail

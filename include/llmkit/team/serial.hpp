@@ -12,13 +12,13 @@ namespace llmkit::detail {
 
 class serial_team {
  public:
-  static constexpr int size = 1;
   /// How many neighbouring threads share a tile.
   static constexpr int tile_lanes = 1;
   /// How many neighbouring threads run in step.
   static constexpr int warp_size = 1;
 
   [[nodiscard]] LLMKIT_HOST_DEVICE static int rank() { return 0; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int size() { return 1; }
 
   /// The caller's warp, as a team of its own.
   [[nodiscard]] LLMKIT_HOST_DEVICE serial_team warp() const { return *this; }

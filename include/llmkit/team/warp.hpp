@@ -11,11 +11,11 @@ namespace llmkit::detail {
 template <class Threads>
 class warp_team {
  public:
-  static constexpr int size = 32;
   static constexpr int tile_lanes = 8;
   static constexpr int warp_size = 32;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static int rank() { return static_cast<int>(Threads::index() % 32u); }
+  [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int size() { return warp_size; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE warp_team warp() const { return *this; }
 
   LLMKIT_DETAIL_INLINE static void sync() { Threads::sync_warp(); }
@@ -41,7 +41,7 @@ class warp_team {
   LLMKIT_DETAIL_INLINE static std::uint64_t exclusive_sum(std::uint64_t value) {
     std::uint64_t inclusive = value;
     LLMKIT_DETAIL_UNROLL
-    for (int distance = 1; distance < size; distance *= 2) {
+    for (int distance = 1; distance < warp_size; distance *= 2) {
       const std::uint64_t below = move(inclusive, [&](std::uint32_t w) { return Threads::shuffle_up(w, distance); });
       if (rank() >= distance) inclusive += below;
     }
@@ -85,7 +85,7 @@ class warp_team {
     if constexpr (Threads::reduces_words) {
       return Threads::warp_max(word);
     } else {
-      return reduce_lanes<size>(word, [](std::uint32_t a, std::uint32_t b) { return larger(a, b); });
+      return reduce_lanes<warp_size>(word, [](std::uint32_t a, std::uint32_t b) { return larger(a, b); });
     }
   }
 
@@ -93,7 +93,7 @@ class warp_team {
     if constexpr (Threads::reduces_words) {
       return Threads::warp_sum(word);
     } else {
-      return reduce_lanes<size>(word, [](std::uint32_t a, std::uint32_t b) { return a + b; });
+      return reduce_lanes<warp_size>(word, [](std::uint32_t a, std::uint32_t b) { return a + b; });
     }
   }
 };
