@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <exception>
 #include <llmkit/llmkit.hpp>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -19,7 +20,7 @@ namespace {
 
 using bench::shape;
 
-constexpr std::string_view usage =
+constexpr const char* usage =
     "usage: llmkit-bench [--only TEXT] [--splits N] [--logits FILE.npy]\n"
     "  --only    run the cases whose name contains TEXT\n"
     "  --splits  for tuning: read each row with N blocks (1 to 32), where the batch allows it\n"
@@ -45,8 +46,8 @@ options parse(const std::vector<std::string_view>& arguments) {
     } else if (flag == "--logits") {
       chosen.logits = value;
     } else {
-      const char* end = value.data() + value.size();
-      const bool is_number = std::from_chars(value.data(), end, chosen.splits).ptr == end;
+      const char* end = std::to_address(value.end());
+      const bool is_number = std::from_chars(std::to_address(value.begin()), end, chosen.splits).ptr == end;
       if (!is_number || chosen.splits < 1 || chosen.splits > lk::detail::max_splits) {
         throw std::invalid_argument("--splits is '" + std::string(value) + "'; it must be 1 to 32");
       }
@@ -124,7 +125,7 @@ void run(const options& chosen) {
 int main(int argc, char** argv) try {
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);
   if (arguments.size() == 1 && arguments[0] == "--help") {
-    std::printf("%s", usage.data());
+    std::printf("%s", usage);
     return 0;
   }
   const options chosen = parse(arguments);

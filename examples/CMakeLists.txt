@@ -9,5 +9,8 @@ endfunction()
 
 llmkit_add_example(01_quick_start.cu "^(row [0-3] drew token 100[3-6]\n)+$")
 llmkit_add_example(02_on_the_cpu.cpp "^scores: -inf 6 -inf 5 -inf 4\ntokens:( [135])+\n$")
+llmkit_add_example(03_your_own_stages.cpp "^2.37 1.66 0.95 0.00 -inf\n2.37 1.66 -inf -inf -inf\n$")
+llmkit_add_example(04_per_row_settings.cu
+  "^row 0 drew [0-9], [^\n]*\nrow 1 drew 0, log-probability 0.00\nrow 2 drew [0-2], log-probability -1.[012]0\n$")
 
 add_subdirectory(demo)

@@ -94,7 +94,7 @@ llmkit_add_tests(fibers llmkit-test-fibers ${fiber_tests})
 
 set(gpu_tests gpu/graph_test.cpp gpu/launch_shape_test.cpp gpu/memory_test.cpp gpu/tour_test.cpp)
 llmkit_add_test_bodies(llmkit_gpu_tests ${gpu_tests})
-add_executable(llmkit-test-gpu gpu/main.cpp)
+add_executable(llmkit-test-gpu gpu/main.cpp gpu/slow_copy.cu)
 target_link_libraries(llmkit-test-gpu PRIVATE llmkit_test_gpu_backend llmkit_property_tests llmkit_gpu_tests)
 llmkit_add_tests(gpu llmkit-test-gpu ${property_tests} ${gpu_tests})
 

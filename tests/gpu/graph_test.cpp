@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gpu/fixtures.hpp"
+#include "gpu/slow_copy.hpp"
 #include "support/refusal.hpp"
 
 namespace llmkit_test {
@@ -30,6 +31,29 @@ class graph_fixture {
 };
 
 }  // namespace
+
+// Our kernel may start before the previous one has ended.
+TEST_CASE_FIXTURE(graph_fixture, "a call sees all that the kernel before it writes, in a stream and in a graph") {
+  reserve(count, splittable_width);
+  const auto logits_of = [](const stored_case& of) { return std::get<lk::row_span<float>>(of.input.scores); };
+  const auto write_then_sample = [&](const stored_case& source) {
+    enqueue_slow_copy(on.stream(), logits_of(stored).data_handle(), logits_of(source).data_handle(),
+                      logits_of(stored).size());
+    on.sample(stored.chain, stored.input, stored.noise, out.all());
+  };
+  for (const int number : {1, 2, 3}) {
+    test_case next = flat_batch(count, splittable_width, number);
+    next.seed = call.seed;
+    stored_case source(on, next);
+    if (number == 3) {
+      graph(on.stream(), [&] { write_then_sample(source); }).replay();
+    } else {
+      write_then_sample(source);
+    }
+    const draws drawn = out.read();
+    CHECK(difference(drawn, source.sample()) == "");
+  }
+}
 
 TEST_CASE_FIXTURE(graph_fixture, "a graph is one kernel, and draws afresh as its device counter moves") {
   const auto counter = stored.memory.filled<std::uint64_t>(1, 0);

@@ -15,11 +15,17 @@ class histogram {
     for (int bin = team.rank(); bin < histogram_bins; bin += Team::size()) {
       shared.histogram[0][bin] = shared.histogram[1][bin] = 0;
     }
-    if (team.rank() == 0) shared.broadcast[0] = ~std::uint64_t{0};
+    if (team.rank() == 0) {
+      shared.histogram[0][histogram_bins] = 0;
+      shared.broadcast[0] = ~std::uint64_t{0};
+    }
     team.sync();
   }
 
-  LLMKIT_DETAIL_INLINE void count(int bin) { team_.fetch_add(shared_.histogram[0][bin], 1); }
+  /// Without a branch, so that the work for many entries overlaps.
+  LLMKIT_DETAIL_INLINE void count_if(bool counts, int bin) {
+    team_.fetch_add(shared_.histogram[0][counts ? bin : histogram_bins], 1);
+  }
 
   /// A run in one bin takes one atomic, which spares equal and sorted rows their contention.
   LLMKIT_DETAIL_INLINE void add(int bin, std::uint64_t weight) {

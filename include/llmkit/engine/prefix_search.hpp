@@ -15,18 +15,24 @@ namespace llmkit::detail {
 
 enum class weigh_by : std::uint8_t { count, probability };
 
+struct search_goal {
+  key lowest = lowest_live_key;  ///< No entry below this counts.
+  weigh_by weight = weigh_by::count;
+  std::uint64_t target = 0;
+};
+
 template <class Row>
 class prefix_search {
   using part = typename Row::part;
   using team_type = typename Row::team_type;
 
  public:
-  LLMKIT_DETAIL_INLINE prefix_search(const Row& row, key lowest, weigh_by weight, std::uint64_t target)
+  LLMKIT_DETAIL_INLINE prefix_search(const Row& row, const search_goal& goal)
       : row_(row),
-        by_count_(weight == weigh_by::count),
-        low_(lowest),
+        by_count_(goal.weight == weigh_by::count),
+        low_(goal.lowest),
         high_(make_key(row.best_base, 0)),
-        target_(target) {}
+        target_(goal.target) {}
 
   /// Collective. The key of the crossing entry, or 0 if all live entries together fall short of the target.
   LLMKIT_DETAIL_INLINE key find() {
@@ -103,9 +109,7 @@ class prefix_search {
       if (by_count_) {
         const float lowest = base.threshold_for(low_);
         LLMKIT_DETAIL_UNROLL
-        for (const float score : base.scores) {
-          if (score >= lowest) weights.count(bins.of(score));
-        }
+        for (const float score : base.scores) weights.count_if(score >= lowest, bins.of(score));
       } else {
         const part shares = row_.mapped(base, low_).weights(row_.best);
         LLMKIT_DETAIL_UNROLL

@@ -43,7 +43,7 @@ struct step {
       memcpy(bound, &stage, sizeof stage);
     } else {
       const void* address = &stage;
-      memcpy(bound, &address, sizeof address);
+      memcpy(bound, static_cast<const void*>(&address), sizeof address);
     }
   }
 
@@ -59,7 +59,7 @@ struct step {
       visitor(static_cast<const Bound&>(copy.stage));
     } else {
       const void* address = nullptr;
-      memcpy(&address, bound, sizeof address);
+      memcpy(static_cast<void*>(&address), bound, sizeof address);
       visitor(*static_cast<const Bound*>(address));
     }
   }

@@ -20,6 +20,11 @@ inline constexpr int histogram_bins = 1024;
 
 LLMKIT_HOST_DEVICE constexpr int tiles_in(int width) { return (width + tile_width - 1) / tile_width; }
 
+struct tile_span {
+  int begin = 0;
+  int end = 0;
+};
+
 /// One value of each kind for each tile of a row.
 struct tile_summaries {
   float* maxima = nullptr;
@@ -53,7 +58,8 @@ struct row_storage {
   union {
     group_maxima groups;
     float tile_uniform[resident_tiles];
-    std::uint32_t histogram[2][histogram_bins];  ///< Low and high halves: shared memory has no 64-bit atomic add.
+    /// Low and high halves, as shared memory has no 64-bit atomic add. The spare bin takes what does not count.
+    std::uint32_t histogram[2][histogram_bins + 1];
   };
 
   std::uint64_t broadcast[2];  ///< From one thread to all.

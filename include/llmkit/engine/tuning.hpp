@@ -55,7 +55,7 @@ LLMKIT_HOST_DEVICE constexpr int turns_ahead(int row, int staggered_rows, int el
   return row < staggered_rows / 2 ? slow + 2 : slow;
 }
 
-inline constexpr int cpu_turns_ahead = 8;
+inline constexpr int cpu_turns_ahead = 16;
 
 /// Scratch starts with the tickets, in one place for every shape of batch. The rows' summaries follow.
 inline constexpr std::size_t ticket_bytes = max_split_rows * sizeof(std::uint32_t);

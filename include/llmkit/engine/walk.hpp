@@ -71,7 +71,7 @@ LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_to
     if (only_draws && is_last && target > unit_mass && request.count == 1) {
       return {.shortlist_size = 0, .rules_left = position, .last_cut = {target, request.crossing_entry}};
     }
-    if (const int size = cut_wide(row, request, target); size > 0) {
+    if (const int size = wide_cut(row, request, target).run(); size > 0) {
       return {.shortlist_size = size, .rules_left = rules, .last_cut = {}};
     }
   }

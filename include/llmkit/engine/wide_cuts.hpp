@@ -2,90 +2,111 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/engine/make_shortlist.hpp>
 #include <llmkit/engine/prefix_search.hpp>
+#include <llmkit/engine/score_search.hpp>
 #include <llmkit/engine/shortlist.hpp>
 #include <llmkit/engine/wide_row.hpp>
 
 namespace llmkit::detail {
 
-/// Collective. Whether the tile maxima alone show that `count` entries reach `lowest`.
+/// A cut keeps the entries from some key up, and its first `count` too. One loop settles the key and then the count, so
+/// that the two long algorithms in it, the shortlist and the prefix search, are each compiled once.
 template <class Row>
-LLMKIT_DETAIL_INLINE bool surely_keeps(const Row& row, key lowest, int count) {
-  if (lowest <= row.floor || (count == 1 && row.sure_key(row.best_tile) >= lowest)) return true;
-  std::uint32_t own = 0;
-  LLMKIT_DETAIL_NO_UNROLL
-  for (int tile = row.team.rank(); tile < row.tiles(); tile += Row::team_type::size()) {
-    own += row.sure_key(tile) >= lowest ? 1 : 0;
-  }
-  return row.team.sum(own) >= static_cast<std::uint64_t>(count);
-}
+class wide_cut {
+ public:
+  /// `target` is the `crossing_mass` of a mass cut.
+  LLMKIT_DETAIL_INLINE wide_cut(Row& row, const cut_request& request, mass target)
+      : row_(row), request_(request), target_(target), by_mass_(request.kind == cut_kind::mass) {}
 
-/// Collective over each warp. The lowest base score that a threshold admits.
-template <class Row>
-LLMKIT_DETAIL_INLINE float lowest_admitted(const Row& row, const cut_request& request) {
-  // The guess is right if the maps so far are linear, as temperature is.
-  const float distance = request.kind == cut_kind::within ? request.value : row.best - request.value;
-  const float guess = row.best_base - distance * 8 / (row.best - row.mapped(row.best_base - 8));
-  const auto admits = [&](float base) { return request.admits(row.mapped(base), row.best); };
-  return lowest_score_where(row.team, row.best_base, guess, admits);
-}
+  /// Collective. Returns the size of the shortlist that the cut made, or 0 if the row is still wide.
+  LLMKIT_DETAIL_INLINE int run() {
+    if (request_.kind == cut_kind::all || request_.count >= row_.width) return 0;
+    if (request_.is_threshold() && request_.admits(row_.best, row_.best))
+      lowest_ = make_key(lowest_admitted(), last_id);
 
-/// Collective. The length that a mass cut leaves of a shortlist of the row's first entries, or 0 if it keeps more.
-template <class Row>
-LLMKIT_DETAIL_INLINE int length_within(const Row& row, int size, const cut_request& request, mass target) {
-  const shortlist list(row.team.warp(), row.steps, row.shared(), size);
-  const int position = list.crossing_position([&](mass /*of_list*/) { return target; });
-  row.team.sync();  // every warp has read the list, and one is about to change it
-  return position < size ? smaller(size, larger(list.length_at(position, request), request.count)) : 0;
-}
+    key shortlist_floor = row_.floor;
+    LLMKIT_DETAIL_NO_UNROLL
+    while (lowest_ == unknown || !surely_keeps_count()) {
+      const int wanted = shortlist_to_try();
+      const int size = wanted > 0 ? make_shortlist(row_, wanted, shortlist_floor) : 0;
+      if (const int kept = size > 0 && by_mass_ ? length_within(size) : size; kept > 0) return kept;
 
-/// Collective. `target` is the `crossing_mass` of a mass cut. Returns the size of the shortlist that the cut made, or 0
-/// if the row is still wide.
-///
-/// A cut keeps the entries from some key up, and its first `count` too. The loop settles the key and then the count,
-/// so that the two long algorithms in it are each compiled once.
-template <class Row>
-LLMKIT_DETAIL_INLINE int cut_wide(Row& row, const cut_request& request, mass target) {
-  if (request.kind == cut_kind::all || request.count >= row.width) return 0;
-  constexpr key no_entry = ~key{0};
-  key lowest = no_entry;
-  if (request.is_threshold() && request.admits(row.best, row.best)) {
-    lowest = make_key(lowest_admitted(row, request), last_id);
-  }
-
-  bool by_mass = request.kind == cut_kind::mass;
-  key shortlist_floor = row.floor;
-  LLMKIT_DETAIL_NO_UNROLL
-  while (lowest == no_entry || !surely_keeps(row, lowest, request.count)) {
-    // A model that is sure of itself has its nucleus among the first few entries, so a mass cut tries those first.
-    constexpr int likely_nucleus = 64;
-    const int first = by_mass && target > unit_mass ? larger(request.count, likely_nucleus) : request.count;
-    const bool may_suffice = by_mass ? target <= static_cast<mass>(first) * unit_mass : lowest == no_entry;
-    bool shortlist_failed = false;
-    if (first <= shortlist_capacity && may_suffice) [[likely]] {
-      const int size = make_shortlist(row, first, shortlist_floor);
-      shortlist_failed = size == 0;
-      if (size > 0 && !by_mass) return size;
-      if (const int kept = size > 0 ? length_within(row, size, request, target) : 0; kept > 0) return kept;
+      // Whether a shortlist fails depends on timing. The row must still end up on one, with the search's help.
+      const bool failed = wanted > 0 && size == 0;
+      const search_goal goal = failed ? first_entries(wanted, shortlist_floor) : own_goal();
+      const key last = prefix_search(row_, goal).find();
+      shortlist_floor = failed ? last : row_.floor;
+      if (!failed && is_settled_by(last)) break;
     }
-
-    const bool weighs = by_mass && !shortlist_failed;
-    const std::uint64_t goal = weighs ? target : static_cast<std::uint64_t>(shortlist_failed ? first : request.count);
-    const key last = prefix_search(row, shortlist_failed ? shortlist_floor : row.floor,
-                                   weighs ? weigh_by::probability : weigh_by::count, goal)
-                         .find();
-    if (shortlist_failed) {
-      shortlist_floor = last;  // whether it fails depends on timing, so the row must still end up on a shortlist
-      continue;
-    }
-    const bool drops_last = by_mass && request.crossing_entry == crossing::drop;
-    lowest = smaller(lowest, drops_last ? last + 1 : last);
-    if (!by_mass || (!drops_last && request.count == 1)) break;
-    by_mass = false;
-    shortlist_floor = row.floor;
+    row_.floor = larger(row_.floor, lowest_);
+    return 0;
   }
-  row.floor = larger(row.floor, lowest);
-  return 0;
-}
+
+ private:
+  static constexpr key unknown = ~key{0};
+
+  /// A model that is sure of itself has its nucleus among this many entries, so a mass cut tries those first.
+  static constexpr int likely_nucleus = 64;
+
+  /// The lowest base score that a threshold admits.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float lowest_admitted() const {
+    // The guess is right if the maps so far are linear, as temperature is.
+    const float distance = request_.kind == cut_kind::within ? request_.value : row_.best - request_.value;
+    const float guess = row_.best_base - distance * 8 / (row_.best - row_.mapped(row_.best_base - 8));
+    const auto admits = [&](float base) { return request_.admits(row_.mapped(base), row_.best); };
+    return lowest_score_where(row_.team, row_.best_base, guess, admits);
+  }
+
+  /// Whether the tile maxima alone show that `count` entries reach the key.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool surely_keeps_count() const {
+    if (lowest_ <= row_.floor || (request_.count == 1 && row_.sure_key(row_.best_tile) >= lowest_)) return true;
+    std::uint32_t own = 0;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = row_.team.rank(); tile < row_.tiles(); tile += Row::team_type::size()) {
+      own += row_.sure_key(tile) >= lowest_ ? 1 : 0;
+    }
+    return row_.team.sum(own) >= static_cast<std::uint64_t>(request_.count);
+  }
+
+  /// The size of a shortlist that may hold all that the cut keeps, or 0.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int shortlist_to_try() const {
+    const int size = by_mass_ && target_ > unit_mass ? larger(request_.count, likely_nucleus) : request_.count;
+    const bool may_suffice = by_mass_ ? target_ <= static_cast<mass>(size) * unit_mass : lowest_ == unknown;
+    return size <= shortlist_capacity && may_suffice ? size : 0;
+  }
+
+  /// The length that a mass cut leaves of the shortlist, or 0 if it keeps more.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int length_within(int size) const {
+    const shortlist list(row_.team.warp(), row_.steps, row_.shared(), size);
+    const int position = list.crossing_position([&](mass /*of_list*/) { return target_; });
+    row_.team.sync();  // every warp has read the list, and one is about to change it
+    return position < size ? smaller(size, larger(list.length_at(position, request_), request_.count)) : 0;
+  }
+
+  LLMKIT_DETAIL_INLINE static search_goal first_entries(int count, key lowest) {
+    return {lowest, weigh_by::count, static_cast<std::uint64_t>(count)};
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE search_goal own_goal() const {
+    if (by_mass_) return {row_.floor, weigh_by::probability, target_};
+    return first_entries(request_.count, row_.floor);
+  }
+
+  /// Takes in the crossing entry of `own_goal`. Returns false if the count has yet to be seen to.
+  LLMKIT_DETAIL_INLINE bool is_settled_by(key last) {
+    const bool drops_last = by_mass_ && request_.crossing_entry == crossing::drop;
+    const bool settled = !by_mass_ || (!drops_last && request_.count == 1);
+    lowest_ = smaller(lowest_, drops_last ? last + 1 : last);
+    by_mass_ = false;
+    return settled;
+  }
+
+  Row& row_;
+  cut_request request_;
+  mass target_;
+  bool by_mass_;  ///< Until the mass is settled.
+  key lowest_ = unknown;
+};
 
 }  // namespace llmkit::detail

@@ -14,11 +14,6 @@
 
 namespace llmkit::detail {
 
-struct tile_span {
-  int begin = 0;
-  int end = 0;
-};
-
 template <class Team, class Plan, class T>
 struct wide_row {
   using team_type = Team;
@@ -44,9 +39,7 @@ struct wide_row {
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles() const { return tiles_in(width); }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const {
-    return static_cast<int>(static_cast<unsigned>(team.rank()) % Team::tile_lanes);
-  }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const { return team.rank() % Team::tile_lanes; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_slot() const { return team.rank() / Team::tile_lanes; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles_at_once() const { return Team::size() / Team::tile_lanes; }
 
@@ -99,6 +92,8 @@ struct wide_row {
     bits.load(input, width, tile, lane());
     return bits;
   }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_base_maps() const { return Plan::may_reorder && base_maps != 0; }
 
   /// Turns clean input into base scores. The current floor is left to the caller.
   LLMKIT_DETAIL_INLINE void to_base(part& scores) const {

@@ -10,15 +10,9 @@ namespace llmkit::detail {
 struct cuda_threads {
   static constexpr std::uint32_t whole_warp = ~0u;
 
-  __device__ static std::uint32_t index() {
-    std::uint32_t thread = threadIdx.x;
-    __builtin_assume(thread < 1024);
-    return thread;
-  }
-  __device__ static std::uint32_t count() {
-    __builtin_assume(blockDim.x <= 1024 && blockDim.x >= 32);
-    return blockDim.x;
-  }
+  // Knowing that these are small spares the sign fix-ups of every division.
+  __device__ static std::uint32_t index() { return at_most_1024(threadIdx.x); }
+  __device__ static std::uint32_t count() { return at_most_1024(blockDim.x); }
 
   /// A kernel that may be launched early must call this before it touches memory.
   __device__ static void wait_for_previous_kernel() {
@@ -57,6 +51,12 @@ struct cuda_threads {
     std::uint32_t before = 0;
     asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], %2;" : "=r"(before) : "l"(&counter), "r"(amount) : "memory");
     return before;
+  }
+
+ private:
+  __device__ static std::uint32_t at_most_1024(std::uint32_t threads) {
+    __builtin_assume(threads <= 1024);
+    return threads;
   }
 };
 

@@ -125,6 +125,7 @@ LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 #elif defined(__GNUC__)
   __builtin_prefetch(address);
+  asm volatile("");  // GCC drops the call of a function that only prefetches
 #endif
 }
 
