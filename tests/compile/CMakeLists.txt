@@ -15,9 +15,21 @@ function(llmkit_expect_error name expected)
     COMMAND "${CMAKE_COMMAND}" "-DEXPECTED=${expected}" -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_error.cmake" -- ${ARGN})
 endfunction()
 
-set(faulty "${CMAKE_CURRENT_SOURCE_DIR}/faulty_stages.cpp")
-llmkit_expect_error(no_stage "error: [^\n]*a stage needs" ${check_syntax} -DSTAGE=no_stage "${faulty}")
-llmkit_expect_error(off_without_row "error: [^\n]*`off` must be" ${check_syntax} -DSTAGE=off_without_row "${faulty}")
+function(llmkit_expect_diagnosis stage expected)
+  llmkit_expect_error(${stage} "error: [^\n]*${expected}"
+    ${check_syntax} -DSTAGE=${stage} "${CMAKE_CURRENT_SOURCE_DIR}/faulty_stages.cpp")
+endfunction()
+
+llmkit_expect_diagnosis(no_stage "a stage needs")
+llmkit_expect_diagnosis(off_without_row "`off` must be")
+llmkit_expect_diagnosis(check_not_const "`check` must be")
+llmkit_expect_diagnosis(bind_not_const "`bind` must be")
+llmkit_expect_diagnosis(keeps_order_not_static "`keeps_order` must be static")
+llmkit_expect_diagnosis(keeps_order_outside_bound "belong to what `bind` returns")
+
+set(one_call ${check_syntax} "${CMAKE_CURRENT_SOURCE_DIR}/one_call.cpp")
+llmkit_expect_error(cpu_with_fast_math "error: [^\n]*without -ffast-math" ${one_call} -DPLACE=cpu -ffast-math)
+llmkit_expect_error(gpu_without_nvcc "error: [^\n]*must be compiled by nvcc" ${one_call} -DPLACE=gpu)
 
 # nvcc says nothing of a host call in a system header, which is how an installed llmkit is included.
 set(nvcc "${CMAKE_CUDA_COMPILER}" -std=c++20 --ptx "${CMAKE_CURRENT_SOURCE_DIR}/host_only_members.cu")

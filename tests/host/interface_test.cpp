@@ -35,6 +35,8 @@ static_assert(!std::is_convertible_v<per_row_of<int*>, lk::param<float>>);
 
 static_assert(may_be_viewed<std::vector<float>&> && may_be_viewed<std::span<const float>>);
 static_assert(!may_be_viewed<std::vector<float>>, "a view of a temporary would dangle");
+static_assert(!may_be_viewed<std::array<float, 2>> && !may_be_viewed<std::array<const float, 2>>);
+static_assert(may_be_viewed<cuda::std::mdspan<const float, cuda::std::dextents<int, 1>>>);
 
 static_assert(std::is_trivially_copyable_v<classic_chain> && std::is_trivially_copyable_v<mixed_chain>);
 static_assert(std::is_trivially_copyable_v<lk::dynamic_chain>);
@@ -66,6 +68,9 @@ TEST_CASE("arrays may be containers, spans, built-in arrays or pointers, and row
   std::vector<int> in_vector(2);
   lk::sample(on, greedy, lk::rows(logits, 2, 3), {}, in_vector);
   CHECK(in_vector == std::vector{1, 0});
+
+  lk::sample(on, greedy, lk::rows(logits.data() + 3, 1, 3), {}, cuda::std::mdspan(in_vector.data(), 1));
+  CHECK(in_vector == std::vector{0, 0});
 
   long long in_array[2] = {};
   lk::sample(on, greedy, cuda::std::mdspan(logits.data(), 2, 2), {}, in_array);

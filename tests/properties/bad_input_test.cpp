@@ -101,7 +101,7 @@ TEST_CASE_FIXTURE(valid_call, "a chain that is too long is refused") {
 
 TEST_CASE_FIXTURE(valid_call, "rows must fit their data") {
   CHECK_REFUSED("count is -1", lk::rows(logits, -1, width));
-  CHECK_REFUSED("width is 0", lk::rows(logits, count, 0));
+  CHECK_REFUSED("width is -1", lk::rows(logits, count, -1));
   CHECK_REFUSED("stride is 9", lk::rows(logits, count, width, 9));
   CHECK_REFUSED("data has size 100", lk::rows(logits, 11, width));
   CHECK_REFUSED("data has size 100", lk::rows(logits, 2, width, 91));
@@ -116,6 +116,9 @@ TEST_CASE_FIXTURE(valid_call, "an input that cannot be read is refused") {
 
   input = {lk::rows(reinterpret_cast<float*>(reinterpret_cast<std::byte*>(logits.data()) + 2), count, width)};
   check_both_refuse("is not aligned to its 4-byte elements");
+
+  input = {lk::rows(logits, count, 0)};
+  check_both_refuse("has width 0");
 
   input = {lk::rows(logits.data(), count, lk::max_width + 1)};
   check_both_refuse("has width 4194305");
@@ -146,6 +149,10 @@ TEST_CASE_FIXTURE(valid_call, "sample's outputs must exist and cover the rows") 
   check_refused("logprobs is null", {.tokens = valid.tokens, .logprobs = null<float>});
   check_refused("logprobs has size 2", {.tokens = valid.tokens, .logprobs = floats.first(2)});
   check_refused("status has size 1", {.tokens = valid.tokens, .status = memory.filled(1, lk::row_status::ok)});
+  check_refused("logprobs overlaps logits, at an offset of 44 bytes",
+                {.tokens = valid.tokens, .logprobs = logits.subspan(11)});
+  check_refused("logprobs overlaps tokens",
+                {.tokens = reinterpret_cast<std::int32_t*>(floats.data()), .logprobs = floats});
 }
 
 TEST_CASE_FIXTURE(valid_call, "apply's output must have the input's shape, and be the input or lie apart from it") {

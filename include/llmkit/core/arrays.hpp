@@ -2,9 +2,11 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <llmkit/core/config.hpp>
 #include <type_traits>
+#include <utility>
 
 namespace llmkit::detail {
 
@@ -30,10 +32,22 @@ concept sized_array = requires(A& a) {
   { a.size() } -> std::integral;
 };
 
+/// A rank-1 mdspan without gaps.
+template <class A>
+concept vector_view = A::rank() == 1 && A::is_always_exhaustive() && std::is_pointer_v<typename A::data_handle_type>;
+
+/// Whether a view's elements outlive it. A container passes its constness on to them, or else holds them in itself.
+template <class A>
+concept borrows = std::is_trivially_destructible_v<A> &&
+                  (pointer_like<A> || vector_view<A> || (!requires { std::tuple_size<A>::value; } && requires(A& a, const A& constant) {
+                     { constant.data() } -> std::same_as<decltype(a.data())>;
+                   }));
+
 /// What an array argument may be. A temporary that owns its memory is left out, because the view would dangle.
 template <class A>
-concept array_like = (std::is_lvalue_reference_v<A> || std::is_trivially_destructible_v<A>) &&
-                     (sized_array<std::remove_reference_t<A>> || pointer_like<std::decay_t<A>>);
+concept array_like =
+    (std::is_lvalue_reference_v<A> || borrows<std::remove_cv_t<A>>) &&
+    (sized_array<std::remove_reference_t<A>> || vector_view<std::remove_cvref_t<A>> || pointer_like<std::decay_t<A>>);
 
 template <class T>
 struct array_ref {
@@ -48,7 +62,10 @@ constexpr auto as_array(A&& array) {
   using plain = std::remove_reference_t<A>;
   const auto sized = []<class T>(T* data, auto size) { return array_ref<T>{data, static_cast<std::int64_t>(size)}; };
   if constexpr (std::is_bounded_array_v<plain>) {
+    static_assert(std::rank_v<plain> == 1, "an array has one dimension; pass `&array[0][0]` for more");
     return sized(&array[0], std::extent_v<plain>);
+  } else if constexpr (vector_view<std::remove_cv_t<plain>>) {
+    return sized(array.data_handle(), array.size());
   } else if constexpr (sized_array<plain>) {
     return sized(raw_pointer(array.data()), array.size());
   } else {
@@ -68,12 +85,14 @@ class input_array {
   input_array() = default;
 
   template <class T>
-    requires wide_integer<T> || std::same_as<std::remove_const_t<T>, float>
   LLMKIT_HOST_DEVICE constexpr explicit input_array(array_ref<T> array)
       : data_(array.data),
         size_(array.size < INT32_MAX ? static_cast<std::int32_t>(array.size) : INT32_MAX),
         element_bytes_(sizeof(T)),
-        is_signed_(std::is_signed_v<T>) {}
+        is_signed_(std::is_signed_v<T>) {
+    static_assert(wide_integer<T> || std::same_as<std::remove_const_t<T>, float>,
+                  "a parameter in memory is a float, or a 32-bit or 64-bit integer");
+  }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return element_bytes_ != 0; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr const void* data() const { return data_; }

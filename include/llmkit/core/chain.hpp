@@ -78,6 +78,7 @@ struct link_pack<std::index_sequence<Indices...>, Links...> : link_slot<Indices,
 }  // namespace detail
 
 /// A small, trivially copyable sequence of stages. It points at the caller's arrays and owns nothing.
+/// Its template arguments are unspecified: name a chain's type with `auto` or `decltype`.
 template <class... Links>
 class static_chain {
   static_assert((sizeof(detail::link_traits<Links>) + ... + 1) > 0);  // diagnoses a faulty stage where it is chained
@@ -118,11 +119,16 @@ struct link_traits<static_chain<Links...>> {
   }
 };
 
+template <class Chain>
+void check_length(const Chain& chain) {
+  const int size = link_traits<Chain>::size(chain);
+  if (size > max_stages) refuse("chain has ", size, " stages; it must have at most ", max_stages);
+}
+
 /// Runs the chain's own checks and those of its stages.
 template <class Chain>
 void check_chain(const Chain& chain, const checker& call) {
-  const int size = link_traits<Chain>::size(chain);
-  if (size > max_stages) refuse("chain has ", size, " stages; it must have at most ", max_stages);
+  check_length(chain);
   link_traits<Chain>::for_each(chain, [&]<class Stage>([[maybe_unused]] const Stage& stage) {
     if constexpr (checks<Stage>) stage.check(call);
   });
@@ -140,7 +146,7 @@ LLMKIT_HOST_DEVICE constexpr static_chain<Links...> chain(const Links&... links)
 template <class First, class Second>
   requires detail::is_chain<First> || detail::is_chain<Second>
 LLMKIT_HOST_DEVICE constexpr static_chain<First, Second> operator|(const First& first, const Second& second) {
-  return chain(first, second);
+  return llmkit::chain(first, second);
 }
 
 }  // namespace llmkit

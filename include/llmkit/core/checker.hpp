@@ -53,7 +53,7 @@ class checker {
       detail::refuse(name, part, " is not aligned to its ", array.element_bytes(), "-byte elements");
     }
     if (reaches_ != nullptr && !reaches_(array.data())) {
-      detail::refuse(name, part, " points to host memory that the GPU cannot reach");
+      detail::refuse(name, part, " points to host memory, or another GPU's, that this GPU cannot reach");
     }
   }
 

@@ -35,51 +35,61 @@ struct cut_request {
   }
 };
 
+struct cut_access;
+
 }  // namespace detail
 
 /// Made by the `keep_` functions. Every cut keeps at least the best entry.
-class cut {
+class row_cut {
  public:
-  cut() = default;
-  LLMKIT_HOST_DEVICE constexpr explicit cut(detail::cut_request request) : request_(request) {}
-
   /// The same cut, but it keeps at least the first `count` entries.
-  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr cut min_keep(int count) const {
-    cut wider = *this;
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr row_cut min_keep(int count) const {
+    row_cut wider = *this;
     if (count > request_.count) wider.request_.count = count;
     return wider;
   }
 
-  LLMKIT_HOST_DEVICE constexpr explicit operator detail::cut_request() const { return request_; }
-
  private:
+  friend struct detail::cut_access;
+
   detail::cut_request request_;
 };
 
+struct detail::cut_access {
+  LLMKIT_HOST_DEVICE static constexpr row_cut wrap(cut_request request) {
+    row_cut cut;
+    cut.request_ = request;
+    return cut;
+  }
+
+  LLMKIT_HOST_DEVICE static constexpr cut_request unwrap(row_cut cut) { return cut.request_; }
+};
+
 /// Leaves the row as it is.
-LLMKIT_HOST_DEVICE constexpr cut keep_all() { return {}; }
+LLMKIT_HOST_DEVICE constexpr row_cut keep_all() { return {}; }
 
 /// Keeps the first `count` entries in rank order.
-LLMKIT_HOST_DEVICE constexpr cut keep_first(int count) {
-  return cut({.kind = detail::cut_kind::first}).min_keep(count);
+LLMKIT_HOST_DEVICE constexpr row_cut keep_first(int count) {
+  return detail::cut_access::wrap({.kind = detail::cut_kind::first}).min_keep(count);
 }
 
 /// Keeps entries in rank order until their probabilities reach `mass`. A mass of 1 or more, or NaN, keeps all.
-LLMKIT_HOST_DEVICE constexpr cut keep_mass(float mass, crossing entry = crossing::keep) {
+LLMKIT_HOST_DEVICE constexpr row_cut keep_mass(float mass, crossing entry = crossing::keep) {
   if (!(mass < 1)) return keep_all();
-  return cut({.kind = detail::cut_kind::mass, .crossing_entry = entry, .value = mass > 0 ? mass : 0});
+  return detail::cut_access::wrap(
+      {.kind = detail::cut_kind::mass, .crossing_entry = entry, .value = mass > 0 ? mass : 0});
 }
 
 /// Keeps the scores from `score` up. NaN keeps all.
-LLMKIT_HOST_DEVICE constexpr cut keep_at_least(float score) {
+LLMKIT_HOST_DEVICE constexpr row_cut keep_at_least(float score) {
   if (score != score) return keep_all();  // NOLINT(misc-redundant-expression): a NaN test that is constexpr
-  return cut({.kind = detail::cut_kind::at_least, .value = score});
+  return detail::cut_access::wrap({.kind = detail::cut_kind::at_least, .value = score});
 }
 
 /// Keeps the scores that are at most `distance` below the best. NaN keeps all.
-LLMKIT_HOST_DEVICE constexpr cut keep_within(float distance) {
+LLMKIT_HOST_DEVICE constexpr row_cut keep_within(float distance) {
   if (distance != distance) return keep_all();  // NOLINT(misc-redundant-expression): a NaN test that is constexpr
-  return cut({.kind = detail::cut_kind::within, .value = distance});
+  return detail::cut_access::wrap({.kind = detail::cut_kind::within, .value = distance});
 }
 
 }  // namespace llmkit

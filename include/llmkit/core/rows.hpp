@@ -26,21 +26,21 @@ template <detail::array_like Data>
 row_span<detail::element_of<Data>> rows(Data&& data, std::int64_t count, std::int64_t width, std::int64_t stride) {
   const auto array = detail::as_array(data);
   if (count < 0) detail::refuse("rows: count is ", count, "; it must be 0 or more");
-  if (width < 1) detail::refuse("rows: width is ", width, "; it must be 1 or more");
+  if (width < 0) detail::refuse("rows: width is ", width, "; it must not be negative");
   if (stride < width) detail::refuse("rows: stride is ", stride, "; it must be at least the width, ", width);
-  if (count > 0 && (array.size < width || (array.size - width) / stride < count - 1)) {
+  if (count > 0 && width > 0 && (array.size < width || (array.size - width) / stride < count - 1)) {
     detail::refuse("rows: data has size ", array.size, ", too small for ", count, " rows of width ", width,
                    " at stride ", stride);
   }
   using view = row_span<detail::element_of<Data>>;
-  const cuda::std::array<std::int64_t, 2> strides{stride, 1};
+  const cuda::std::array<std::int64_t, 2> strides{stride > 0 ? stride : 1, 1};
   return view(array.data, typename view::mapping_type(typename view::extents_type(count, width), strides));
 }
 
 /// `count` rows of `width` entries, back to back.
 template <detail::array_like Data>
 row_span<detail::element_of<Data>> rows(Data&& data, std::int64_t count, std::int64_t width) {
-  return rows(data, count, width, width);
+  return llmkit::rows(data, count, width, width);
 }
 
 namespace detail {
@@ -118,17 +118,21 @@ concept batch_view = requires(const Input& input) { as_batch("", input); };
 
 }  // namespace detail
 
+/// What `first_rows` returns.
+template <class View>
+using padded_rows = detail::padded_view<View>;
+
 /// The first `*count` rows of `view`; the others are padding and are not read. The count is read when the operation
 /// runs, so one captured graph serves every batch up to its size.
 template <detail::matrix_view View, detail::array_like Count>
   requires detail::wide_integer<detail::element_of<Count>>
-detail::padded_view<View> first_rows(const View& view, Count&& count) {
+padded_rows<View> first_rows(const View& view, Count&& count) {
   return {view, on_device(count)};
 }
 
 /// The same, with the count written as `on_device(pointer)`.
 template <detail::matrix_view View, detail::wide_integer Count>
-detail::padded_view<View> first_rows(const View& view, const detail::param_source<Count>& count) {
+padded_rows<View> first_rows(const View& view, const detail::param_source<Count>& count) {
   if (count.by_row) detail::refuse("first_rows: count is per_row; it must be one value");
   return {view, count};
 }

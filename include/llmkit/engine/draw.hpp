@@ -66,6 +66,7 @@ LLMKIT_DETAIL_INLINE int draw(const Row& row, const open_cut& cut, const row_noi
   LLMKIT_DETAIL_NO_UNROLL
   for (;;) {
     const int id = wide_race<Row>(field, noise).run();
+    if (id == last_id) return row.best_tile * tile_width;  // a faulty stage must not lead to a wild read
     if (cut.target == 0) return id;
     const key entry = make_key(row.base_score(id), id);
     if (const verdict fate = judge(row, cut, entry); fate != verdict::goes) return fate == verdict::stays ? id : -1;

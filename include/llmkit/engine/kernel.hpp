@@ -25,15 +25,6 @@ __device__ void stage_members_need_LLMKIT_HOST_DEVICE(const Stage& stage) {
   }
 }
 
-struct grid_layout {
-  int splits = 1;
-  int tiles_per_split = 0;
-  int staggered_rows = 0;
-  std::uint32_t* tickets = nullptr;
-  float* summaries = nullptr;
-  std::size_t floats_per_row = 0;
-};
-
 template <class Chain, class T, class Job>
 __global__ void __launch_bounds__(max_block_threads, 1)
     run_rows(const __grid_constant__ batch<T> input, const __grid_constant__ grid_layout grid,
@@ -47,9 +38,9 @@ __global__ void __launch_bounds__(max_block_threads, 1)
   }
   cuda_threads::wait_for_previous_kernel();
   // The blocks of a row are neighbours, so that some rows finish while others are still being read.
-  const unsigned row = grid.splits > 1 ? blockIdx.y : blockIdx.x;
-  const row_share share{.index = grid.splits > 1 ? static_cast<int>(blockIdx.x) : 0,
-                        .count = grid.splits,
+  const unsigned row = grid.shape.splits > 1 ? blockIdx.y : blockIdx.x;
+  const row_share share{.index = grid.shape.splits > 1 ? static_cast<int>(blockIdx.x) : 0,
+                        .count = grid.shape.splits,
                         .turns_ahead = turns_ahead(static_cast<int>(row), grid.staggered_rows, sizeof(T)),
                         .tiles_each = grid.tiles_per_split,
                         .ticket = grid.tickets + row,

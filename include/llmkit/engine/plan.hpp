@@ -57,7 +57,7 @@ class plan {
       row_stats row{.index = row_, .max = best};
       if ((first.roles & step::reads_log_sum) != 0) row.log_sum = best + log_total();
       Kinds::visit(typename Kinds::stats_rules{}, first,
-                   [&](const auto& stage) { asked = static_cast<cut_request>(stage.cut(row)); });
+                   [&](const auto& stage) { asked = cut_access::unwrap(stage.cut(row)); });
     }
     return asked;
   }
@@ -132,7 +132,7 @@ class plan {
         roles |= step::cuts | step::reads_stats;
         if constexpr (needs_log_sum<Bound>) roles |= step::reads_log_sum;
       } else if constexpr (rule<Bound>) {
-        request = static_cast<cut_request>(bound.cut(row_stats{.index = row_}));
+        request = cut_access::unwrap(bound.cut(row_stats{.index = row_}));
         if (request.kind != cut_kind::all) roles |= step::cuts;
       }
     }

@@ -39,16 +39,17 @@ class prefix_search {
     const score_bins bins = bins_for_row();
     if (!bound_by_tiles(bins) && !narrow_by_score(bins)) return 0;
 
+    // From here on the bracket is known to reach the target. Should a map's last bit say otherwise, all of it stays.
     int count = 0;
     LLMKIT_DETAIL_NO_UNROLL
     while ((count = row_.template gather<true>(low_, high_ + 1)) > candidate_capacity) {
-      if (!narrow_by_key([&](auto visit) { for_each_entry(visit); })) return 0;
+      if (!narrow_by_key([&](auto visit) { for_each_entry(visit); })) return low_;
     }
 
     int finalists = 0;
     LLMKIT_DETAIL_NO_UNROLL
     while ((finalists = sift_candidates(row_.team, row_.shared(), count, low_, high_)) > shortlist_capacity) {
-      if (!narrow_by_key([&](auto visit) { for_each_candidate(count, visit); })) return 0;
+      if (!narrow_by_key([&](auto visit) { for_each_candidate(count, visit); })) return low_;
     }
     return among_finalists(finalists);
   }
@@ -178,7 +179,7 @@ class prefix_search {
     std::uint64_t* weights = s.shortlist;
     LLMKIT_DETAIL_NO_UNROLL
     for (int i = row_.team.rank(); i < count; i += team_type::size()) weights[i] = weight_of(s.finalists[i]);
-    if (row_.team.rank() == 0) s.broadcast[0] = 0;
+    if (row_.team.rank() == 0) s.broadcast[0] = low_;
     row_.team.sync();
     for_each_prefix(
         row_.team, s.finalists, count, [&](int i) { return weights[i]; },

@@ -25,7 +25,7 @@ class wide_race {
  public:
   LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise) : row_(row), noise_(noise), best_(row.best) {}
 
-  /// Collective. The winner's id.
+  /// Collective. The winner's id. It is `last_id` only if a map gives one score two results.
   LLMKIT_DETAIL_INLINE int run() {
     row_.for_each_span([&](tile_span span) {
       probe(span, most_promising_tile(span));
@@ -95,7 +95,10 @@ class wide_race {
   /// The winner scores at least what `entry` would with this variable.
   LLMKIT_DETAIL_INLINE void expect(key entry, float variable_at_most) {
     if (entry < row_.floor) return;
-    const float at_least = row_.mapped(score_of(entry)) - best_ - fast_log(variable_at_most) - margin;
+    // Rounding may lift an entry above its tile's maximum, and the tile must stay in the race.
+    const float score =
+        smaller(row_.mapped(score_of(entry)), row_.mapped(row_.summaries.maxima[tile_of(id_of(entry))]));
+    const float at_least = score - best_ - fast_log(variable_at_most) - margin;
     leader_ = larger(leader_, make_key(at_least, last_id));
   }
 
@@ -109,7 +112,7 @@ class wide_race {
       const auto mapped = row_.mapped(base, row_.floor);
       const part& values = mapped.values;
       auto may_win = mapped.in;
-      may_win.keep_where([&](int i) { return values.scores[i] - best_ >= needed; });
+      may_win.keep_where([&](int i) { return difference(values.scores[i], best_) >= needed; });
       const std::uint32_t count = may_win.size();
       if (count == 0) return;
       // One thread does better to enter them at once, and so to raise the score to beat.

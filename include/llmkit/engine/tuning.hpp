@@ -29,6 +29,16 @@ struct launch_shape {
   int splits = 1;                   ///< The blocks that read each row.
 };
 
+/// All that a kernel is told about its grid.
+struct grid_layout {
+  launch_shape shape;
+  int tiles_per_split = 0;
+  int staggered_rows = 0;
+  std::uint32_t* tickets = nullptr;
+  float* summaries = nullptr;
+  std::size_t floats_per_row = 0;
+};
+
 /// After its read, a row is finished by one block while that block's share of the memory bus idles. Large blocks finish
 /// sooner; many small ones overlap one row's finish with another's read.
 constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int multiprocessors) {

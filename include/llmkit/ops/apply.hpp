@@ -6,6 +6,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/walk.hpp>
@@ -95,34 +96,6 @@ struct apply_job {
   }
 };
 
-/// Refuses an output that shares memory with the input, unless it is the input.
-template <class In, class Out>
-void check_no_overlap(const matrix<In>& in, const matrix<Out>& out) {
-  struct bytes {
-    std::int64_t begin = 0;
-    std::int64_t row = 0;
-    std::int64_t stride = 0;
-    std::int64_t end = 0;
-  };
-  const auto bytes_of = [](const auto& m) {
-    const auto begin = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(m.first));
-    const std::int64_t row = std::int64_t{m.width} * m.element_bytes();
-    const std::int64_t stride = m.count > 1 ? m.stride * m.element_bytes() : 0;
-    return bytes{begin, row, stride, begin + (m.count - 1) * stride + row};
-  };
-  if (in.count == 0) return;
-  const bytes a = bytes_of(in);
-  const bytes b = bytes_of(out);
-  if (a.end <= b.begin || b.end <= a.begin) return;
-  if (a.begin == b.begin && a.row == b.row && a.stride == b.stride) return;
-  if (a.stride == b.stride && a.stride > 0) {  // two sets of columns of one matrix
-    const std::int64_t column = ((b.begin - a.begin) % a.stride + a.stride) % a.stride;
-    if (column >= a.row && column + b.row <= a.stride) return;
-  }
-  refuse("output overlaps the input, at an offset of ", b.begin - a.begin,
-         " bytes; it must be the same view or lie apart");
-}
-
 }  // namespace detail
 
 /// Runs `chain` on each row of `in`, and writes what it leaves to `out`, with -inf for the entries that it removed.
@@ -140,7 +113,9 @@ void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
                    " of width ", input.scores.width, ", as the input has");
   }
   call.require_rows("output", output);
-  detail::check_no_overlap(input.scores, output);
+  const detail::footprint read = detail::footprint_of("the input", input.scores);
+  const detail::footprint written = detail::footprint_of("output", output);
+  if (!written.is_same_as(read)) detail::require_apart({read, written});
   detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{output});
 }
 

@@ -18,7 +18,8 @@ class cpu {
  public:
   /// After this, no call with at most this width allocates.
   template <class Chain>
-  void reserve(const Chain& /*chain*/, std::int64_t rows, std::int64_t width) {
+  void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
+    detail::check_length(chain);
     detail::check_shape("reserve: the batch", rows, width);
     grow(static_cast<int>(width));
   }
@@ -43,6 +44,10 @@ struct detail::executor<cpu> {
 
   template <class Chain, class T, class Job>
   static void run(cpu& on, const Chain& chain, const batch<T>& input, const Job& job) {
+#if defined(__ASSOCIATIVE_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+    static_assert(sizeof(T) == 0,
+                  "llmkit::cpu needs infinity, NaN and sums in order: build this file without -ffast-math");
+#endif
     on.grow(input.scores.width);
     const bool spills = tiles_in(input.scores.width) > resident_tiles;
     const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = spills ? on.summaries_.data() : nullptr};

@@ -25,7 +25,7 @@ inline void check_cuda(cudaError_t result, std::string_view doing) {
 inline bool device_reaches(const void* address) {
   cudaPointerAttributes attributes{};
   check_cuda(cudaPointerGetAttributes(&attributes, address), "looking up a pointer");
-  if (attributes.type != cudaMemoryTypeUnregistered) return true;
+  if (attributes.type != cudaMemoryTypeUnregistered) return attributes.devicePointer != nullptr;
   int device = 0;
   int reaches_pageable = 0;
   check_cuda(cudaGetDevice(&device), "finding the current device");
@@ -42,7 +42,7 @@ class device_scratch {
     if (bytes == 0) return;
     if (memory == nullptr) refuse("scratch is null, with size ", bytes);
     if (reinterpret_cast<std::uintptr_t>(memory) % alignof(float) != 0) refuse("scratch is not aligned to 4 bytes");
-    if (!device_reaches(memory)) refuse("scratch points to host memory that the GPU cannot reach");
+    if (!device_reaches(memory)) refuse("scratch points to host memory, or another GPU's, that this GPU cannot reach");
     check_cuda(cudaMemsetAsync(memory, 0, std::min(bytes, ticket_bytes), stream), "clearing the tickets");
   }
 

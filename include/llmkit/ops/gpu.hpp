@@ -8,16 +8,17 @@
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/rows.hpp>
-#include <llmkit/engine/kernel.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/ops/device_scratch.hpp>
 #include <llmkit/ops/executor.hpp>
+#include <llmkit/ops/launch.hpp>
 
 namespace llmkit {
 
 /// The scratch memory that a `gpu` needs to run `chain` on any batch of at most this many rows and this width.
 template <class Chain>
-std::size_t scratch_bytes(const Chain& /*chain*/, std::int64_t rows, std::int64_t width) {
+std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t width) {
+  detail::check_length(chain);
   detail::check_shape("scratch_bytes: the batch", rows, width);
   return detail::gpu_scratch_bytes(static_cast<int>(rows), static_cast<int>(width));
 }
@@ -49,7 +50,7 @@ class gpu {
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
     detail::check_shape("reserve: the batch", rows, width);
     require_own_device();
-    scratch_.at_least(scratch_bytes(chain, rows, width), stream_);
+    scratch_.at_least(llmkit::scratch_bytes(chain, rows, width), stream_);
   }
 
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
@@ -86,51 +87,30 @@ struct detail::executor<gpu> {
   /// For tests and tuning. A 0 leaves that part of the shape to the library; splits apply only where `may_split`.
   static void force_shape(gpu& on, launch_shape shape) { on.forced_ = shape; }
 
-  /// Code for sm_90 and newer does, and may then start while that kernel ends, which saves about 0.3 microseconds.
-  static bool waits_for_previous_kernel(const void* kernel) {
-    cudaFuncAttributes compiled{};
-    check_cuda(cudaFuncGetAttributes(&compiled, kernel), "loading the kernel");
-    return compiled.ptxVersion >= 90;
+  template <class Chain, class T, class Job>
+  static void run(gpu& on, const Chain& chain, const batch<T>& input, const Job& job) {
+    if (input.scores.count == 0) return;
+    detail::launch(on.device_, on.stream_, lay_out(on, input.scores.count, input.scores.width, sizeof(T)), chain, input,
+                   job);
   }
 
-  // Only nvcc sees the definition, so that a program with .cpp and .cu files has one body for it.
-  template <class Chain, class T, class Job>
-  static void run(gpu& on, const Chain& chain, const batch<T>& input, const Job& job)
-#if defined(__CUDACC__)
-  {
-    const int rows = input.scores.count;
-    const int width = input.scores.width;
-    if (rows == 0) return;
-    launch_shape shape = choose_shape(rows, width, sizeof(T), on.multiprocessors_);
+ private:
+  static grid_layout lay_out(gpu& on, int rows, int width, int element_bytes) {
+    launch_shape shape = choose_shape(rows, width, element_bytes, on.multiprocessors_);
     if (on.forced_.threads > 0) shape.threads = on.forced_.threads;
     if (on.forced_.splits > 0 && may_split(rows, width)) shape.splits = on.forced_.splits;
 
-    grid_layout grid{.splits = shape.splits, .tiles_per_split = (tiles_in(width) + shape.splits - 1) / shape.splits};
-    if (const int at_once = on.multiprocessors_ * (max_block_threads / shape.threads); rows > at_once)
-      grid.staggered_rows = at_once;
+    const int rows_at_once = on.multiprocessors_ * (max_block_threads / shape.threads);
+    grid_layout grid{.shape = shape,
+                     .tiles_per_split = (tiles_in(width) + shape.splits - 1) / shape.splits,
+                     .staggered_rows = rows > rows_at_once ? rows_at_once : 0};
     if (shape.splits > 1 || tiles_in(width) > resident_tiles) {
       grid.tickets = static_cast<std::uint32_t*>(on.scratch_.at_least(gpu_scratch_bytes(rows, width), on.stream_));
       grid.summaries = reinterpret_cast<float*>(grid.tickets + max_split_rows);
       grid.floats_per_row = summary_floats(width);
     }
-
-    const auto kernel = run_rows<Chain, T, Job>;
-    cudaLaunchAttribute start_early{};
-    start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    start_early.val.programmaticStreamSerializationAllowed = 1;
-    const dim3 split_rows(static_cast<unsigned>(shape.splits), static_cast<unsigned>(rows));
-    const cudaLaunchConfig_t launch{
-        .gridDim = shape.splits > 1 ? split_rows : dim3(static_cast<unsigned>(rows)),
-        .blockDim = dim3(static_cast<unsigned>(shape.threads)),
-        .dynamicSmemBytes = 0,
-        .stream = on.stream_,
-        .attrs = &start_early,
-        .numAttrs = waits_for_previous_kernel(reinterpret_cast<const void*>(kernel)) ? 1u : 0u};
-    check_cuda(cudaLaunchKernelEx(&launch, kernel, input, grid, job, chain), "launching the kernel");
+    return grid;
   }
-#else
-      = delete;  // operations on `gpu` must be compiled by nvcc
-#endif
 };
 
 }  // namespace llmkit

@@ -3,6 +3,7 @@
 
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/noise.hpp>
+#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/draw.hpp>
@@ -85,6 +86,10 @@ void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise,
   call.require_rows("tokens", out.tokens);
   if (out.logprobs.given()) call.require_rows("logprobs", out.logprobs);
   if (out.status.given()) call.require_rows("status", out.status);
+  const int count = input.scores.count;
+  detail::require_apart(
+      {detail::footprint_of("logits", input.scores), detail::footprint_of("tokens", out.tokens, count),
+       detail::footprint_of("logprobs", out.logprobs, count), detail::footprint_of("status", out.status, count)});
   detail::executor_of<On>::run(on, chain, input, detail::sample_job{noise, out});
 }
 

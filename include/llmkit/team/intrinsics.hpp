@@ -61,10 +61,19 @@ LLMKIT_DETAIL_INLINE float zero_unless(bool condition, float value) {
 #endif
 }
 
+/// `a - b`, never fused with a product that made `a`: a map's result must round alike wherever it is used.
+LLMKIT_DETAIL_INLINE float difference(float a, float b) {
+#if defined(__CUDA_ARCH__)
+  return __fsub_rn(a, b);
+#else
+  return a - b;
+#endif
+}
+
 /// `exp(score - best)` for a score that need not be clean: 0 for NaN, and at most 1.
 LLMKIT_DETAIL_INLINE float relative_weight(float score, float best) {
 #if defined(__CUDA_ARCH__)
-  return __saturatef(fast_exp(__fsub_rn(score, best)));
+  return __saturatef(fast_exp(difference(score, best)));
 #else
   const float below = score - best;
   return fast_exp(zero_unless(!(below > 0), below));
