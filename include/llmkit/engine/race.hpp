@@ -22,6 +22,9 @@ class wide_race {
   /// Covers the last bits, in which maps and logarithms need not be monotonic.
   static constexpr float margin = 1e-4f;
 
+  /// Tiles that reach less than this seldom raise the score to beat. The best tile reaches ln 128 or more.
+  static constexpr float long_shot = 2;
+
  public:
   LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise) : row_(row), noise_(noise), best_(row.best) {}
 
@@ -80,26 +83,24 @@ class wide_race {
     const auto max = [](key a, key b) { return larger(a, b); };
     const key pick = row_.team.template reduce_lanes<team_type::tile_lanes>(make_key(own.reach, own.least.id), max);
     row_.team.warp().sync();
-    if (score_of(pick) == removed) return;
+    if (score_of(pick) < long_shot) return;
     const int tile = tile_of(id_of(pick));
     const auto bits = row_.load(tile);
-    if (own.reach != removed && own.least.id < row_.width) {
+    if (own.reach >= long_shot && own.least.id < row_.width) {
       const key holder = make_key(row_.base_score(own.least.id), own.least.id);
-      expect(holder, exponential_at_most(own.least.uniform) * (1.0f / tile_width));
+      expect(holder, exponential_at_most(own.least.uniform) * (1.0f / tile_width), own.reach);
     }
     const key best_of_part = row_.base_scores(bits).best_key();
     const float least = exponential_at_most(row_.shared().tile_uniform[tile - span.begin]) * (1.0f / tile_width);
-    expect(best_of_part, least + exponential_at_most(noise_.excess_uniform(id_of(best_of_part))));
+    expect(best_of_part, least + exponential_at_most(noise_.excess_uniform(id_of(best_of_part))), score_of(pick));
   }
 
   /// The winner scores at least what `entry` would with this variable.
-  LLMKIT_DETAIL_INLINE void expect(key entry, float variable_at_most) {
+  LLMKIT_DETAIL_INLINE void expect(key entry, float variable_at_most, float tile_reach) {
     if (entry < row_.floor) return;
-    // Rounding may lift an entry above its tile's maximum, and the tile must stay in the race.
-    const float score =
-        smaller(row_.mapped(score_of(entry)), row_.mapped(row_.summaries.maxima[tile_of(id_of(entry))]));
-    const float at_least = score - best_ - fast_log(variable_at_most) - margin;
-    leader_ = larger(leader_, make_key(at_least, last_id));
+    const float at_least = row_.mapped(score_of(entry)) - best_ - fast_log(variable_at_most);
+    // A map's rounding may lift an entry above its tile's maximum, and the tile must stay in the race.
+    leader_ = larger(leader_, make_key(smaller(at_least, tile_reach) - margin, last_id));
   }
 
   /// Lists the entries first, so that making their noise keeps all lanes busy.
