@@ -37,9 +37,8 @@ __global__ void __launch_bounds__(max_block_threads, 1)
     link_traits<Chain>::visit(chain, 0, [](const auto& stage) { stage_members_need_LLMKIT_HOST_DEVICE(stage); });
   }
   cuda_threads::wait_for_previous_kernel();
-  // The blocks of a row are neighbours, so that some rows finish while others are still being read.
-  const unsigned row = grid.shape.splits > 1 ? blockIdx.y : blockIdx.x;
-  const row_share share{.index = grid.shape.splits > 1 ? static_cast<int>(blockIdx.x) : 0,
+  const unsigned row = blockIdx.x;
+  const row_share share{.index = static_cast<int>(blockIdx.y),
                         .count = grid.shape.splits,
                         .turns_ahead = turns_ahead(static_cast<int>(row), grid.staggered_rows, sizeof(T)),
                         .tiles_each = grid.tiles_per_split,

@@ -1,5 +1,4 @@
-// How a batch is laid over a GPU (tuned on an H100), and the scratch memory that this takes. No result depends on these
-// numbers.
+// How a batch is laid over a GPU, and the scratch memory that this takes. Tuned on an H100; no result depends on it.
 #pragma once
 
 #include <algorithm>

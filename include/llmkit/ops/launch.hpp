@@ -38,7 +38,7 @@ void launch(int device, cudaStream_t stream, const grid_layout& grid, const Chai
   cudaLaunchAttribute start_early{};
   start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   start_early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{.gridDim = splits > 1 ? dim3(splits, rows) : dim3(rows),
+  const cudaLaunchConfig_t config{.gridDim = dim3(rows, splits),
                                   .blockDim = dim3(static_cast<unsigned>(grid.shape.threads)),
                                   .dynamicSmemBytes = 0,
                                   .stream = stream,
