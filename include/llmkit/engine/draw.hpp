@@ -52,8 +52,7 @@ LLMKIT_DETAIL_INLINE verdict judge(const Row& row, const open_cut& cut, key entr
 /// The row after the maps that follow an open cut.
 template <class Row>
 LLMKIT_DETAIL_INLINE Row with_all_maps(Row row) {
-  row.lead_maps = row.steps.maps() & ~row.base_maps;
-  row.best = row.mapped(row.best_base);
+  take_maps_before(row, 0);
   return row;
 }
 

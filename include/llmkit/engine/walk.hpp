@@ -13,10 +13,12 @@ template <class Row>
 LLMKIT_DETAIL_INLINE bool take_maps_before(Row& row, step_set rules) {
   const step_set maps = row.steps.maps() & before_first(rules);
   const step_set base_maps = maps & through_last(maps & row.steps.reordering());
+  if (maps == (row.base_maps | row.lead_maps)) return false;
   const bool new_order = base_maps != row.base_maps;
-  if (maps != (row.base_maps | row.lead_maps)) row.has_sums = false;
   row.base_maps = base_maps;
   row.lead_maps = maps & ~base_maps;
+  row.has_sums = false;
+  row.best = row.mapped(row.best_base);
   return new_order;
 }
 
@@ -29,9 +31,8 @@ LLMKIT_DETAIL_INLINE bool sums_pay_off(const Row& row, step_set rules, bool read
 /// Collective. Brings the row to the point just before the first of `rules`.
 template <class Row>
 LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, bool reads_total) {
-  const step_set old_base_maps = row.base_maps;
-  const bool new_order = take_maps_before(row, rules);
-  row.best = row.mapped(row.best_base);
+  [[maybe_unused]] const step_set old_base_maps = row.base_maps;
+  [[maybe_unused]] const bool new_order = take_maps_before(row, rules);
   if constexpr (decltype(row.steps)::may_reorder) {
     if (!new_order) return;
     if (row.team.rank() == 0) row.steps.first_step(row.steps.reordering() & ~old_base_maps).floor_before = row.floor;

@@ -53,7 +53,7 @@ class wide_cut {
   [[nodiscard]] LLMKIT_DETAIL_INLINE float lowest_admitted() const {
     // The guess is right if the maps so far are linear, as temperature is.
     const float distance = request_.kind == cut_kind::within ? request_.value : row_.best - request_.value;
-    const float guess = row_.best_base - distance * 8 / (row_.best - row_.mapped(row_.best_base - 8));
+    const float guess = row_.best_base - rough_quotient(distance * 8, row_.best - row_.mapped(row_.best_base - 8));
     const auto admits = [&](float base) { return request_.admits(row_.mapped(base), row_.best); };
     return lowest_score_where(row_.team, row_.best_base, guess, admits);
   }

@@ -61,6 +61,15 @@ LLMKIT_DETAIL_INLINE float zero_unless(bool condition, float value) {
 #endif
 }
 
+/// `a / b` to two units in the last place.
+LLMKIT_DETAIL_INLINE float rough_quotient(float a, float b) {
+#if defined(__CUDA_ARCH__)
+  return __fdividef(a, b);
+#else
+  return a / b;
+#endif
+}
+
 /// `a - b`, never fused with a product that made `a`: a map's result must round alike wherever it is used.
 LLMKIT_DETAIL_INLINE float difference(float a, float b) {
 #if defined(__CUDA_ARCH__)
