@@ -17,9 +17,9 @@ if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_EXAMPLES OR LLMKIT_BUILD_BENCHMARKS)
   include(cmake/warnings.cmake)
 endif()
 
-find_package(CUDAToolkit 12 QUIET)
+find_package(CUDAToolkit 13 QUIET)
 if(NOT CUDAToolkit_FOUND)
-  message(FATAL_ERROR "llmkit needs the headers of the CUDA Toolkit (12 or newer), even on the CPU, and found none. "
+  message(FATAL_ERROR "llmkit needs the headers of the CUDA Toolkit (13 or newer), even on the CPU, and found none. "
                       "Install the toolkit, or set CUDAToolkit_ROOT to its folder.")
 endif()
 

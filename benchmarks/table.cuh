@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <llmkit/llmkit.hpp>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -80,8 +81,9 @@ class table {
     const auto width = static_cast<std::size_t>(work.width);
     const std::size_t bytes = rows * width * sizeof(T);
     const std::size_t pitch = (bytes + 255) / 256 * 256;
-    const std::size_t buffers =
-        std::clamp<std::size_t>(pool_bytes / std::max<std::size_t>(pitch, 1), 1, calls_per_graph);
+    const std::size_t fitting = pool_bytes / pitch;
+    if (fitting == 0) throw std::length_error("a batch does not fit the pool");
+    const std::size_t buffers = fitting < calls_per_graph ? fitting : calls_per_graph;
     const auto buffer = [&](std::size_t i) { return reinterpret_cast<T*>(pool_.get() + i % buffers * pitch); };
     for (std::size_t i = 0; i < buffers; ++i) {
       fill_rows<<<2048, 256, 0, on_.stream()>>>(buffer(i), work.rows, i * rows, rows, width, real_);

@@ -1,7 +1,7 @@
 # Read by find_package(llmkit). Defines llmkit::llmkit.
 
 include(CMakeFindDependencyMacro)
-find_dependency(CUDAToolkit 12)
+find_dependency(CUDAToolkit 13)
 
 if(NOT TARGET llmkit::llmkit)
   include("${CMAKE_CURRENT_LIST_DIR}/llmkit-targets.cmake")

@@ -25,7 +25,7 @@ TEST_CASE_TEMPLATE("a block's collectives give every thread the right answer", T
     const auto ones = random.one_of<std::uint64_t>({0, 0xffff'ffff'0000'0000, 0x003f'ffff'ffff'fff0});
     values own(size);
     for (auto& value : own) value = random.bits() >> random.one_of({0, 10, 40}) | ones;
-    const int flagged = random.below(2 * size);
+    const int flagged = random.below(size + size);
 
     values sums(size);
     values maxima(size);

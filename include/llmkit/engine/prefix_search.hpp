@@ -55,6 +55,8 @@ class prefix_search {
   }
 
  private:
+  static constexpr float widest_spread = 64;
+
   /// Bins of equal width in score, from the best down. Keys crowd around zero, so these part a row far better.
   struct score_bins {
     float top = 0;
@@ -75,8 +77,10 @@ class prefix_search {
     for (int tile = row_.team.rank(); tile < row_.tiles(); tile += team_type::size()) {
       if (row_.ceiling_key(tile) >= low_) least = smaller(least, row_.ceiling_key(tile));
     }
-    const float spread = 3 * (row_.best_base - score_of(~row_.team.max(~least)));
-    return {row_.best_base, histogram_bins / larger(1.0f / 64, smaller(spread, 64.0f))};
+    // A warp's entries in the last bin share one atomic, so a count of a few for each tile gets a close window.
+    const bool lies_close = by_count_ && target_ <= 8 * static_cast<std::uint64_t>(row_.tiles());
+    const float spread = (lies_close ? 1.2f : 3.0f) * (row_.best_base - score_of(~row_.team.max(~least)));
+    return {row_.best_base, histogram_bins / larger(1 / widest_spread, smaller(spread, widest_spread))};
   }
 
   /// The lowest key in `bin` or an earlier one.
@@ -104,7 +108,24 @@ class prefix_search {
     return bin >= 0;
   }
 
-  LLMKIT_DETAIL_INLINE bool narrow_by_score(const score_bins& bins) {
+  LLMKIT_DETAIL_INLINE bool narrow_by_score(score_bins bins) {
+    constexpr float coarsest = histogram_bins / widest_spread;
+    int bin = 0;
+    std::uint64_t target = 0;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (;; bins.per_unit = coarsest) {
+      target = target_;
+      bin = crossing_score_bin(bins, target);
+      if (bin < histogram_bins - 1 || bins.per_unit <= coarsest) break;  // else the guess was too close
+    }
+    if (bin < 0) return false;
+    target_ = target;
+    low_ = larger(low_, lowest_key_in(bins, bin));
+    if (bin > 0) high_ = lowest_key_in(bins, bin - 1) - 1;
+    return true;
+  }
+
+  LLMKIT_DETAIL_INLINE int crossing_score_bin(const score_bins& bins, std::uint64_t& target) const {
     histogram weights(row_.team, row_.shared());
     row_.visit_down_to(low_, [&](part base) {
       if (by_count_) {
@@ -117,11 +138,7 @@ class prefix_search {
         for (int i = 0; i < part::size; ++i) weights.add(bins.of(base.scores[i]), to_mass(shares.scores[i]));
       }
     });
-    const int bin = weights.crossing_bin(target_);
-    if (bin < 0) return false;
-    low_ = larger(low_, lowest_key_in(bins, bin));
-    if (bin > 0) high_ = lowest_key_in(bins, bin - 1) - 1;
-    return true;
+    return weights.crossing_bin(target);
   }
 
   /// Calls `visit(key)` for the row's entries in the bracket, and for some that tie with them.

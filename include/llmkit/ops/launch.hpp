@@ -9,11 +9,9 @@
 #include <llmkit/ops/device_scratch.hpp>
 
 // A namespace for each compiler, so that no name has two bodies in a program with both .cpp and .cu files.
-namespace llmkit::detail {
-
 #if defined(__CUDACC__)
 
-inline namespace with_nvcc {
+namespace llmkit::detail::inline with_nvcc {
 
 /// Code for sm_90 and newer waits for the previous kernel itself. It may then start while that one ends, which saves
 /// about 0.3 microseconds.
@@ -47,19 +45,17 @@ void launch(int device, cudaStream_t stream, const grid_layout& grid, const Chai
   check_cuda(cudaLaunchKernelEx(&config, run_rows<Chain, T, Job>, input, grid, job, chain), "launching the kernel");
 }
 
-}  // namespace with_nvcc
+}  // namespace llmkit::detail::inline with_nvcc
 
 #else
 
-inline namespace without_nvcc {
+namespace llmkit::detail::inline without_nvcc {
 
 template <class... Arguments>
 void launch(const Arguments&... /*arguments*/) {
   static_assert(sizeof...(Arguments) == 0, "an operation on llmkit::gpu must be compiled by nvcc, in a .cu file");
 }
 
-}  // namespace without_nvcc
+}  // namespace llmkit::detail::inline without_nvcc
 
 #endif
-
-}  // namespace llmkit::detail
