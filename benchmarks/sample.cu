@@ -110,12 +110,12 @@ void run_cases(bench::table& table, int real_width) {
 
 void run(const options& chosen) {
   const npy::array real = npy::read(chosen.logits);
-  const auto width = static_cast<int>(real.shape.back());
+  const auto width = static_cast<int>(real.width());
   if (width > 262144) throw std::invalid_argument("--logits has rows wider than 262144");
   const auto on_device = bench::allocate<float>(real.values.size());
   bench::check(cudaMemcpy(on_device.get(), real.values.data(), real.values.size() * sizeof(float), cudaMemcpyDefault));
 
-  bench::table table(chosen.only, chosen.splits, {on_device.get(), static_cast<int>(real.values.size()) / width});
+  bench::table table(chosen.only, chosen.splits, {on_device.get(), static_cast<int>(real.rows())});
   run_cases(table, width);
   std::printf("\nTargets missed: %d\n", table.misses());
 }

@@ -25,7 +25,7 @@ class fiber_place {
   template <class Chain, class T, class Job>
   void launch(const Chain& chain, const lk::detail::batch<T>& input, const Job& job) {
     std::vector<float> summaries(lk::detail::summary_floats(input.scores.width));
-    const int tiles_each = (lk::detail::tiles_in(input.scores.width) + splits_ - 1) / splits_;
+    const int tiles_each = lk::detail::tiles_per_split(input.scores.width, splits_);
     std::vector<int> blocks(splits_);
     std::iota(blocks.begin(), blocks.end(), 0);
     for (int row = 0; row < input.scores.count; ++row) {

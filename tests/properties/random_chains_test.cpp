@@ -11,12 +11,7 @@
 namespace llmkit_test {
 
 TEST_CASE("random chains on random rows match the reference") {
-  tally count;
-  for (int number = 0; number < 1000; ++number) {
-    CAPTURE(number);
-    dice random = dice_for(number);
-    check_against_reference(under_test(), random_case(random, random_width(random)), &count);
-  }
+  const tally count = check_random_cases(under_test(), 1000, random_case);
   CHECK(count.decided_share() > 0.9);  // or the reference would allow too much to be a test
 }
 

@@ -10,12 +10,7 @@
 namespace llmkit_test {
 
 TEST_CASE("random chains with users' stages match the reference") {
-  tally count;
-  for (int number = 0; number < 800; ++number) {
-    CAPTURE(number);
-    dice random = dice_for(number);
-    check_against_reference(under_test(), random_case_with_users_stages(random, random_width(random)), &count);
-  }
+  const tally count = check_random_cases(under_test(), 800, random_case_with_users_stages);
   CHECK(count.decided_share() > 0.8);
 }
 

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "reference/verdict.hpp"
+#include "support/random_cases.hpp"
 #include "support/text.hpp"
 
 namespace llmkit_test {
@@ -110,6 +111,16 @@ results check_against_reference(backend& on, const test_case& call, tally* count
   CHECK(fault_in(got, call, on.has_fast_math(), count) == "");
   CHECK(difference(stored.scores.read(), input) == "");
   return got;
+}
+
+tally check_random_cases(backend& on, int cases, test_case (*make)(dice& random, int width)) {
+  tally count;
+  for (int number = 0; number < cases; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    check_against_reference(on, make(random, random_width(random)), &count);
+  }
+  return count;
 }
 
 }  // namespace llmkit_test

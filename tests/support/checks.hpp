@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "support/dice.hpp"
 #include "support/test_case.hpp"
 
 namespace llmkit_test {
@@ -41,5 +42,8 @@ std::string fault_in(const results& got, const test_case& call, bool fast_math, 
 
 /// Runs the operations, and checks their results and that they left the input alone.
 results check_against_reference(backend& on, const test_case& call, tally* count = nullptr);
+
+/// The same for so many cases from `make`, at random widths.
+tally check_random_cases(backend& on, int cases, test_case (*make)(dice& random, int width));
 
 }  // namespace llmkit_test

@@ -70,6 +70,10 @@ using bound_t = typename bound_type<S>::type;
 
 inline constexpr std::size_t max_bound_bytes = 16;
 
+/// Whether the engine can keep a copy of it for a row.
+template <class S>
+concept is_small = sizeof(S) <= max_bound_bytes && alignof(S) <= alignof(std::uint64_t);
+
 template <class S>
 concept has_static_keeps_order = requires { requires !std::is_member_pointer_v<decltype(&S::keeps_order)>; };
 
@@ -113,8 +117,7 @@ consteval bool diagnose_stage() {
                 "what `bind` returns has no `check` or `bind` of its own");
   static_assert(std::is_trivially_copyable_v<S> && std::is_trivially_copyable_v<bound>,
                 "a stage must be trivially copyable: it travels as a kernel argument");
-  static_assert(!binds<S> || (sizeof(bound) <= max_bound_bytes && alignof(bound) <= alignof(std::uint64_t)),
-                "what a stage's `bind` returns must fit 16 bytes");
+  static_assert(!binds<S> || is_small<bound>, "what a stage's `bind` returns must fit 16 bytes");
   return true;
 }
 

@@ -32,7 +32,7 @@ LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k, key& lowest) {
   };
 
   if (k == 1) {
-    if (row.team.rank() < Row::team_type::warp_size) {
+    if (row.in_first_warp()) {
       const key best = row.team.warp().max(row.base_scores(row.load(row.best_tile)).best_key());
       if (row.team.rank() == 0) put(best, 0);
     }

@@ -79,7 +79,7 @@ class prefix_search {
     }
     // A warp's entries in the last bin share one atomic, so a count of a few for each tile gets a close window.
     const bool lies_close = by_count_ && target_ <= 8 * static_cast<std::uint64_t>(row_.tiles());
-    const float spread = (lies_close ? 1.2f : 3.0f) * (row_.best_base - score_of(~row_.team.max(~least)));
+    const float spread = (lies_close ? 1.2f : 3.0f) * (row_.best_base - score_of(least_across(row_.team, least)));
     return {row_.best_base, histogram_bins / larger(1 / widest_spread, smaller(spread, widest_spread))};
   }
 
@@ -176,7 +176,7 @@ class prefix_search {
     if (bin < 0) return false;
     const key bin_high = high_ - (static_cast<key>(bin) << shift);
     const key bin_low = bin_high - smaller(bin_high - low_, (key{1} << shift) - 1);
-    low_ = larger(~row_.team.max(~least), to_real_score(bin_low));
+    low_ = larger(least_across(row_.team, least), to_real_score(bin_low));
     high_ = smaller(row_.team.max(greatest), to_real_score(bin_high + 1) - 1);
     return true;
   }

@@ -12,7 +12,7 @@ LLMKIT_DETAIL_INLINE key race_key(const row_noise& noise, float below_best, int 
   return make_key(below_best - fast_log(noise.variable(id)), id);
 }
 
-/// Branch and bound over tiles: a tile's maximum and its largest noise bound all of its entries, so only about a
+/// Branch and bound over tiles: a tile's maximum and its largest noise bound all of its entries, so only a few
 /// hundred entries of any row need noise of their own.
 template <class Row>
 class wide_race {
@@ -26,7 +26,7 @@ class wide_race {
   static constexpr float long_shot = 2;
 
  public:
-  LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise) : row_(row), noise_(noise), best_(row.best) {}
+  LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise) : row_(row), noise_(noise) {}
 
   /// Collective. The winner's id. It is `last_id` only if a map gives one score two results.
   LLMKIT_DETAIL_INLINE int run() {
@@ -53,7 +53,7 @@ class wide_race {
   LLMKIT_DETAIL_INLINE static float exponential_at_most(float uniform) { return 4e-6f - fast_log(1 - uniform); }
 
   LLMKIT_DETAIL_INLINE void enter(float score, int id) {
-    leader_ = larger(leader_, race_key(noise_, score - best_, id));
+    leader_ = larger(leader_, race_key(noise_, score - row_.best, id));
   }
 
   /// Notes the best that each tile can reach, and returns the most promising of those that this thread looked at.
@@ -64,7 +64,7 @@ class wide_race {
     LLMKIT_DETAIL_NO_UNROLL
     for (int tile = span.begin + row_.team.rank(); tile < span.end; tile += team_type::size()) {
       const float below_best =
-          row_.is_hot(tile, row_.floor) ? row_.mapped(row_.summaries.maxima[tile]) - best_ : removed;
+          row_.is_hot(tile, row_.floor) ? row_.mapped(row_.summaries.maxima[tile]) - row_.best : removed;
       float reach = removed;
       if (below_best >= hopeless_below) {
         const row_noise::tile_least least = noise_.least_in(tile);
@@ -98,7 +98,7 @@ class wide_race {
   /// The winner scores at least what `entry` would with this variable.
   LLMKIT_DETAIL_INLINE void expect(key entry, float variable_at_most, float tile_reach) {
     if (entry < row_.floor) return;
-    const float at_least = row_.mapped(score_of(entry)) - best_ - fast_log(variable_at_most);
+    const float at_least = row_.mapped(score_of(entry)) - row_.best - fast_log(variable_at_most);
     // A map's rounding may lift an entry above its tile's maximum, and the tile must stay in the race.
     leader_ = larger(leader_, make_key(smaller(at_least, tile_reach) - margin, last_id));
   }
@@ -113,7 +113,7 @@ class wide_race {
       const auto mapped = row_.mapped(base, row_.floor);
       const part& values = mapped.values;
       auto may_win = mapped.in;
-      may_win.keep_where([&](int i) { return difference(values.scores[i], best_) >= needed; });
+      may_win.keep_where([&](int i) { return difference(values.scores[i], row_.best) >= needed; });
       const std::uint32_t count = may_win.size();
       if (count == 0) return;
       // One thread does better to enter them at once, and so to raise the score to beat.
@@ -134,7 +134,6 @@ class wide_race {
 
   const Row& row_;
   const row_noise& noise_;
-  float best_;
   key leader_ = make_key(row_noise::least_gumbel, last_id);  // the best entry is sure to beat this
 };
 

@@ -7,6 +7,12 @@
 
 namespace llmkit::detail {
 
+/// Collective. The least of the threads' keys.
+template <class Team>
+LLMKIT_DETAIL_INLINE key least_across(const Team& team, key own) {
+  return ~team.max(~own);
+}
+
 /// The threads that share the work for one key.
 template <class Team>
 inline constexpr int lanes_per_key = Team::warp_size == 1 ? 1 : 4;
@@ -87,7 +93,7 @@ LLMKIT_DETAIL_INLINE key bound_on_kth(const Team& team, row_storage& shared, int
     ahead = team.template reduce_lanes<lanes>(ahead, [](tally a, tally b) { return a + b; });
     if (ahead < static_cast<tally>(k)) least = smaller(least, shared.groups.keys[group]);
   }
-  return ~team.max(~least);
+  return least_across(team, least);
 }
 
 /// Collective. Copies the candidates from `low` to `high` to the finalists, as far as they fit, and counts them all.

@@ -16,7 +16,7 @@ struct row_share {
   int turns_ahead = 1;              ///< Of prefetches. It sets the team's pace.
   int tiles_each = 0;               ///< Needed if `count > 1`.
   std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
-  float* summaries = nullptr;       ///< Two for each tile. Needed if `count > 1` or the row is not resident.
+  float* summaries = nullptr;       ///< Two for each tile. Needed if `count > 1` or the row `spills`.
 };
 
 /// Collective. Whether this team is the last to arrive. If it is, `saw_nan` comes to speak for all teams.
@@ -57,11 +57,10 @@ LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const C
   tile_stream stream(team, scores, width, span, share.turns_ahead);  // first, so that binding hides behind the loads
   if (team.rank() == Team::size() - 1) job.prepare(shared, index);
 
-  const bool resident = tiles <= resident_tiles;
   const tile_summaries own{shared.maxima, shared.sums};
   const tile_summaries spilled{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
   wide_row<Team, plan_for<Chain>, T> row{
-      team, plan_for<Chain>(team, chain, shared.steps, index), &shared, scores, width, resident ? own : spilled};
+      team, plan_for<Chain>(team, chain, shared.steps, index), &shared, scores, width, spills(width) ? spilled : own};
   take_maps_before(row, row.steps.rules());
   row.has_sums = sums_pay_off(row, row.steps.rules(), job.reads_total());
 

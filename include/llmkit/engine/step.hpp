@@ -35,11 +35,8 @@ struct step {
   std::uint16_t kind;   ///< The bound stage's type, as its place among all that the chain may hold.
 
   template <class Bound>
-  static constexpr bool holds_copy = sizeof(Bound) <= max_bound_bytes && alignof(Bound) <= alignof(std::uint64_t);
-
-  template <class Bound>
   LLMKIT_DETAIL_INLINE void hold(const Bound& stage) {
-    if constexpr (holds_copy<Bound>) {
+    if constexpr (is_small<Bound>) {
       memcpy(bound, &stage, sizeof stage);
     } else {
       const void* address = &stage;
@@ -49,7 +46,7 @@ struct step {
 
   template <class Bound, class Visitor>
   LLMKIT_DETAIL_INLINE void visit_as(Visitor& visitor) const {
-    if constexpr (holds_copy<Bound>) {
+    if constexpr (is_small<Bound>) {
       // A stage need not have a default constructor.
       union uninitialised {
         LLMKIT_DETAIL_INLINE uninitialised() {}  // NOLINT(modernize-use-equals-default): that would be deleted

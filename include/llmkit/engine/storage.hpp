@@ -20,6 +20,9 @@ inline constexpr int histogram_bins = 1024;
 
 LLMKIT_HOST_DEVICE constexpr int tiles_in(int width) { return (width + tile_width - 1) / tile_width; }
 
+/// Whether a row's summaries are too many for the storage.
+LLMKIT_HOST_DEVICE constexpr bool spills(int width) { return tiles_in(width) > resident_tiles; }
+
 struct tile_span {
   int begin = 0;
   int end = 0;

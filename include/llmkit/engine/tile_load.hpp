@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstdint>
 #include <cuda/std/bit>
+#include <llmkit/engine/float_extremes.hpp>
 #include <llmkit/engine/tile_part.hpp>
 #include <llmkit/team/intrinsics.hpp>
 

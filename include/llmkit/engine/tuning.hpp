@@ -28,6 +28,8 @@ struct launch_shape {
   int splits = 1;                   ///< The blocks that read each row.
 };
 
+constexpr int tiles_per_split(int width, int splits) { return (tiles_in(width) + splits - 1) / splits; }
+
 /// All that a kernel is told about its grid.
 struct grid_layout {
   launch_shape shape;
@@ -54,7 +56,7 @@ constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int 
   return {finish_dominates ? max_block_threads / 4 : max_block_threads / 2, 1};
 }
 
-/// How far a block prefetches. One turn fills the bus; with three or more, L2 evicts lines before they are used.
+/// How far a block prefetches. One turn fills the bus; much further, and L2 evicts lines before they are used.
 ///
 /// Blocks that start together would also finish together, and leave the bus idle meanwhile. So if there are more rows
 /// than fit the GPU at once, half of the first `staggered_rows` get a larger share of the bus than the other half.
@@ -74,7 +76,7 @@ constexpr std::size_t summary_floats(int width) { return 2 * static_cast<std::si
 /// Enough for every batch of at most this many rows and this width.
 constexpr std::size_t gpu_scratch_bytes(int rows, int width) {
   if (rows == 0 || !may_split(1, width)) return 0;
-  const int spilling_rows = tiles_in(width) > resident_tiles ? rows : std::min(rows, max_split_rows);
+  const int spilling_rows = spills(width) ? rows : std::min(rows, max_split_rows);
   return ticket_bytes + static_cast<std::size_t>(spilling_rows) * summary_floats(width) * sizeof(float);
 }
 

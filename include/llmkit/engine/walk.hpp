@@ -79,12 +79,6 @@ LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_to
   return {};
 }
 
-/// Whether this thread is one of those that finish a shortlist.
-template <class Row>
-LLMKIT_DETAIL_INLINE bool in_first_warp(const Row& row) {
-  return row.team.rank() < Row::team_type::warp_size;
-}
-
 /// Collective over the first warp. Runs the rest of the chain.
 template <class Row>
 LLMKIT_DETAIL_INLINE auto walk_shortlist(const Row& row, const wide_walk& walked) {

@@ -43,6 +43,9 @@ struct wide_row {
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_slot() const { return team.rank() / Team::tile_lanes; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles_at_once() const { return Team::size() / Team::tile_lanes; }
 
+  /// Whether this thread is one of those that do work too small for the whole team.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool in_first_warp() const { return team.rank() < Team::warp_size; }
+
   /// The score that the maps so far give to a base score.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float mapped(float base) const { return steps.map_in_order(lead_maps, base); }
 

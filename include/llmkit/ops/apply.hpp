@@ -46,7 +46,7 @@ struct apply_job {
     if (walked.shortlist_size == 0) return;
 
     row.team.sync();
-    if (!in_first_warp(row)) return;
+    if (!row.in_first_warp()) return;
     const auto list = walk_shortlist(row, walked);
     for (int i = list.team().rank(); i < list.size(); i += Row::team_type::warp_size) {
       scores[list.id(i)] = narrow<Out>(list.score(i));

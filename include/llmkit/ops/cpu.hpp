@@ -29,7 +29,7 @@ class cpu {
 
   void grow(int width) {
     if (!storage_) storage_ = std::make_unique<detail::row_storage>();
-    if (detail::tiles_in(width) > detail::resident_tiles && summaries_.size() < detail::summary_floats(width)) {
+    if (detail::spills(width) && summaries_.size() < detail::summary_floats(width)) {
       summaries_.resize(detail::summary_floats(width));
     }
   }
@@ -49,8 +49,7 @@ struct detail::executor<cpu> {
                   "llmkit::cpu needs infinity, NaN and sums in order: build this file without -ffast-math");
 #endif
     on.grow(input.scores.width);
-    const bool spills = tiles_in(input.scores.width) > resident_tiles;
-    const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = spills ? on.summaries_.data() : nullptr};
+    const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = on.summaries_.data()};
     for (int row = 0; row < input.scores.count; ++row) {
       run_row(serial_team{}, *on.storage_, chain, input, job, row, whole);
     }

@@ -8,30 +8,11 @@
 #include <cstdint>
 #include <llmkit/core/errors.hpp>
 #include <llmkit/engine/tuning.hpp>
+#include <llmkit/ops/runtime.hpp>
 #include <memory>
-#include <string_view>
 #include <vector>
 
 namespace llmkit::detail {
-
-inline void check_cuda(cudaError_t result, std::string_view doing) {
-  if (result == cudaSuccess) return;
-  (void)cudaGetLastError();  // it is reported here, and must not be blamed on the caller's next launch
-  throw cuda_error(
-      result, text_of("llmkit: ", doing, " failed: ", cudaGetErrorString(result), " (", cudaGetErrorName(result), ")"));
-}
-
-/// Whether the current device can read and write an address.
-inline bool device_reaches(const void* address) {
-  cudaPointerAttributes attributes{};
-  check_cuda(cudaPointerGetAttributes(&attributes, address), "looking up a pointer");
-  if (attributes.type != cudaMemoryTypeUnregistered) return attributes.devicePointer != nullptr;
-  int device = 0;
-  int reaches_pageable = 0;
-  check_cuda(cudaGetDevice(&device), "finding the current device");
-  check_cuda(cudaDeviceGetAttribute(&reaches_pageable, cudaDevAttrPageableMemoryAccess, device), "querying the device");
-  return reaches_pageable != 0;
-}
 
 /// Its tickets are zero whenever no kernel is running on it.
 class device_scratch {

@@ -12,6 +12,7 @@
 #include <llmkit/ops/device_scratch.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <llmkit/ops/launch.hpp>
+#include <llmkit/ops/runtime.hpp>
 
 namespace llmkit {
 
@@ -32,10 +33,10 @@ class gpu {
   gpu() : gpu(nullptr) {}
 
   /// Allocates scratch as calls need it.
-  explicit gpu(cudaStream_t stream) : stream_(stream), device_(current_device()) {
-    detail::check_cuda(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, device_),
-                       "querying the device");
-  }
+  explicit gpu(cudaStream_t stream)
+      : stream_(stream),
+        device_(detail::current_device()),
+        multiprocessors_(detail::device_attribute(cudaDevAttrMultiProcessorCount, device_)) {}
 
   /// Works in the caller's device memory, of `scratch_bytes` or more, whatever that holds. Enqueues one small memset.
   template <detail::array_like Memory>
@@ -58,21 +59,15 @@ class gpu {
  private:
   friend struct detail::executor<gpu>;
 
-  static int current_device() {
-    int device = 0;
-    detail::check_cuda(cudaGetDevice(&device), "finding a GPU");
-    return device;
-  }
-
   void require_own_device() const {
-    const int current = current_device();
+    const int current = detail::current_device();
     if (current != device_)
       detail::refuse("this gpu was made on device ", device_, ", but device ", current, " is current");
   }
 
   cudaStream_t stream_;
   int device_;
-  int multiprocessors_ = 0;
+  int multiprocessors_;
   detail::launch_shape forced_{0, 0};
   detail::device_scratch scratch_;
 };
@@ -102,9 +97,9 @@ struct detail::executor<gpu> {
 
     const int rows_at_once = on.multiprocessors_ * (max_block_threads / shape.threads);
     grid_layout grid{.shape = shape,
-                     .tiles_per_split = (tiles_in(width) + shape.splits - 1) / shape.splits,
+                     .tiles_per_split = tiles_per_split(width, shape.splits),
                      .staggered_rows = rows > rows_at_once ? rows_at_once : 0};
-    if (shape.splits > 1 || tiles_in(width) > resident_tiles) {
+    if (shape.splits > 1 || spills(width)) {
       grid.tickets = static_cast<std::uint32_t*>(on.scratch_.at_least(gpu_scratch_bytes(rows, width), on.stream_));
       grid.summaries = reinterpret_cast<float*>(grid.tickets + max_split_rows);
       grid.floats_per_row = summary_floats(width);

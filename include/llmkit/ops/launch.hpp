@@ -6,7 +6,7 @@
 #include <llmkit/core/rows.hpp>
 #include <llmkit/engine/kernel.hpp>
 #include <llmkit/engine/tuning.hpp>
-#include <llmkit/ops/device_scratch.hpp>
+#include <llmkit/ops/runtime.hpp>
 
 // A namespace for each compiler, so that no name has two bodies in a program with both .cpp and .cu files.
 #if defined(__CUDACC__)

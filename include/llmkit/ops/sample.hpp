@@ -41,7 +41,7 @@ struct sample_job {
     for (bool may_leave_open = !reads_total(); token < 0; may_leave_open = false) {
       walked = walk_wide(row, walked.rules_left, reads_total(), may_leave_open);
       if (walked.shortlist_size > 0) {
-        if (in_first_warp(row)) finish_on(walk_shortlist(row, walked), row, status);
+        if (row.in_first_warp()) finish_on(walk_shortlist(row, walked), row, status);
         return;
       }
       if (with_all_maps(row).best == removed) return write_dead(row, status);
