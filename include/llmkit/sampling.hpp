@@ -4,7 +4,9 @@
 #include <llmkit/ops/apply.hpp>
 #include <llmkit/ops/cpu.hpp>
 #include <llmkit/ops/gpu.hpp>
+#include <llmkit/ops/in_kernel.hpp>
 #include <llmkit/ops/sample.hpp>
+#include <llmkit/ops/score_tokens.hpp>
+#include <llmkit/stages/built_in.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
-#include <llmkit/stages/temperature.hpp>
-#include <llmkit/stages/truncation.hpp>
+#include <llmkit/stages/row_chains.hpp>

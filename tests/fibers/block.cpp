@@ -203,6 +203,18 @@ std::uint32_t fiber_primitives::fetch_add(std::uint32_t& counter, std::uint32_t 
   return counter - amount;
 }
 
+std::uint32_t fiber_primitives::fetch_max(std::uint32_t& word, std::uint32_t value) {
+  block::running->wait(nullptr);
+  const std::uint32_t before = word;
+  if (value > before) word = value;
+  return before;
+}
+
+void fiber_primitives::set_bits(std::uint32_t& word, std::uint32_t bits) {
+  block::running->wait(nullptr);
+  word |= bits;
+}
+
 std::uint32_t fiber_primitives::fetch_add_across_blocks(std::uint32_t& counter, std::uint32_t amount) {
   return fetch_add(counter, amount);
 }

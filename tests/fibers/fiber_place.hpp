@@ -24,20 +24,28 @@ class fiber_place {
 
   template <class Chain, class T, class Job>
   void launch(const Chain& chain, const lk::detail::batch<T>& input, const Job& job) {
-    std::vector<float> summaries(lk::detail::summary_floats(input.scores.width));
+    const lk::detail::demand wanted = lk::detail::demand_of(chain);
+    std::vector<float> summaries(lk::detail::summary_floats(input.scores.width, wanted.moments));
+    // GPUs differ in their shared memory, so the overlay may find all, some or none of its room there.
+    const std::size_t overlay_units = overlay_size_for(wanted, input.scores.width).total() / sizeof(unit);
+    std::vector<unit> near(overlay_units * random_.one_of({0u, 1u, 2u, 4u, 4u}) / 4);
+    std::vector<unit> far(overlay_units);
     const int tiles_each = lk::detail::tiles_per_split(input.scores.width, splits_);
     std::vector<int> blocks(splits_);
     std::iota(blocks.begin(), blocks.end(), 0);
     for (int row = 0; row < input.scores.count; ++row) {
       std::uint32_t ticket = 0;
       fill_with_garbage(std::span(summaries));
+      fill_with_garbage(std::span(far));
       random_.shuffle(blocks);
       for (const int index : blocks) {
         const lk::detail::row_share share{.index = index,
                                           .count = splits_,
                                           .tiles_each = tiles_each,
                                           .ticket = &ticket,
-                                          .summaries = summaries.data()};
+                                          .summaries = summaries.data(),
+                                          .memory = {bytes_of(near), bytes_of(far)}};
+        fill_with_garbage(std::span(near));
         fill_with_garbage(std::span(shared_.get(), 1));
         run_block(threads_, random_,
                   [&] { run_row(team(shared_->of_team), shared_->of_row, chain, input, job, row, share); });
@@ -49,6 +57,12 @@ class fiber_place {
  private:
   using team = lk::detail::block_team<fiber_threads<ReducesWords>>;
 
+  using unit = lk::detail::tile_bits;
+
+  static lk::detail::byte_span bytes_of(std::vector<unit>& units) {
+    return {reinterpret_cast<std::byte*>(units.data()), units.size() * sizeof(unit)};
+  }
+
   struct shared_memory {
     typename team::storage of_team;
     lk::detail::row_storage of_row;
@@ -57,6 +71,7 @@ class fiber_place {
   /// Random bits, or one byte throughout: as floats these are zero, huge, hugely negative and NaN.
   template <class T>
   void fill_with_garbage(std::span<T> memory) {
+    if (memory.empty()) return;
     const std::span bytes = std::as_writable_bytes(memory);
     std::memset(bytes.data(), random_.one_of({0x00, 0x7f, 0xfe, 0xff}), bytes.size());
     if (random_.chance(0.5)) return;

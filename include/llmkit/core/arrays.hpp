@@ -36,6 +36,13 @@ concept sized_array = requires(A& a) {
 template <class A>
 concept vector_view = A::rank() == 1 && A::is_always_exhaustive() && std::is_pointer_v<typename A::data_handle_type>;
 
+template <class View>
+concept matrix_view = requires(const View& view) {
+  requires View::rank() == 2;
+  requires std::is_pointer_v<typename View::data_handle_type>;
+  view.stride(0);
+};
+
 /// Whether a view's elements outlive it. A container passes its constness on to them, or else holds them in itself.
 template <class A>
 concept borrows = std::is_trivially_destructible_v<A> &&
@@ -99,11 +106,21 @@ class input_array {
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const { return size_; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
 
-  /// Element `i` as a `float`, as 64 bits, or as an `int` that saturates.
+  /// `count` elements from `offset` on. The caller sees to it that they exist.
+  [[nodiscard]] LLMKIT_HOST_DEVICE input_array slice(std::int64_t offset, int count) const {
+    input_array part = *this;
+    if (count > 0) part.data_ = static_cast<const std::byte*>(data_) + offset * element_bytes_;
+    part.size_ = count;
+    return part;
+  }
+
+  bool operator==(const input_array&) const = default;
+
+  /// Element `i` as a `float`, as its 32 bits, as 64 bits, or as an `int` that saturates.
   template <class T>
   [[nodiscard]] LLMKIT_HOST_DEVICE T read(int i) const {
-    if constexpr (std::same_as<T, float>) {
-      return load<float>(i);
+    if constexpr (std::same_as<T, float> || std::same_as<T, std::uint32_t>) {
+      return load<T>(i);
     } else if constexpr (std::same_as<T, std::uint64_t>) {
       if (element_bytes_ == 8) return load<std::uint64_t>(i);
       const auto bits = load<std::uint32_t>(i);
@@ -137,6 +154,13 @@ class input_array {
   bool is_signed_ = false;
 };
 
+/// Which of `count` entries serves a row, or a negative number if none does.
+LLMKIT_HOST_DEVICE inline int entry_for(int row, bool by_row, const input_array& slots, int count) {
+  int at = by_row ? row : 0;
+  if (slots.given()) at = row < slots.size() ? slots.read<int>(row) : -1;
+  return at < count ? at : -1;
+}
+
 /// An array that is written. Left out, it is not `given`.
 template <class T>
 class output_array {
@@ -154,7 +178,7 @@ class output_array {
   [[nodiscard]] constexpr std::int64_t size() const { return array_.size; }
   [[nodiscard]] static constexpr int element_bytes() { return sizeof(T); }
 
-  LLMKIT_HOST_DEVICE void write(int i, T value) const {
+  LLMKIT_HOST_DEVICE void write(std::int64_t i, T value) const {
     if (given_) array_.data[i] = value;
   }
 
@@ -171,15 +195,16 @@ class id_output {
   template <array_like A>
     requires wide_integer<element_of<A>> && (!std::is_const_v<element_of<A>>)
   constexpr id_output(A&& array)
-      : data_(as_array(array).data), size_(as_array(array).size), element_bytes_(sizeof(element_of<A>)) {}
+      : data_(as_array(array).data), size_(as_array(array).size), element_bytes_(sizeof(element_of<A>)), given_(true) {}
 
-  constexpr id_output(std::nullptr_t) {}
+  constexpr id_output(std::nullptr_t) : given_(true) {}
 
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return given_; }
   [[nodiscard]] constexpr const void* data() const { return data_; }
   [[nodiscard]] constexpr std::int64_t size() const { return size_; }
   [[nodiscard]] constexpr int element_bytes() const { return element_bytes_; }
 
-  LLMKIT_HOST_DEVICE void write(int i, int id) const {
+  LLMKIT_HOST_DEVICE void write(std::int64_t i, int id) const {
     using aliased_int64 [[gnu::may_alias]] = std::int64_t;
     if (element_bytes_ == 8) {
       static_cast<aliased_int64*>(data_)[i] = id;
@@ -192,6 +217,7 @@ class id_output {
   void* data_ = nullptr;
   std::int64_t size_ = 0;
   int element_bytes_ = 4;
+  bool given_ = false;
 };
 
 }  // namespace llmkit::detail

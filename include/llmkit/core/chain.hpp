@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <llmkit/core/config.hpp>
+#include <llmkit/core/diagnose.hpp>
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/stage.hpp>
 #include <llmkit/core/type_set.hpp>
@@ -12,6 +13,9 @@
 namespace llmkit {
 namespace detail {
 
+/// In place of a row's number, on the host. Stages that only the device can see then do not count.
+inline constexpr int no_row = -1;
+
 /// How the library looks into a link of a chain. This is for one stage; each kind of chain specialises it.
 template <class Stage>
 struct link_traits {
@@ -20,15 +24,15 @@ struct link_traits {
   /// The types of stage that the link may hold.
   using stages = type_set<Stage>;
 
-  LLMKIT_HOST_DEVICE static constexpr int size(const Stage& /*stage*/) { return 1; }
+  LLMKIT_HOST_DEVICE static constexpr int size(const Stage& /*stage*/, int /*row*/) { return 1; }
 
   /// Calls `visitor` with the stage at `position`.
   template <class Visitor>
-  LLMKIT_DETAIL_INLINE static void visit(const Stage& stage, int /*position*/, Visitor&& visitor) {
+  LLMKIT_DETAIL_INLINE static void visit(const Stage& stage, int /*row*/, int /*position*/, Visitor&& visitor) {
     visitor(stage);
   }
 
-  /// Calls `visitor` with every stage, on the host.
+  /// Calls `visitor` with every stage on the host, and with every link whose stages the host cannot see.
   template <class Visitor>
   static void for_each(const Stage& stage, Visitor&& visitor) {
     visitor(stage);
@@ -50,8 +54,9 @@ struct link_pack;
 template <std::size_t... Indices, class... Links>
 struct link_pack<std::index_sequence<Indices...>, Links...> : link_slot<Indices, Links>... {
   template <class Visitor>
-  LLMKIT_DETAIL_INLINE void visit([[maybe_unused]] int position, [[maybe_unused]] Visitor&& visitor) const {
-    (void)(visit_link(link_slot<Indices, Links>::link, position, visitor) || ...);
+  LLMKIT_DETAIL_INLINE void visit([[maybe_unused]] int row, [[maybe_unused]] int position,
+                                  [[maybe_unused]] Visitor&& visitor) const {
+    (void)(visit_link(link_slot<Indices, Links>::link, row, position, visitor) || ...);
   }
 
   template <class Visitor>
@@ -59,15 +64,15 @@ struct link_pack<std::index_sequence<Indices...>, Links...> : link_slot<Indices,
     (link_traits<Links>::for_each(link_slot<Indices, Links>::link, visitor), ...);
   }
 
-  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const {
-    return (0 + ... + link_traits<Links>::size(link_slot<Indices, Links>::link));
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size([[maybe_unused]] int row) const {
+    return (0 + ... + link_traits<Links>::size(link_slot<Indices, Links>::link, row));
   }
 
   template <class Link, class Visitor>
-  LLMKIT_DETAIL_INLINE static bool visit_link(const Link& link, int& position, Visitor& visitor) {
-    const int size = link_traits<Link>::size(link);
+  LLMKIT_DETAIL_INLINE static bool visit_link(const Link& link, int row, int& position, Visitor& visitor) {
+    const int size = link_traits<Link>::size(link, row);
     if (position < size) {
-      link_traits<Link>::visit(link, position, visitor);
+      link_traits<Link>::visit(link, row, position, visitor);
       return true;
     }
     position -= size;
@@ -87,7 +92,7 @@ class static_chain {
   LLMKIT_HOST_DEVICE constexpr explicit static_chain(const Links&... links) : links_{{links}...} {}
 
   /// The number of stages.
-  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const { return links_.size(); }
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const { return links_.size(detail::no_row); }
 
  private:
   friend struct detail::link_traits<static_chain>;
@@ -106,11 +111,11 @@ struct link_traits<static_chain<Links...>> {
 
   using stages = union_of<typename link_traits<Links>::stages...>;
 
-  LLMKIT_HOST_DEVICE static constexpr int size(const chain_type& chain) { return chain.size(); }
+  LLMKIT_HOST_DEVICE static constexpr int size(const chain_type& chain, int row) { return chain.links_.size(row); }
 
   template <class Visitor>
-  LLMKIT_DETAIL_INLINE static void visit(const chain_type& chain, int position, Visitor&& visitor) {
-    chain.links_.visit(position, visitor);
+  LLMKIT_DETAIL_INLINE static void visit(const chain_type& chain, int row, int position, Visitor&& visitor) {
+    chain.links_.visit(row, position, visitor);
   }
 
   template <class Visitor>
@@ -121,7 +126,7 @@ struct link_traits<static_chain<Links...>> {
 
 template <class Chain>
 void check_length(const Chain& chain) {
-  const int size = link_traits<Chain>::size(chain);
+  const int size = link_traits<Chain>::size(chain, no_row);
   if (size > max_stages) refuse("chain has ", size, " stages; it must have at most ", max_stages);
 }
 

@@ -3,7 +3,11 @@
 
 #include <cstdint>
 #include <llmkit/core/errors.hpp>
+#include <llmkit/core/history.hpp>
+#include <llmkit/core/limits.hpp>
+#include <llmkit/core/list.hpp>
 #include <llmkit/core/param.hpp>
+#include <llmkit/core/row_state.hpp>
 #include <string_view>
 
 namespace llmkit {
@@ -17,12 +21,7 @@ class checker {
   /// Requires that the parameter's arrays exist and cover every row.
   template <class T>
   void require(std::string_view name, const param<T>& value) const {
-    if (value.slots_.given()) {
-      require_array(name, "'s slot array", value.slots_, rows_);
-      if (value.values_.size() > 0) require_array(name, "", value.values_, rows_ > 0 ? 1 : 0);
-    } else if (value.values_.given()) {
-      require_array(name, "", value.values_, value.by_row_ || rows_ == 0 ? rows_ : 1);
-    }
+    if (!value.is_number()) require_entries(name, value.values_, value.by_row_, value.slots_);
   }
 
   /// Also requires that a plain number is `valid`. `expected` completes "it must be ...".
@@ -34,13 +33,59 @@ class checker {
     }
   }
 
+  /// Requires a list for every row, of at most `longest` entries.
+  template <class T>
+  void require(std::string_view name, const list<T>& value, int longest = max_list) const {
+    if (value.width() > longest) detail::refuse(name, " has ", value.width(), " entries a row; the most is ", longest);
+    if (value.width() == 0) {
+      if (value.slots_.given()) require_array(name, "'s slot array", value.slots_, rows_);
+    } else {
+      require_entries(name, entries{value.first_.data(), value.count_, value.first_.element_bytes()}, value.by_row_,
+                      value.slots_);
+    }
+  }
+
+  void require(std::string_view name, const history& past) const {
+    if (!past.tokens.given()) detail::refuse(name, " has no tokens; give it a table, even if no row has a token yet");
+    require(name, past.tokens, max_history);
+    if (!past.length.is_number()) require(detail::text_of(name, "'s length"), past.length);
+    if (!past.prompt_length.is_number()) require(detail::text_of(name, "'s prompt_length"), past.prompt_length);
+  }
+
+  template <class T>
+  void require(std::string_view name, const row_state<T>& state) const {
+    require_entries(name, entries{state.first_, state.count_, alignof(T)}, true, state.slots_);
+  }
+
  private:
   friend class detail::call_checker;
+
+  /// An array of anything, for `require_array`.
+  struct entries {
+    const void* first = nullptr;
+    int count = 0;
+    int alignment = 1;
+
+    [[nodiscard]] const void* data() const { return first; }
+    [[nodiscard]] int size() const { return count; }
+    [[nodiscard]] int element_bytes() const { return alignment; }
+  };
 
   /// Whether the place where the call runs can reach an address.
   using reach_test = bool (*)(const void*);
 
   checker(int rows, reach_test reaches) : rows_(rows), reaches_(reaches) {}
+
+  template <class Array>
+  void require_entries(std::string_view name, const Array& values, bool by_row,
+                       const detail::input_array& slots) const {
+    if (slots.given()) {
+      require_array(name, "'s slot array", slots, rows_);
+      if (values.size() > 0) require_array(name, "", values, rows_ > 0 ? 1 : 0);
+    } else {
+      require_array(name, "", values, by_row || rows_ == 0 ? rows_ : 1);
+    }
+  }
 
   template <class Array>
   void require_array(std::string_view name, std::string_view part, const Array& array, std::int64_t needed) const {

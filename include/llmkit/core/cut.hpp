@@ -1,4 +1,4 @@
-// What a rule asks the engine to keep. Every cut keeps a prefix of the row in rank order.
+// What a rule asks the engine to keep.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +39,7 @@ struct cut_access;
 
 }  // namespace detail
 
-/// Made by the `keep_` functions. Every cut keeps at least the best entry.
+/// Keeps a prefix of the row in rank order, and at least the best entry.
 class row_cut {
  public:
   /// The same cut, but it keeps at least the first `count` entries.
@@ -55,7 +55,48 @@ class row_cut {
   detail::cut_request request_;
 };
 
+/// Keeps the entries nearest to some score. It may remove the best one.
+class band_cut {
+ public:
+  /// The same cut, but it keeps at least the `count` nearest entries.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr band_cut min_keep(int count) const {
+    band_cut wider = *this;
+    wider.prefix_ = prefix_.min_keep(count);
+    return wider;
+  }
+
+ private:
+  friend struct detail::cut_access;
+
+  row_cut prefix_;
+  float depth_ = 0;
+};
+
+/// Removes the best entries.
+class head_cut {
+  friend struct detail::cut_access;
+
+  float distance_ = -1;
+};
+
 struct detail::cut_access {
+  LLMKIT_HOST_DEVICE static constexpr band_cut band(row_cut prefix, float depth) {
+    band_cut cut;
+    cut.prefix_ = prefix;
+    cut.depth_ = depth;
+    return cut;
+  }
+
+  LLMKIT_HOST_DEVICE static constexpr head_cut head(float distance) {
+    head_cut cut;
+    cut.distance_ = distance;
+    return cut;
+  }
+
+  LLMKIT_HOST_DEVICE static constexpr cut_request unwrap(band_cut cut) { return cut.prefix_.request_; }
+  LLMKIT_HOST_DEVICE static constexpr float depth(band_cut cut) { return cut.depth_; }
+  LLMKIT_HOST_DEVICE static constexpr float depth(head_cut cut) { return cut.distance_; }
+
   LLMKIT_HOST_DEVICE static constexpr row_cut wrap(cut_request request) {
     row_cut cut;
     cut.request_ = request;
@@ -91,5 +132,16 @@ LLMKIT_HOST_DEVICE constexpr row_cut keep_within(float distance) {
   if (distance != distance) return keep_all();  // NOLINT(misc-redundant-expression): a NaN test that is constexpr
   return detail::cut_access::wrap({.kind = detail::cut_kind::within, .value = distance});
 }
+
+/// Keeps entries until their probabilities reach `mass`, starting with those nearest to the score that lies `depth`
+/// below the best; of two as near, the lower id. A mass of 1 or more, or a NaN, keeps all.
+LLMKIT_HOST_DEVICE constexpr band_cut keep_mass_around(float depth, float mass) {
+  return detail::cut_access::band(depth == depth ? keep_mass(mass) : keep_all(),
+                                  depth);  // NOLINT(misc-redundant-expression)
+}
+
+/// Of the entries at most `distance` below the best, keeps only the last in rank order. All others stay. Entries for
+/// which the stage's `spares` is true take no part, and stay too.
+LLMKIT_HOST_DEVICE constexpr head_cut keep_last_within(float distance) { return detail::cut_access::head(distance); }
 
 }  // namespace llmkit

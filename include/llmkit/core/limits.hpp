@@ -9,4 +9,13 @@ inline constexpr int max_width = 1 << 22;
 /// The most stages in a chain. The engine holds sets of stages in 32-bit masks.
 inline constexpr int max_stages = 32;
 
+/// The most tokens in a row of a history's table.
+inline constexpr int max_history = 1 << 20;
+
+/// The most entries in a row's list of ids, values or mask words.
+inline constexpr int max_list = 1 << 22;
+
+/// The most entries that `score_tokens` lists for a row.
+inline constexpr int max_top = 1024;
+
 }  // namespace llmkit

@@ -63,6 +63,9 @@ class row_noise {
     return -log1pf(-least.uniform) * (1.0f / tile_width) + (id == least.id ? 0.0f : excess);
   }
 
+  /// Uniform between 0 and 1, and independent of the draw.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float coin() const { return uniform(words(0x40000000u).first); }
+
  private:
   struct word_pair {
     std::uint32_t first = 0;

@@ -39,13 +39,14 @@ constexpr detail::source_of<Pointer> on_device(Pointer&& value) {
 
 /// Row `r` takes `values[r]`.
 template <detail::array_like Values>
+  requires(!std::is_class_v<detail::element_of<Values>>)
 constexpr detail::source_of<Values> per_row(Values&& values) {
   return {.values = detail::input_array(detail::as_array(values)), .slots = {}, .by_row = true};
 }
 
 /// Row `r` takes `values[slots[r]]`. A slot that is negative, or past a sized `values`, turns the stage off.
 template <detail::array_like Values, detail::array_like Slots>
-  requires detail::wide_integer<detail::element_of<Slots>>
+  requires(!std::is_class_v<detail::element_of<Values>> && detail::wide_integer<detail::element_of<Slots>>)
 constexpr detail::source_of<Values> per_row(Values&& values, Slots&& slots) {
   return {.values = detail::input_array(detail::as_array(values)),
           .slots = detail::input_array(detail::as_array(slots)),
@@ -74,9 +75,8 @@ class param {
   /// The row's value, or `off` if the row has none.
   [[nodiscard]] LLMKIT_HOST_DEVICE T value_or(int row, T off) const {
     if (!values_.given()) return value_;
-    int at = by_row_ ? row : 0;
-    if (slots_.given()) at = row < slots_.size() ? slots_.read<int>(row) : -1;
-    return at >= 0 && at < values_.size() ? values_.read<T>(at) : off;
+    const int at = detail::entry_for(row, by_row_, slots_, values_.size());
+    return at >= 0 ? values_.read<T>(at) : off;
   }
 
   /// The row's value, or zero if the row has none.
@@ -84,6 +84,11 @@ class param {
 
   /// Whether rows may have different values.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is_per_row() const { return by_row_; }
+
+  /// Whether it is a plain number, which the host may read.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is_number() const { return !values_.given(); }
+
+  bool operator==(const param&) const = default;
 
  private:
   friend class checker;

@@ -45,13 +45,6 @@ row_span<detail::element_of<Data>> rows(Data&& data, std::int64_t count, std::in
 
 namespace detail {
 
-template <class View>
-concept matrix_view = requires(const View& view) {
-  requires View::rank() == 2;
-  requires std::is_pointer_v<typename View::data_handle_type>;
-  view.stride(0);
-};
-
 template <class T>
 concept score_type = std::same_as<T, float> || std::same_as<T, __half> || std::same_as<T, __nv_bfloat16>;
 
@@ -89,6 +82,14 @@ inline void check_shape(std::string_view name, std::int64_t count, std::int64_t 
   if (width < 1 || width > max_width) refuse(name, " has width ", width, "; it must be 1 to ", max_width);
 }
 
+inline void require_plain_rows(std::string_view name, std::int64_t count, std::int64_t width, std::int64_t stride,
+                               std::int64_t entry_stride) {
+  if (count > 0 && width > 1 && entry_stride != 1) {
+    refuse(name, " has its entries ", entry_stride, " apart; rows must be contiguous");
+  }
+  if (count > 1 && stride < width) refuse(name, " has stride ", stride, "; it must be at least the width, ", width);
+}
+
 template <class Element, matrix_view View>
 matrix<Element> as_matrix(std::string_view name, const View& view) {
   static_assert(score_type<std::remove_const_t<Element>>, "scores are float, __half or __nv_bfloat16");
@@ -96,10 +97,7 @@ matrix<Element> as_matrix(std::string_view name, const View& view) {
   const auto width = static_cast<std::int64_t>(view.extent(1));
   const auto stride = static_cast<std::int64_t>(view.stride(0));
   check_shape(name, count, width);
-  if (count > 0 && width > 1 && view.stride(1) != 1) {
-    refuse(name, " has its entries ", view.stride(1), " apart; rows must be contiguous");
-  }
-  if (count > 1 && stride < width) refuse(name, " has stride ", stride, "; it must be at least the width, ", width);
+  require_plain_rows(name, count, width, stride, static_cast<std::int64_t>(view.stride(1)));
   return {view.data_handle(), stride, static_cast<int>(count), static_cast<int>(width)};
 }
 

@@ -11,6 +11,7 @@ enum class row_status : std::uint32_t {
   ok = 0,
   dead = 1,     ///< No entry was left to choose from.
   saw_nan = 2,  ///< The input held a NaN, which was removed.
+  refused = 4,  ///< The row is past a limit that the host could not check. It is `dead` too.
 };
 
 LLMKIT_HOST_DEVICE constexpr row_status operator|(row_status a, row_status b) {

@@ -39,11 +39,11 @@ class histogram {
   LLMKIT_DETAIL_INLINE int crossing_bin(std::uint64_t& target) {
     end_run();
     team_.sync();
-    const int bins_each = histogram_bins / Team::size();
+    const int bins_each = (histogram_bins + Team::size() - 1) / Team::size();
     const int first = team_.rank() * bins_each;
     std::uint64_t own = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int bin = first; bin < first + bins_each; ++bin) own += weight_in(bin);
+    for (int bin = first; bin < smaller(first + bins_each, histogram_bins); ++bin) own += weight_in(bin);
     std::uint64_t before = team_.exclusive_sum(own);
     if (before < target && before + own >= target) {
       int bin = first;
@@ -64,10 +64,7 @@ class histogram {
   }
 
   LLMKIT_DETAIL_INLINE void end_run() {
-    const auto low = static_cast<std::uint32_t>(run_weight_);
-    const bool carries = low != 0 && team_.fetch_add(shared_.histogram[0][run_bin_], low) > ~low;
-    const std::uint32_t high = static_cast<std::uint32_t>(run_weight_ >> 32) + (carries ? 1 : 0);
-    if (high != 0) team_.fetch_add(shared_.histogram[1][run_bin_], high);
+    add_in_halves(team_, shared_.histogram[0][run_bin_], shared_.histogram[1][run_bin_], run_weight_);
     run_weight_ = 0;
   }
 

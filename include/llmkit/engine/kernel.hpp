@@ -5,25 +5,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <llmkit/engine/require_device_members.hpp>
 #include <llmkit/engine/run_row.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/team/block.hpp>
 #include <llmkit/team/cuda_threads.hpp>
 
 namespace llmkit::detail {
-
-/// Never runs. nvcc lets a `__host__ __device__` function call a host one, and then drops the kernel's body without an
-/// error. From a `__device__` function the same call does not compile.
-template <class Stage>
-__device__ void stage_members_need_LLMKIT_HOST_DEVICE(const Stage& stage) {
-  if constexpr (binds<Stage>) {
-    stage_members_need_LLMKIT_HOST_DEVICE(stage.bind(0));
-  } else {
-    if constexpr (map<Stage>) (void)stage(0.0f, coord{});
-    if constexpr (rule<Stage>) (void)stage.cut(row_stats{});
-    if constexpr (may_be_off<Stage>) (void)stage.off(0);
-  }
-}
 
 template <class Chain, class T, class Job>
 __global__ void __launch_bounds__(max_block_threads, 1)
@@ -33,17 +21,20 @@ __global__ void __launch_bounds__(max_block_threads, 1)
   __shared__ typename team_type::storage team_storage;
   alignas(row_storage) __shared__ std::byte memory[sizeof(row_storage)];  // `__shared__` allows no initialisers
 
-  if (false) {  // NOLINT(readability-simplify-boolean-expr): compiled for its diagnostics alone
-    link_traits<Chain>::visit(chain, 0, [](const auto& stage) { stage_members_need_LLMKIT_HOST_DEVICE(stage); });
-  }
+  require_device_members(chain);
   cuda_threads::wait_for_previous_kernel();
   const unsigned row = blockIdx.x;
-  const row_share share{.index = static_cast<int>(blockIdx.y),
-                        .count = grid.shape.splits,
-                        .turns_ahead = turns_ahead(static_cast<int>(row), grid.staggered_rows, sizeof(T)),
-                        .tiles_each = grid.tiles_per_split,
-                        .ticket = grid.tickets + row,
-                        .summaries = grid.summaries + row * grid.floats_per_row};
+  row_share share{.index = static_cast<int>(blockIdx.y),
+                  .count = grid.shape.splits,
+                  .turns_ahead = turns_ahead(static_cast<int>(row), grid.staggered_rows, sizeof(T)),
+                  .tiles_each = grid.tiles_per_split,
+                  .ticket = grid.tickets + row,
+                  .summaries = grid.summaries + row * grid.floats_per_row};
+  if constexpr (kinds_for<Chain>::may_overlay) {
+    extern __shared__ tile_bits llmkit_near_memory[];
+    share.memory = {{reinterpret_cast<std::byte*>(llmkit_near_memory), grid.near_bytes},
+                    {grid.far_memory + row * grid.far_bytes_per_row, grid.far_bytes_per_row}};
+  }
   run_row(team_type(team_storage), *reinterpret_cast<row_storage*>(memory), chain, input, job, static_cast<int>(row),
           share);
 }

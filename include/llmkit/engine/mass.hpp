@@ -21,6 +21,16 @@ LLMKIT_DETAIL_INLINE mass to_mass(float weight) {
 
 LLMKIT_DETAIL_INLINE mass mass_of(float score, float best) { return to_mass(relative_weight(score, best)); }
 
+/// Adds to a 64-bit sum that a team shares. Shared memory has no atomic for all of it.
+template <class Team>
+LLMKIT_DETAIL_INLINE void add_in_halves(const Team& team, std::uint32_t& low_half, std::uint32_t& high_half,
+                                        std::uint64_t amount) {
+  const auto low = static_cast<std::uint32_t>(amount);
+  const bool carries = low != 0 && team.fetch_add(low_half, low) > ~low;
+  const std::uint32_t high = static_cast<std::uint32_t>(amount >> 32) + (carries ? 1 : 0);
+  if (high != 0) team.fetch_add(high_half, high);
+}
+
 /// How far a sum that was partly added in floats may lie from the sum of its entries' masses.
 LLMKIT_DETAIL_INLINE mass rounding_allowance(mass sum) { return (sum >> 16) + max_width; }
 

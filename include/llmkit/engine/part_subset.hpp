@@ -16,6 +16,14 @@ inline constexpr auto single_bits = [] {
   return bits;
 }();
 
+LLMKIT_DETAIL_INLINE std::uint32_t single_bit(int i) {
+#if defined(__CUDA_ARCH__)
+  return 1u << i;
+#else
+  return single_bits[static_cast<std::size_t>(i)];
+#endif
+}
+
 /// One bit an entry. Building it is the only work for each entry, and a CPU vectorises that.
 template <int Size>
 class part_subset {
@@ -32,7 +40,7 @@ class part_subset {
       for (int w = 0; w < word_count; ++w) {
         std::uint32_t word = 0;
         LLMKIT_DETAIL_UNROLL
-        for (int i = 0; i < 32; ++i) word |= bit(i) & -static_cast<std::uint32_t>(test(32 * w + i));
+        for (int i = 0; i < 32; ++i) word |= single_bit(i) & -static_cast<std::uint32_t>(test(32 * w + i));
         words_[w] = word;
       }
     }
@@ -49,7 +57,7 @@ class part_subset {
     for (int w = 0; w < word_count; ++w) {
       const std::uint32_t word = words_[w];
       LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < (Size < 32 ? Size : 32); ++i) visit(32 * w + i, (word & bit(i)) != 0);
+      for (int i = 0; i < (Size < 32 ? Size : 32); ++i) visit(32 * w + i, (word & single_bit(i)) != 0);
     }
   }
 
@@ -80,14 +88,6 @@ class part_subset {
 
  private:
   static constexpr int word_count = (Size + 31) / 32;
-
-  LLMKIT_DETAIL_INLINE static std::uint32_t bit(int i) {
-#if defined(__CUDA_ARCH__)
-    return 1u << i;
-#else
-    return single_bits[static_cast<std::size_t>(i)];
-#endif
-  }
 
   std::uint32_t words_[word_count];
 };

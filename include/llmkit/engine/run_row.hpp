@@ -16,7 +16,8 @@ struct row_share {
   int turns_ahead = 1;              ///< Of prefetches. It sets the team's pace.
   int tiles_each = 0;               ///< Needed if `count > 1`.
   std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
-  float* summaries = nullptr;       ///< Two for each tile. Needed if `count > 1` or the row `spills`.
+  float* summaries = nullptr;       ///< `summary_floats` of them. Needed if `count > 1` or the row `spills`.
+  overlay_memory memory{};
 };
 
 /// Collective. Whether this team is the last to arrive. If it is, `saw_nan` comes to speak for all teams.
@@ -35,12 +36,72 @@ LLMKIT_DETAIL_INLINE bool arrives_last(const Team& team, row_storage& shared, co
   return all % nan_report == static_cast<std::uint32_t>(share.count);
 }
 
+/// Collective. Builds the overlay for the maps before the first rule. If that takes memory which this team may not use
+/// yet, the row goes back to having no maps, and this returns false: the last team will catch up.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, const row_share& share) {
+  if (build_overlay(row, share.count > 1 ? build_with::own_memory : build_with::all_memory)) return true;
+  row.base_maps = row.lead_maps = 0;
+  row.expect(summary::maxima);
+  return false;
+}
+
 /// Collective. `job` is an operation's part of the work:
 ///
-///   - `job.pad(row)` is called by one thread for a padding row;
+///   - `job.noise` gives the stages their coin;
 ///   - `job.prepare(storage, row)` is called by one thread while the first loads are in flight;
 ///   - `job.reads_total()` says whether it needs the total mass of the row that the chain leaves;
 ///   - `job.finish(wide_row, status)` is collective. It walks the chain and writes the results.
+template <class Team, class Chain, class T, class Job>
+LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, const Chain& chain, const T* scores,
+                                     int width, const Job& job, int index, const row_share& share) {
+  using kinds = kinds_for<Chain>;
+  const int tiles = tiles_in(width);
+  const int tiles_each = share.count == 1 ? tiles : share.tiles_each;
+  const tile_span span{smaller(share.index * tiles_each, tiles), smaller((share.index + 1) * tiles_each, tiles)};
+
+  tile_stream stream(team, scores, width, span, share.turns_ahead);  // first, so that binding hides behind the loads
+  if (team.rank() == Team::size() - 1) {
+    job.prepare(shared, index);
+    if constexpr (kinds::may_overlay) {
+      shared.memory = share.memory;
+      shared.changes = {};
+    }
+  }
+
+  const int stages = link_traits<Chain>::size(chain, index);
+  const bool is_too_long = stages < 0 || stages > max_stages;  // the host cannot see every chain
+  const tile_summaries own{shared.maxima, shared.sums};
+  const tile_summaries spilled{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
+  wide_row<Team, plan_for<Chain>, T> row{
+      team,    plan_for<Chain>(team, chain, is_too_long ? 0 : stages, job.noise, shared.steps, index),
+      &shared, scores,
+      width,   spills(width) ? spilled : own};
+  take_maps_before(row, row.steps.rules());
+  row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
+
+  [[maybe_unused]] bool is_behind = false;
+  if constexpr (kinds::may_overlay) {
+    if ((row.base_maps & (row.steps.touching() | row.steps.masks())) != 0) {
+      is_behind = !start_overlay(row, share);
+      stream =
+          tile_stream(team, scores, width, span, share.turns_ahead);  // from the cache: the build took the registers
+    }
+  }
+
+  const tile_summaries written = share.count > 1 ? spilled : row.summaries;
+  bool saw_nan = team.any(summarise(row, stream, written));
+  if (share.count > 1 && !arrives_last(team, shared, share, saw_nan)) return;
+  adopt_summaries(row, written);
+  row.is_clean = !saw_nan && row.base_maps == 0 && row.best_base < FLT_MAX;
+  if constexpr (kinds::may_overlay) {
+    if (is_behind) advance(row, row.steps.rules(), job.reads_total());
+  }
+  if (is_too_long) row.refuse();
+  job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
+}
+
+/// Collective. The same for a row of a batch. One thread calls `job.pad(row)` for a padding row.
 template <class Team, class Chain, class T, class Job>
 LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const Chain& chain, const batch<T>& input,
                                   const Job& job, int index, const row_share& share) {
@@ -48,28 +109,7 @@ LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const C
     if (share.index == 0 && team.rank() == 0) job.pad(index);
     return;
   }
-  const T* scores = input.scores.row(index);
-  const int width = input.scores.width;
-  const int tiles = tiles_in(width);
-  const int tiles_each = share.count == 1 ? tiles : share.tiles_each;
-  const tile_span span{smaller(share.index * tiles_each, tiles), smaller((share.index + 1) * tiles_each, tiles)};
-
-  tile_stream stream(team, scores, width, span, share.turns_ahead);  // first, so that binding hides behind the loads
-  if (team.rank() == Team::size() - 1) job.prepare(shared, index);
-
-  const tile_summaries own{shared.maxima, shared.sums};
-  const tile_summaries spilled{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
-  wide_row<Team, plan_for<Chain>, T> row{
-      team, plan_for<Chain>(team, chain, shared.steps, index), &shared, scores, width, spills(width) ? spilled : own};
-  take_maps_before(row, row.steps.rules());
-  row.has_sums = sums_pay_off(row, row.steps.rules(), job.reads_total());
-
-  const tile_summaries written = share.count > 1 ? spilled : row.summaries;
-  bool saw_nan = team.any(summarise(row, stream, written));
-  if (share.count > 1 && !arrives_last(team, shared, share, saw_nan)) return;
-  adopt_summaries(row, written);
-  row.is_clean = !saw_nan && row.base_maps == 0 && row.best_base < FLT_MAX;
-  job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
+  run_scores(team, shared, chain, input.scores.row(index), input.scores.width, job, index, share);
 }
 
 }  // namespace llmkit::detail

@@ -2,17 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/engine/ask.hpp>
 #include <llmkit/engine/mass.hpp>
+#include <llmkit/engine/moments.hpp>
 #include <llmkit/engine/ranking.hpp>
 #include <llmkit/engine/storage.hpp>
+#include <llmkit/engine/sweep.hpp>
 
 namespace llmkit::detail {
 
 /// Entries that a map removes stay at the end of the list, where they weigh nothing and never win.
 template <class Warp, class Plan>
 class shortlist {
+  using kinds = typename Plan::kinds;
+
  public:
-  LLMKIT_DETAIL_INLINE shortlist(const Warp& warp, const Plan& steps, row_storage& shared, int size)
+  LLMKIT_DETAIL_INLINE shortlist(const Warp& warp, Plan& steps, row_storage& shared, int size)
       : warp_(warp), steps_(steps), shared_(shared), size_(size) {}
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE const Warp& team() const { return warp_; }
@@ -56,18 +61,82 @@ class shortlist {
     return crossing_position + (request.crossing_entry == crossing::keep ? 1 : 0);
   }
 
-  /// Collective. Runs `rules`, and the `maps` around them, in the chain's order.
-  LLMKIT_DETAIL_INLINE void finish(step_set maps, step_set rules) {
+  /// Collective. Runs `rules`, and the `maps` around them, in the chain's order. The rule at `position` made the list.
+  LLMKIT_DETAIL_INLINE void finish(step_set position, step_set maps, step_set rules) {
     LLMKIT_DETAIL_NO_UNROLL
     for (;; rules &= rules - 1) {
-      map(maps & before_first(rules));
+      note_scale(warp_, steps_, position, *this);
+      map(maps & steps_.maps() & before_first(rules));
       maps &= ~before_first(rules);
       if (rules == 0 || best() == removed) return;
-      cut(steps_.request(rules, best(), [&] { return log_of(total_mass()); }));
+      position = first_of(rules);
+      cut(request_of(warp_, steps_, position, *this));
     }
   }
 
+  /// Collective.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE measured measure(stats needs) const {
+    const float top = best();
+    measured result{.stats = {.index = steps_.row(), .max = top}};
+    if (has(needs, stats::log_sum | stats::entropy)) {
+      const auto groups = [&](auto visit) {
+        for_each_live([&](float own, int /*id*/) {
+          const float weight = relative_weight(own, top);
+          visit(group_mass{weight, weight * bounded_depth(own, top), 1});
+        });
+      };
+      measure_mass(warp_, kinds::may_read_entropy && has(needs, stats::entropy), groups, result);
+    }
+    if constexpr (kinds::may_read_spread) {
+      const auto groups = [&](auto visit) {
+        for_each_live([&](float own, int /*id*/) { visit(group_spread{shrunk_depth(own, top), 0, 1}); });
+      };
+      if (reads_spread(needs)) measure_spread(warp_, groups, result);
+    }
+    return result;
+  }
+
+  /// Collective. The last key, in the order of `nearness`, that a band keeps.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
+    constexpr int count_bits = 8;  // below each mass, so that one sum gives both
+    key* keys = shared_.candidates;
+    std::uint64_t* weights = shared_.finalists;
+    warp_.sync();
+    for_each_index(warp_, size_, [&](int i) {
+      keys[i] = make_key(nearness(score(i), best(), depth), id(i));
+      weights[i] = score(i) == removed ? 0 : mass_of(score(i), best()) << count_bits | 1;
+    });
+    warp_.sync();
+    key edge = no_edge;
+    for_each_prefix(
+        warp_, keys, size_, [&](int i) { return weights[i]; },
+        [&](int i, std::uint64_t before) {
+          const bool stays = before >> count_bits < target || static_cast<int>(before % (1 << count_bits)) < count;
+          if (stays) edge = smaller(edge, keys[i]);
+        });
+    return least_across(warp_, edge);
+  }
+
+  /// Collective. The key of the last entry that is at most `depth` below the best and not spared, if there is another.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key head_edge(step_set position, float depth) const {
+    key last = no_edge;
+    std::uint32_t count = 0;
+    for_each_live([&](float own, int own_id) {
+      if (!(difference(best(), own) <= depth) || !is_unspared(steps_, position, own_id)) return;
+      last = smaller(last, make_key(own, own_id));
+      ++count;
+    });
+    return warp_.sum(count) > 1 ? least_across(warp_, last) : no_edge;
+  }
+
  private:
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_live(Visit visit) const {
+    for_each_index(warp_, size_, [&](int i) {
+      if (score(i) != removed) visit(score(i), id(i));
+    });
+  }
+
   LLMKIT_DETAIL_INLINE void cut(const cut_request& request) {
     if (request.kind == cut_kind::all || request.count >= size_) return;
     int length = 0;
@@ -86,7 +155,7 @@ class shortlist {
     if (maps == 0) return;
     // Sorting straight after a map that reorders ranks its ties as the wide row does.
     const step_set sorted_after = maps & through_last(maps & steps_.reordering());
-    if constexpr (Plan::may_reorder) {
+    if constexpr (kinds::may_reorder) {
       if (sorted_after != 0) {
         map_into(shared_.candidates, sorted_after);
         for_each_rank(warp_, shared_.candidates, size_, [&](key entry, int rank) { shared_.shortlist[rank] = entry; });
@@ -100,14 +169,14 @@ class shortlist {
     LLMKIT_DETAIL_NO_UNROLL
     for (int i = warp_.rank(); i < size_; i += Warp::size()) {
       float scores[] = {score(i)};
-      steps_.map(maps, scores, [&](int /*only*/) { return id(i); });
+      steps_.template map<typename kinds::entry_maps>(maps, scores, [&](int /*only*/) { return id(i); });
       entries[i] = make_key(scores[0], id(i));
     }
     warp_.sync();
   }
 
   Warp warp_;
-  const Plan& steps_;
+  Plan& steps_;
   row_storage& shared_;
   int size_;
 };

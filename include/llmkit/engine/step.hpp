@@ -24,67 +24,89 @@ LLMKIT_DETAIL_INLINE step_set through_last(step_set steps) {
   return steps == 0 ? 0 : ~step_set{0} >> cuda::std::countl_zero(steps);
 }
 
-struct step {
-  enum role : std::uint8_t { maps = 1, reorders = 2, cuts = 4, reads_stats = 8, reads_log_sum = 16 };
-
-  /// The bound stage; or, if that is too large, where it lies in the chain.
-  alignas(std::uint64_t) std::byte bound[max_bound_bytes];
-  key floor_before;     ///< For a map that reorders: the cuts made in the order that it ends.
-  cut_request request;  ///< For a rule that reads no statistic, and so can be asked at once.
-  std::uint16_t roles;  ///< None, if the stage is off.
-  std::uint16_t kind;   ///< The bound stage's type, as its place among all that the chain may hold.
-
-  template <class Bound>
-  LLMKIT_DETAIL_INLINE void hold(const Bound& stage) {
-    if constexpr (is_small<Bound>) {
-      memcpy(bound, &stage, sizeof stage);
+/// A value of one of a known set of types; or, if that is too large, where it lies in the chain.
+template <std::size_t Bytes>
+class held_value {
+ public:
+  /// `All` numbers the types.
+  template <class All, class T>
+  LLMKIT_DETAIL_INLINE void hold(const T& value) {
+    kind_ = All::template index_of<T>;
+    if constexpr (fits<T, Bytes>) {
+      memcpy(bytes_, &value, sizeof value);
     } else {
-      const void* address = &stage;
-      memcpy(bound, static_cast<const void*>(&address), sizeof address);
+      const void* address = &value;
+      memcpy(bytes_, static_cast<const void*>(&address), sizeof address);
     }
   }
 
-  template <class Bound, class Visitor>
-  LLMKIT_DETAIL_INLINE void visit_as(Visitor& visitor) const {
-    if constexpr (is_small<Bound>) {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int kind() const { return kind_; }
+
+  /// Calls `visitor` with the value, whose type is one of `Candidates`.
+  template <class All, class... Candidates, class Visitor>
+  LLMKIT_DETAIL_INLINE void visit(type_set<Candidates...> /*types*/, [[maybe_unused]] Visitor visitor) const {
+    [[maybe_unused]] int left = sizeof...(Candidates);
+    (void)(((--left == 0 || kind_ == All::template index_of<Candidates>) && (visit_as<Candidates>(visitor), true)) ||
+           ...);
+  }
+
+  template <class T, class Visitor>
+  LLMKIT_DETAIL_INLINE void visit_as(Visitor&& visitor) const {
+    if constexpr (fits<T, Bytes>) {
       // A stage need not have a default constructor.
       union uninitialised {
         LLMKIT_DETAIL_INLINE uninitialised() {}  // NOLINT(modernize-use-equals-default): that would be deleted
-        Bound stage;
+        T value;
       } copy;
-      memcpy(static_cast<void*>(&copy.stage), bound, sizeof(Bound));
-      visitor(static_cast<const Bound&>(copy.stage));
+      memcpy(static_cast<void*>(&copy.value), __builtin_assume_aligned(bytes_, alignof(std::uint64_t)), sizeof(T));
+      visitor(static_cast<const T&>(copy.value));
     } else {
       const void* address = nullptr;
-      memcpy(static_cast<void*>(&address), bound, sizeof address);
-      visitor(*static_cast<const Bound*>(address));
+      memcpy(static_cast<void*>(&address), bytes_, sizeof address);
+      visitor(*static_cast<const T*>(address));
     }
   }
+
+ private:
+  alignas(std::uint64_t) std::byte bytes_[Bytes];
+  int kind_;
 };
 
-/// Sorts a chain's types of stage by what the engine has to call them for. Code is compiled for each type, however
-/// often and wherever the chain holds it.
-template <class Stages>
-struct step_kinds;
+/// Where a cut that is no prefix ends. From then on its stage is a map that only removes.
+struct filter_edge {
+  key edge = 0;
+  float best = 0;   ///< Of the row before the cut.
+  float depth = 0;  ///< As the cut gave it.
+};
 
-template <class... Stages>
-struct step_kinds<type_set<Stages...>> {
-  using all = union_of<type_set<bound_t<Stages>>...>;
-  using maps = union_of<set_if<map<bound_t<Stages>>, bound_t<Stages>>...>;
-  using reordering_maps = union_of<set_if<reorders<bound_t<Stages>>, bound_t<Stages>>...>;
-  using ordered_maps = union_of<set_if<map<bound_t<Stages>> && keeps_order<bound_t<Stages>>, bound_t<Stages>>...>;
-  using stats_rules =
-      union_of<set_if<rule<bound_t<Stages>> && needs_of<bound_t<Stages>> != stats::none, bound_t<Stages>>...>;
+/// The row between a stage's cut and its map, for `after_draw`.
+struct row_scale {
+  float best = 0;
+  float max_logprob = 0;
+};
 
-  /// Calls `visitor` with the step's stage, whose type is one of `Candidates`.
-  template <class... Candidates, class Visitor>
-  LLMKIT_DETAIL_INLINE static void visit(type_set<Candidates...> /*types*/, [[maybe_unused]] const step& held,
-                                         [[maybe_unused]] Visitor visitor) {
-    [[maybe_unused]] int left = sizeof...(Candidates);
-    (void)(((--left == 0 || held.kind == all::template index_of<Candidates>) &&
-            (held.visit_as<Candidates>(visitor), true)) ||
-           ...);
-  }
+struct step {
+  enum role : std::uint16_t {
+    maps = 1,          ///< It changes or removes entries one by one, in any of the four ways below.
+    reorders = 2,      ///< Without `keeps_order`.
+    maps_all = 4,      ///< Every entry goes through its call.
+    touches = 8,       ///< The ids that it mentions go through its call with a tally.
+    masks = 16,        ///< By a bitmask.
+    cuts = 32,         ///< The walk stops here.
+    reads_stats = 64,  ///< It cannot be asked for its cut before the walk is here.
+    learns = 128,
+  };
+
+  held_value<max_bound_bytes> stage;
+  held_value<max_source_bytes> source;  ///< What its `touches` returned.
+  key floor_before;                     ///< For a map that reorders: the cuts made in the order that it ends.
+  filter_edge filter;
+  row_scale scale;
+  cut_request request;  ///< Unless it `reads_stats`.
+  std::uint16_t roles;  ///< None, if the stage is off.
+  std::uint16_t needs;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is(role wanted) const { return (roles & wanted) != 0; }
 };
 
 }  // namespace llmkit::detail

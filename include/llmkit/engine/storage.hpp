@@ -1,11 +1,13 @@
 // The memory in which a team works on one row: shared memory on a GPU.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/noise.hpp>
 #include <llmkit/engine/mass.hpp>
+#include <llmkit/engine/overlay.hpp>
 #include <llmkit/engine/step.hpp>
 
 namespace llmkit::detail {
@@ -34,6 +36,21 @@ struct tile_summaries {
   float* sums = nullptr;  ///< Of `exp(score - maximum)`.
 };
 
+/// What a pass over the row leaves for each tile besides its maximum.
+enum class summary : std::uint8_t { maxima, sums, entropy, spread };
+
+struct byte_span {
+  std::byte* data = nullptr;
+  std::size_t size = 0;
+};
+
+/// Where the overlay goes. `near` is the team's own; `far` is the row's, and only for a team that has the row to
+/// itself.
+struct overlay_memory {
+  byte_span near;
+  byte_span far;
+};
+
 struct group_maxima {
   alignas(16) float scores[2 * shortlist_capacity];
   key keys[2 * shortlist_capacity];
@@ -42,8 +59,13 @@ struct group_maxima {
 struct row_storage {
   step steps[max_stages];
   row_noise noise;
+  int given_id;  ///< For an operation that looks at one entry.
+  overlay_memory memory;
+  overlay changes;
+  std::uint64_t broadcast[2];  ///< From one thread to all.
 
-  float maxima[resident_tiles];
+  // From here on, everything is lent out while the overlay is built.
+  alignas(16) float maxima[resident_tiles];
   float sums[resident_tiles];
 
   std::uint16_t hot_tiles[resident_tiles];
@@ -61,11 +83,9 @@ struct row_storage {
   union {
     group_maxima groups;
     float tile_uniform[resident_tiles];
-    /// Low and high halves, as shared memory has no 64-bit atomic add. The spare bin takes what does not count.
+    /// Low and high halves. The spare bin takes what does not count.
     std::uint32_t histogram[2][histogram_bins + 1];
   };
-
-  std::uint64_t broadcast[2];  ///< From one thread to all.
 };
 
 }  // namespace llmkit::detail

@@ -1,8 +1,9 @@
-// The one pass that reads every entry, and leaves each tile's maximum and, if asked, its sum.
+// The one pass that reads every entry, and leaves each tile's maximum and, if asked, its sums.
 #pragma once
 
 #include <cfloat>
 #include <cmath>
+#include <llmkit/engine/summarise_tile.hpp>
 #include <llmkit/engine/tile_stream.hpp>
 #include <llmkit/engine/wide_row.hpp>
 #include <llmkit/team/widest_vectors.hpp>
@@ -14,12 +15,12 @@ class summary_pass {
   using part = typename Row::part;
 
  public:
-  LLMKIT_DETAIL_INLINE summary_pass(const Row& row, tile_summaries into) : row_(row), into_(into) {}
+  LLMKIT_DETAIL_INLINE summary_pass(const Row& row, tile_summaries into) : row_(row), tiles_(row, into) {}
 
   /// Collective over each warp. Returns whether this thread met a NaN.
   template <class Stream>
   LLMKIT_DETAIL_INLINE bool run(Stream stream) {
-    if (row_.has_sums || row_.has_base_maps()) {
+    if (row_.fresh != summary::maxima || row_.has_base_maps()) {
       with_maps(stream);
     } else {
       maxima_only(stream);
@@ -40,13 +41,13 @@ class summary_pass {
         own = clean_and_max(scores, own);
       }
       stream.advance();
-      write_maximum(tile, own);
+      tiles_.write_maximum(tile, own);
     }
   }
 
   template <class Stream>
   LLMKIT_DETAIL_INLINE void with_maps(Stream& stream) {
-    const bool needs_mask = lead_maps_revive();
+    const bool maps_revive = tiles_.lead_maps_revive();
     LLMKIT_DETAIL_NO_UNROLL
     while (!stream.done()) {
       const int tile = stream.tile_if_first_lane();
@@ -57,26 +58,22 @@ class summary_pass {
         own = clean_and_max(scores, own);
       }
       if (row_.has_base_maps()) {
-        row_.to_base(scores);
+        to_base(scores);
         own = scores.max();
       }
-      const float best = write_maximum(tile, own);
-      if (row_.has_base_maps() && !row_.has_sums) continue;
-
-      auto live = needs_mask ? scores.from(lowest_live_key) : part::subset::all();
-      row_.steps.map_in_order(row_.lead_maps, scores.scores, live);
-      const part weights = typename Row::mapped_part{scores, live}.weights(row_.mapped(best));
-      const float sum = across_tile(weights.sum(), [](float a, float b) { return a + b; });
-      if (tile >= 0) into_.sums[tile] = sum;
+      const float best = tiles_.write_maximum(tile, own);
+      if (row_.has_base_maps() && row_.fresh == summary::maxima) continue;
+      tiles_.write_sums(tile, scores, best, maps_revive);
     }
   }
 
-  /// Most maps take -inf to -inf or NaN, which weigh nothing. Only the others must be told which entries are live.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool lead_maps_revive() const {
-    float score[] = {removed};
-    auto live = part_subset<1>::all();
-    row_.steps.map_in_order(first_of(row_.lead_maps), score, live);
-    return score[0] > removed;
+  /// Most chains have no base map but masks and touches, and those are worth having inline here.
+  LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
+    using kinds = typename Row::kinds;
+    if (!kinds::may_overlay || (row_.base_maps & row_.steps.maps_all()) != 0) return row_.to_base(scores);
+    const overlay& changes = row_.shared().changes;
+    if constexpr (kinds::may_mask) changes.mask(scores);
+    if (kinds::may_touch && changes.maps != 0) changes.patch(scores);
   }
 
   LLMKIT_DETAIL_INLINE float clean_and_max(part& scores, float raw_max) {
@@ -85,19 +82,8 @@ class summary_pass {
     return scores.max();
   }
 
-  LLMKIT_DETAIL_INLINE float write_maximum(int tile, float own) const {
-    const float best = across_tile(own, [](float a, float b) { return max_of_numbers(a, b); });
-    if (tile >= 0) into_.maxima[tile] = best;
-    return best;
-  }
-
-  template <class Combine>
-  LLMKIT_DETAIL_INLINE float across_tile(float own, Combine combine) const {
-    return row_.team.template reduce_lanes<Row::team_type::tile_lanes>(own, combine);
-  }
-
   const Row& row_;
-  tile_summaries into_;
+  tile_summariser<Row> tiles_;
   bool saw_nan_ = false;
 };
 

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <llmkit/core/demand.hpp>
+#include <llmkit/engine/overlay_arena.hpp>
 #include <llmkit/engine/storage.hpp>
 
 namespace llmkit::detail {
@@ -38,11 +40,14 @@ struct grid_layout {
   std::uint32_t* tickets = nullptr;
   float* summaries = nullptr;
   std::size_t floats_per_row = 0;
+  std::size_t near_bytes = 0;  ///< Dynamic shared memory.
+  std::byte* far_memory = nullptr;
+  std::size_t far_bytes_per_row = 0;
 };
 
 /// After its read, a row is finished by one block while that block's share of the memory bus idles. Large blocks finish
 /// sooner; many small ones overlap one row's finish with another's read.
-constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int multiprocessors) {
+constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int multiprocessors, bool has_overlay) {
   constexpr int least_tiles_each = 32;
   constexpr int long_row_bytes = 384 << 10;
   const auto splits = [&](int wanted) { return may_split(rows, width) ? std::clamp(wanted, 1, max_splits) : 1; };
@@ -53,7 +58,7 @@ constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int 
     return {max_block_threads, splits(bus_is_full ? 1 : std::min(spare, tiles_in(width) / least_tiles_each))};
   }
   const bool finish_dominates = rows > 2 * multiprocessors && width * element_bytes < long_row_bytes;
-  return {finish_dominates ? max_block_threads / 4 : max_block_threads / 2, 1};
+  return {finish_dominates && !has_overlay ? max_block_threads / 4 : max_block_threads / 2, 1};
 }
 
 /// How far a block prefetches. One turn fills the bus; much further, and L2 evicts lines before they are used.
@@ -68,16 +73,49 @@ LLMKIT_HOST_DEVICE constexpr int turns_ahead(int row, int staggered_rows, int el
 
 inline constexpr int cpu_turns_ahead = 16;
 
-/// Scratch starts with the tickets, in one place for every shape of batch. The rows' summaries follow.
+/// A GPU's shared memory, in bytes.
+struct shared_memory_limits {
+  int per_multiprocessor = 0;
+  int per_block = 0;
+};
+
+/// The dynamic shared memory for a block's overlay. It leaves room for as many blocks as the registers do, and for some
+/// L1 cache, through which the rows stream.
+constexpr std::size_t choose_near_bytes(overlay_size wanted, int threads, shared_memory_limits limits) {
+  constexpr int fixed_bytes = sizeof(row_storage) + 512;
+  constexpr int reserved_by_driver = 1024;
+  constexpr int left_for_cache = 32 << 10;
+  constexpr std::size_t lent_bytes = sizeof(row_storage) - offsetof(row_storage, maxima);
+  const int share = (limits.per_multiprocessor - left_for_cache) / (max_block_threads / threads) - reserved_by_driver;
+  const auto room = static_cast<std::size_t>(std::max(0, std::min(share, limits.per_block) - fixed_bytes));
+  return std::min(room, wanted.borrowed <= lent_bytes ? wanted.kept : wanted.total());
+}
+
+/// Scratch starts with the tickets, in one place for every shape of batch. The rows' summaries follow, and then their
+/// far memory.
 inline constexpr std::size_t ticket_bytes = max_split_rows * sizeof(std::uint32_t);
 
-constexpr std::size_t summary_floats(int width) { return 2 * static_cast<std::size_t>(tiles_in(width)); }
+LLMKIT_HOST_DEVICE constexpr std::size_t summary_floats(int width, bool moments) {
+  return (moments ? 4 : 2) * static_cast<std::size_t>(tiles_in(width));
+}
+
+/// For a team that has a row to itself. It keeps what follows aligned.
+LLMKIT_HOST_DEVICE constexpr std::size_t spilled_summary_bytes(int width, bool moments) {
+  return spills(width) ? (summary_floats(width, moments) + 3) / 4 * 4 * sizeof(float) : 0;
+}
+
+constexpr std::size_t summary_bytes(const demand& wanted, int rows, int width) {
+  if (!may_split(1, width)) return 0;
+  const int spilling_rows = spills(width) ? rows : std::min(rows, max_split_rows);
+  return static_cast<std::size_t>(spilling_rows) * summary_floats(width, wanted.moments) * sizeof(float);
+}
 
 /// Enough for every batch of at most this many rows and this width.
-constexpr std::size_t gpu_scratch_bytes(int rows, int width) {
-  if (rows == 0 || !may_split(1, width)) return 0;
-  const int spilling_rows = spills(width) ? rows : std::min(rows, max_split_rows);
-  return ticket_bytes + static_cast<std::size_t>(spilling_rows) * summary_floats(width) * sizeof(float);
+constexpr std::size_t gpu_scratch_bytes(const demand& wanted, int rows, int width) {
+  std::size_t bytes = static_cast<std::size_t>(rows) * overlay_size_for(wanted, width).total();
+  if (bytes > 0) bytes += overlay_arena::alignment;
+  bytes += summary_bytes(wanted, rows, width);
+  return bytes == 0 ? 0 : ticket_bytes + bytes;
 }
 
 }  // namespace llmkit::detail

@@ -1,9 +1,12 @@
 // Walks a row's steps in order: on the wide row for as long as it must, and then on a shortlist.
 #pragma once
 
+#include <llmkit/engine/build_overlay.hpp>
+#include <llmkit/engine/resummarise.hpp>
 #include <llmkit/engine/shortlist.hpp>
 #include <llmkit/engine/summarise.hpp>
 #include <llmkit/engine/wide_cuts.hpp>
+#include <llmkit/engine/wide_reader.hpp>
 #include <llmkit/engine/wide_row.hpp>
 
 namespace llmkit::detail {
@@ -17,31 +20,38 @@ LLMKIT_DETAIL_INLINE bool take_maps_before(Row& row, step_set rules) {
   const bool new_order = base_maps != row.base_maps;
   row.base_maps = base_maps;
   row.lead_maps = maps & ~base_maps;
-  row.has_sums = false;
+  row.expect(summary::maxima);
   row.best = row.mapped(row.best_base);
   return new_order;
 }
 
-/// Whether a pass over the row should add up its tiles, for the first of `rules` or else for the operation.
+/// What a pass over the row should leave, for the first of `rules` or else for the operation.
 template <class Row>
-LLMKIT_DETAIL_INLINE bool sums_pay_off(const Row& row, step_set rules, bool reads_total) {
-  return rules == 0 ? reads_total : row.steps.needs_mass(rules);
+LLMKIT_DETAIL_INLINE summary summary_for(const Row& row, step_set rules, bool reads_total) {
+  if (rules == 0) return reads_total ? summary::sums : summary::maxima;
+  const step& first = row.steps.first_step(rules);
+  if (Row::kinds::may_read_stats && first.is(step::reads_stats))
+    return first_summary_for(static_cast<stats>(first.needs));
+  return first.request.kind == cut_kind::mass ? summary::sums : summary::maxima;
 }
 
 /// Collective. Brings the row to the point just before the first of `rules`.
 template <class Row>
-LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, bool reads_total) {
+LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] bool reads_total) {
   [[maybe_unused]] const step_set old_base_maps = row.base_maps;
   [[maybe_unused]] const bool new_order = take_maps_before(row, rules);
-  if constexpr (decltype(row.steps)::may_reorder) {
+  if constexpr (Row::kinds::may_reorder) {
     if (!new_order) return;
-    if (row.team.rank() == 0) row.steps.first_step(row.steps.reordering() & ~old_base_maps).floor_before = row.floor;
+    const step_set added = row.base_maps & ~old_base_maps;
+    const key old_floor = row.floor;
+    if (row.team.rank() == 0) row.steps.first_step(added & row.steps.reordering()).floor_before = old_floor;
     row.floor = lowest_live_key;
-    row.has_sums = sums_pay_off(row, rules, reads_total);
-    row.team.sync();
-    tile_stream stream(row.team, row.input, row.width, {0, row.tiles()}, 1);
-    summarise(row, stream, row.summaries);
-    row.team.sync();
+    if constexpr (Row::kinds::may_overlay) {
+      const bool overlay_changes = (added & (row.steps.touching() | row.steps.masks())) != 0;
+      if (overlay_changes && !build_overlay(row, build_with::spare_storage)) return row.refuse();
+    }
+    row.expect(summary_for(row, rules, reads_total));
+    resummarise(row, old_floor);
     adopt_summaries(row, row.summaries);
   }
 }
@@ -54,36 +64,53 @@ struct open_cut {
 
 struct wide_walk {
   int shortlist_size = 0;   ///< 0 if the row is still wide, or dead.
+  step_set last_rule = 0;   ///< The one that made the shortlist.
   step_set rules_left = 0;  ///< For the shortlist, or the one that is open.
   open_cut last_cut{};      ///< If there is one, the row stands just before it.
 };
 
+/// For an operation that has no cut of its own.
+struct no_closing_cut {};
+
 /// Collective. Runs `rules` and the maps after them. An operation that only draws can do without the row's total mass,
 /// and may be left a last mass cut: to test one entry against it is far cheaper than to find its edge.
-template <class Row>
-LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_total, bool only_draws) {
+///
+/// If the row is still wide and live after that, `closing()` is called, and its cut is carried out too.
+template <class Row, class Closing = no_closing_cut>
+LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_total, bool only_draws,
+                                         [[maybe_unused]] Closing closing = {}) {
+  constexpr bool has_closing = !std::is_same_v<Closing, no_closing_cut>;
   LLMKIT_DETAIL_NO_UNROLL
-  for (; rules != 0 && row.best != removed; advance(row, rules, reads_total)) {
-    const cut_request request = row.steps.request(rules, row.best, [&] { return log_of(row.total_mass()); });
+  for (bool closed = !has_closing; (rules != 0 || !closed) && row.best != removed; advance(row, rules, reads_total)) {
     const step_set position = first_of(rules);
     rules &= ~position;
+    cut_request request;
+    if (!has_closing || position != 0) {
+      request = request_of(row.team, row.steps, position, wide_reader(row));
+    } else if constexpr (has_closing) {
+      request = closing();
+      closed = true;
+    }
     const mass target = request.kind == cut_kind::mass ? crossing_mass(request, row.total_mass()) : 0;
-    const bool is_last = rules == 0 && row.steps.reordering() < position;
+    const bool is_last = rules == 0 && row.steps.reordering() < position && !row.steps.learns(position);
     if (only_draws && is_last && target > unit_mass && request.count == 1) {
-      return {.shortlist_size = 0, .rules_left = position, .last_cut = {target, request.crossing_entry}};
+      return {.rules_left = position, .last_cut = {target, request.crossing_entry}};
     }
-    if (const int size = wide_cut(row, request, target).run(); size > 0) {
-      return {.shortlist_size = size, .rules_left = rules, .last_cut = {}};
+    const bool touches_later = (row.steps.touching() & ~row.base_maps) != 0;  // that takes the whole team
+    if (const int size = wide_cut(row, request, target, touches_later).run(); size > 0) {
+      return {.shortlist_size = size, .last_rule = position, .rules_left = rules};
     }
+    row.fresh = summary::maxima;
+    note_scale(row.team, row.steps, position, wide_reader(row));
   }
   return {};
 }
 
 /// Collective over the first warp. Runs the rest of the chain.
 template <class Row>
-LLMKIT_DETAIL_INLINE auto walk_shortlist(const Row& row, const wide_walk& walked) {
+LLMKIT_DETAIL_INLINE auto walk_shortlist(Row& row, const wide_walk& walked) {
   shortlist list(row.team.warp(), row.steps, row.shared(), walked.shortlist_size);
-  list.finish(row.steps.maps() & ~(row.base_maps | row.lead_maps), walked.rules_left);
+  list.finish(walked.last_rule, row.steps.maps() & ~(row.base_maps | row.lead_maps), walked.rules_left);
   return list;
 }
 

@@ -16,8 +16,12 @@ template <class Row>
 class wide_cut {
  public:
   /// `target` is the `crossing_mass` of a mass cut.
-  LLMKIT_DETAIL_INLINE wide_cut(Row& row, const cut_request& request, mass target)
-      : row_(row), request_(request), target_(target), by_mass_(request.kind == cut_kind::mass) {}
+  LLMKIT_DETAIL_INLINE wide_cut(Row& row, const cut_request& request, mass target, bool stays_wide)
+      : row_(row),
+        request_(request),
+        target_(target),
+        by_mass_(request.kind == cut_kind::mass),
+        stays_wide_(stays_wide) {}
 
   /// Collective. Returns the size of the shortlist that the cut made, or 0 if the row is still wide.
   LLMKIT_DETAIL_INLINE int run() {
@@ -73,7 +77,7 @@ class wide_cut {
   [[nodiscard]] LLMKIT_DETAIL_INLINE int shortlist_to_try() const {
     const int size = by_mass_ && target_ > unit_mass ? larger(request_.count, likely_nucleus) : request_.count;
     const bool may_suffice = by_mass_ ? target_ <= static_cast<mass>(size) * unit_mass : lowest_ == unknown;
-    return size <= shortlist_capacity && may_suffice ? size : 0;
+    return size <= shortlist_capacity && may_suffice && !stays_wide_ ? size : 0;
   }
 
   /// The length that a mass cut leaves of the shortlist, or 0 if it keeps more.
@@ -106,6 +110,7 @@ class wide_cut {
   cut_request request_;
   mass target_;
   bool by_mass_;  ///< Until the mass is settled.
+  bool stays_wide_;
   key lowest_ = unknown;
 };
 

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 #include <llmkit/core/keys.hpp>
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/base_maps.hpp>
 #include <llmkit/engine/mass.hpp>
 #include <llmkit/engine/plan.hpp>
 #include <llmkit/engine/storage.hpp>
@@ -17,6 +19,7 @@ namespace llmkit::detail {
 template <class Team, class Plan, class T>
 struct wide_row {
   using team_type = Team;
+  using kinds = typename Plan::kinds;
   using part = tile_part<T, Team::tile_lanes>;
   using loaded = loaded_part<T, Team::tile_lanes>;
 
@@ -34,7 +37,25 @@ struct wide_row {
   float best = removed;  ///< After the maps so far; `removed` if the row is dead.
   int best_tile = 0;
   bool is_clean = false;  ///< Whether the input is known to hold no NaN and no +inf.
-  bool has_sums = false;  ///< Whether the tile sums are of the scores after `lead_maps`. They ignore the floor.
+  bool has_sums = false;  ///< Whether the tile sums are of the scores after `lead_maps`. They may ignore the floor.
+  summary fresh = summary::maxima;  ///< What the tiles say of the row exactly as it stands.
+  bool is_refused = false;
+
+  /// Says what the next pass will leave.
+  LLMKIT_DETAIL_INLINE void expect(summary kind) {
+    fresh = kind;
+    has_sums = kind == summary::sums || kind == summary::entropy;
+  }
+
+  /// Makes the row dead, for want of memory.
+  LLMKIT_DETAIL_INLINE void refuse() {
+    is_refused = true;
+    best = best_base = removed;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_status dead_status() const {
+    return is_refused ? row_status::dead | row_status::refused : row_status::dead;
+  }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage; }
 
@@ -96,12 +117,12 @@ struct wide_row {
     return bits;
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_base_maps() const { return Plan::may_reorder && base_maps != 0; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_base_maps() const { return kinds::may_reorder && base_maps != 0; }
 
   /// Turns clean input into base scores. The current floor is left to the caller.
   LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
-    if constexpr (Plan::may_reorder) {
-      if (base_maps != 0) scores = through_base_maps(steps, base_maps, scores);
+    if constexpr (kinds::may_reorder) {
+      if (base_maps != 0) scores = through_base_maps(steps, &shared().changes, base_maps, scores);
     }
   }
 
@@ -114,16 +135,15 @@ struct wide_row {
     return scores;
   }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const { return clean(widen<T>(load_bits(input + id))); }
+
   /// The base score of one entry. The current floor is left to the caller.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const {
-    float score[] = {clean(widen<T>(load_bits(input + id)))};
-    if constexpr (Plan::may_reorder) {
-      for_each_order(steps, base_maps, [&](key floor_before, step_set maps) {
-        if (make_key(score[0], id) < floor_before) score[0] = removed;
-        steps.map(maps, score, [&](int /*i*/) { return id; });
-      });
+    const float score = input_score(id);
+    if constexpr (kinds::may_reorder) {
+      if (base_maps != 0) return through_base_maps(steps, &shared().changes, base_maps, score, id);
     }
-    return score[0];
+    return score;
   }
 
   /// Calls `visit(span)` for runs of tiles that are short enough for the storage.
@@ -135,10 +155,9 @@ struct wide_row {
     }
   }
 
-  /// Collective. Calls `visit(base_scores)` on each part of each tile that is `wanted`, and ends with a sync. The hot
-  /// tiles are listed first, so that the team shares them evenly wherever they lie.
-  template <class Wanted, class Visit>
-  LLMKIT_DETAIL_INLINE void visit_hot(tile_span span, Wanted wanted, Visit visit) const {
+  /// Collective. Lists the tiles that are `wanted`, so that the team can share them evenly wherever they lie.
+  template <class Wanted>
+  LLMKIT_DETAIL_INLINE int list_hot(tile_span span, Wanted wanted) const {
     row_storage& s = shared();
     if (team.rank() == 0) s.hot_count = 0;
     team.sync();
@@ -147,7 +166,14 @@ struct wide_row {
       if (wanted(tile)) s.hot_tiles[team.fetch_add(s.hot_count, 1)] = static_cast<std::uint16_t>(tile);
     }
     team.sync();
-    const auto count = static_cast<int>(s.hot_count);
+    return static_cast<int>(s.hot_count);
+  }
+
+  /// Collective. Calls `visit(base_scores)` on each part of each tile that is `wanted`, and ends with a sync.
+  template <class Wanted, class Visit>
+  LLMKIT_DETAIL_INLINE void visit_hot(tile_span span, Wanted wanted, Visit visit) const {
+    row_storage& s = shared();
+    const int count = list_hot(span, wanted);
     const auto prefetch_at = [&](int i) {
       if (i < count) loaded::prefetch_tile(input, width, s.hot_tiles[i], lane());
     };
@@ -218,28 +244,6 @@ struct wide_row {
   /// Collective. The mass of the live entries.
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass total_mass() const {
     return has_sums && floor == lowest_live_key ? mass_of_tiles(floor) : mass_of_entries(floor);
-  }
-
- private:
-  /// Calls `visit(floor, maps)` for each run of `all_maps` that ends in a map that reorders.
-  template <class Visit>
-  LLMKIT_DETAIL_INLINE static void for_each_order(const Plan& steps, step_set all_maps, Visit visit) {
-    LLMKIT_DETAIL_NO_UNROLL
-    for (step_set left = all_maps; left != 0;) {
-      const step_set last = first_of(left & steps.reordering());
-      const step_set run = left & (last | (last - 1));
-      visit(steps.first_step(last).floor_before, run);
-      left &= ~run;
-    }
-  }
-
-  // A call of its own. Every visit to a tile needs it, and a copy in each would take minutes to compile.
-  LLMKIT_DETAIL_OUTLINE static part through_base_maps(Plan steps, step_set all_maps, part scores) {
-    for_each_order(steps, all_maps, [&](key floor_before, step_set maps) {
-      if (floor_before != lowest_live_key) scores.remove_below(floor_before);
-      steps.map(maps, scores.scores, [&](int i) { return scores.id(i); });
-    });
-    return scores;
   }
 };
 

@@ -30,27 +30,30 @@ LLMKIT_DETAIL_INLINE Out narrow(float score) {
 
 template <class Out>
 struct apply_job {
+  rng noise;
   matrix<Out> out;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
   LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
   LLMKIT_DETAIL_INLINE static void pad(int /*row*/) {}
 
+  /// The first thread learns the row's status.
   template <class Row>
-  LLMKIT_DETAIL_INLINE void finish(Row& row, row_status /*status*/) const {
+  LLMKIT_DETAIL_INLINE row_status finish(Row& row, row_status status) const {
     const wide_walk walked = walk_wide(row, row.steps.rules(), false, false);
     Out* scores = out.row(row.steps.row());
     const bool is_wide = walked.shortlist_size == 0 && row.best != removed;
     row.team.sync();  // the output may be the input
     write_tiles(row, is_wide ? row.floor : ~key{0}, scores);
-    if (walked.shortlist_size == 0) return;
+    if (walked.shortlist_size == 0) return is_wide ? status : status | row.dead_status();
 
     row.team.sync();
-    if (!row.in_first_warp()) return;
+    if (!row.in_first_warp()) return status;
     const auto list = walk_shortlist(row, walked);
     for (int i = list.team().rank(); i < list.size(); i += Row::team_type::warp_size) {
       scores[list.id(i)] = narrow<Out>(list.score(i));
     }
+    return list.best() == removed ? status | row.dead_status() : status;
   }
 
  private:
@@ -62,7 +65,7 @@ struct apply_job {
     for (int tile = row.tile_slot(); tile < row.tiles(); tile += row.tiles_at_once()) {
       part left;
       left.first_id = part::layout::first_id(tile, row.lane());
-      if (row.ceiling_key(tile) >= lowest) {
+      if (lowest != ~key{0} && row.ceiling_key(tile) >= lowest) {
         left = row.mapped(row.base_scores(row.load(tile)), lowest).clean_scores();
       } else {
         LLMKIT_DETAIL_UNROLL
@@ -100,14 +103,15 @@ struct apply_job {
 
 /// Runs `chain` on each row of `in`, and writes what it leaves to `out`, with -inf for the entries that it removed.
 ///
-/// `out` has the shape of `in` and any score type, and may be `in` itself. Padding rows are not written.
+/// `out` has the shape of `in` and any score type, and may be `in` itself. Padding rows are not written. `noise` gives
+/// stages their coin. A stage's state is read, and left as it is.
 template <detail::place On, class Chain, detail::batch_view In, detail::matrix_view Out>
-void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
+void apply(On&& on, const Chain& chain, const In& in, const rng& noise, const Out& out) {
   using element = typename Out::element_type;
   static_assert(!std::is_const_v<element>, "apply writes to `out`, so its elements cannot be const");
   const auto input = detail::as_batch("input", in);
   const auto output = detail::as_matrix<element>("output", out);
-  const detail::call_checker call = detail::check_call(on, chain, "input", input);
+  const detail::call_checker call = detail::check_call(on, chain, "input", input, noise);
   if (output.count != input.scores.count || output.width != input.scores.width) {
     detail::refuse("output has ", output.count, " rows of width ", output.width, "; it must have ", input.scores.count,
                    " of width ", input.scores.width, ", as the input has");
@@ -116,7 +120,13 @@ void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
   const detail::footprint read = detail::footprint_of("the input", input.scores);
   const detail::footprint written = detail::footprint_of("output", output);
   if (!written.is_same_as(read)) detail::require_apart({read, written});
-  detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{output});
+  detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{noise, output});
+}
+
+/// The same with `rng{}`.
+template <detail::place On, class Chain, detail::batch_view In, detail::matrix_view Out>
+void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
+  llmkit::apply(on, chain, in, rng{}, out);
 }
 
 }  // namespace llmkit

@@ -1,6 +1,8 @@
 // Runs operations on the calling thread, with the engine that the GPU runs.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/rows.hpp>
@@ -16,26 +18,26 @@ namespace llmkit {
 /// Says that the data lives in host memory, and holds the scratch memory. Use one for each thread.
 class cpu {
  public:
-  /// After this, no call with at most this width allocates.
+  /// After this, no call with this chain and at most this width allocates.
   template <class Chain>
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
-    detail::check_length(chain);
     detail::check_shape("reserve: the batch", rows, width);
-    grow(static_cast<int>(width));
+    grow(detail::demand_of(chain), static_cast<int>(width));
   }
 
  private:
   friend struct detail::executor<cpu>;
 
-  void grow(int width) {
+  void grow(const detail::demand& wanted, int width) {
     if (!storage_) storage_ = std::make_unique<detail::row_storage>();
-    if (detail::spills(width) && summaries_.size() < detail::summary_floats(width)) {
-      summaries_.resize(detail::summary_floats(width));
-    }
+    const auto at_least = [](auto& array, std::size_t size) { array.resize(std::max(array.size(), size)); };
+    if (detail::spills(width)) at_least(summaries_, detail::summary_floats(width, wanted.moments));
+    at_least(overlay_, detail::overlay_size_for(wanted, width).total() / sizeof(detail::tile_bits));
   }
 
   std::unique_ptr<detail::row_storage> storage_;
   std::vector<float> summaries_;
+  std::vector<detail::tile_bits> overlay_;
 };
 
 template <>
@@ -48,8 +50,9 @@ struct detail::executor<cpu> {
     static_assert(sizeof(T) == 0,
                   "llmkit::cpu needs infinity, NaN and sums in order: build this file without -ffast-math");
 #endif
-    on.grow(input.scores.width);
-    const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = on.summaries_.data()};
+    on.grow(demand_of(chain), input.scores.width);
+    const byte_span overlay{reinterpret_cast<std::byte*>(on.overlay_.data()), on.overlay_.size() * sizeof(tile_bits)};
+    const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = on.summaries_.data(), .memory = {overlay, {}}};
     for (int row = 0; row < input.scores.count; ++row) {
       run_row(serial_team{}, *on.storage_, chain, input, job, row, whole);
     }

@@ -3,11 +3,13 @@
 
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/checker.hpp>
+#include <llmkit/core/noise.hpp>
 #include <llmkit/core/rows.hpp>
 #include <string_view>
 #include <type_traits>
 
-namespace llmkit::detail {
+namespace llmkit {
+namespace detail {
 
 /// Specialised for `cpu` and `gpu`, with `checker_for(on, rows)` and `run(on, chain, input, job)`.
 template <class On>
@@ -21,12 +23,25 @@ concept place = requires { sizeof(executor_of<On>); };
 
 /// Checks what every operation has, and returns the checker for the rest.
 template <class On, class Chain, class T>
-call_checker check_call(const On& on, const Chain& chain, std::string_view input_name, const batch<T>& input) {
+call_checker check_call(const On& on, const Chain& chain, std::string_view input_name, const batch<T>& input,
+                        const rng& noise) {
   const call_checker call = executor<On>::checker_for(on, input.scores.count);
   call.require_rows(input_name, input.scores);
   call.require("first_rows: count", input.live_rows);
   check_chain(chain, call);
+  call.require("rng: seed", noise.seed);
+  call.require("rng: step", noise.step);
   return call;
 }
 
-}  // namespace llmkit::detail
+}  // namespace detail
+
+/// Throws the `usage_error` that an operation would for `chain` on this many rows. It is for the chains in a
+/// `row_chains`, which operations cannot see.
+template <detail::place On, class Chain>
+void validate(const On& on, const Chain& chain, std::int64_t rows) {
+  detail::check_shape("validate: the batch", rows, 1);
+  detail::check_chain(chain, detail::executor<On>::checker_for(on, static_cast<int>(rows)));
+}
+
+}  // namespace llmkit

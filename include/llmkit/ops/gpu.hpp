@@ -19,9 +19,8 @@ namespace llmkit {
 /// The scratch memory that a `gpu` needs to run `chain` on any batch of at most this many rows and this width.
 template <class Chain>
 std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t width) {
-  detail::check_length(chain);
   detail::check_shape("scratch_bytes: the batch", rows, width);
-  return detail::gpu_scratch_bytes(static_cast<int>(rows), static_cast<int>(width));
+  return detail::gpu_scratch_bytes(detail::demand_of(chain), static_cast<int>(rows), static_cast<int>(width));
 }
 
 /// Says that the data lives on the current device, and holds a stream and the scratch memory for work on it.
@@ -36,7 +35,9 @@ class gpu {
   explicit gpu(cudaStream_t stream)
       : stream_(stream),
         device_(detail::current_device()),
-        multiprocessors_(detail::device_attribute(cudaDevAttrMultiProcessorCount, device_)) {}
+        multiprocessors_(detail::device_attribute(cudaDevAttrMultiProcessorCount, device_)),
+        shared_memory_{detail::device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, device_),
+                       detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device_)} {}
 
   /// Works in the caller's device memory, of `scratch_bytes` or more, whatever that holds. Enqueues one small memset.
   template <detail::array_like Memory>
@@ -68,6 +69,7 @@ class gpu {
   cudaStream_t stream_;
   int device_;
   int multiprocessors_;
+  detail::shared_memory_limits shared_memory_;
   detail::launch_shape forced_{0, 0};
   detail::device_scratch scratch_;
 };
@@ -85,24 +87,31 @@ struct detail::executor<gpu> {
   template <class Chain, class T, class Job>
   static void run(gpu& on, const Chain& chain, const batch<T>& input, const Job& job) {
     if (input.scores.count == 0) return;
-    detail::launch(on.device_, on.stream_, lay_out(on, input.scores.count, input.scores.width, sizeof(T)), chain, input,
-                   job);
+    const grid_layout grid = lay_out(on, demand_of(chain), input.scores.count, input.scores.width, sizeof(T));
+    detail::launch(on.device_, on.stream_, grid, chain, input, job);
   }
 
  private:
-  static grid_layout lay_out(gpu& on, int rows, int width, int element_bytes) {
-    launch_shape shape = choose_shape(rows, width, element_bytes, on.multiprocessors_);
+  static grid_layout lay_out(gpu& on, const demand& wanted, int rows, int width, int element_bytes) {
+    const overlay_size of_row = overlay_size_for(wanted, width);
+    launch_shape shape = choose_shape(rows, width, element_bytes, on.multiprocessors_, of_row.total() > 0);
     if (on.forced_.threads > 0) shape.threads = on.forced_.threads;
     if (on.forced_.splits > 0 && may_split(rows, width)) shape.splits = on.forced_.splits;
 
     const int rows_at_once = on.multiprocessors_ * (max_block_threads / shape.threads);
     grid_layout grid{.shape = shape,
                      .tiles_per_split = tiles_per_split(width, shape.splits),
-                     .staggered_rows = rows > rows_at_once ? rows_at_once : 0};
-    if (shape.splits > 1 || spills(width)) {
-      grid.tickets = static_cast<std::uint32_t*>(on.scratch_.at_least(gpu_scratch_bytes(rows, width), on.stream_));
-      grid.summaries = reinterpret_cast<float*>(grid.tickets + max_split_rows);
-      grid.floats_per_row = summary_floats(width);
+                     .staggered_rows = rows > rows_at_once ? rows_at_once : 0,
+                     .near_bytes = choose_near_bytes(of_row, shape.threads, on.shared_memory_)};
+    if (shape.splits > 1 || spills(width) || of_row.total() > 0) {
+      const std::size_t bytes = gpu_scratch_bytes(wanted, rows, width);
+      auto* scratch = static_cast<std::byte*>(on.scratch_.at_least(bytes, on.stream_));
+      const std::size_t before_far = ticket_bytes + summary_bytes(wanted, rows, width);
+      grid.tickets = reinterpret_cast<std::uint32_t*>(scratch);
+      grid.summaries = reinterpret_cast<float*>(scratch + ticket_bytes);
+      grid.floats_per_row = summary_floats(width, wanted.moments);
+      grid.far_memory = aligned_for_arena({scratch + before_far, bytes - before_far}).data;
+      grid.far_bytes_per_row = of_row.total();
     }
     return grid;
   }

@@ -13,19 +13,25 @@
 
 namespace llmkit::detail::inline with_nvcc {
 
-/// Code for sm_90 and newer waits for the previous kernel itself. It may then start while that one ends, which saves
-/// about 0.3 microseconds.
+/// Lets the kernel have all the shared memory that there is. Returns whether it may start while the previous kernel
+/// ends, which saves about 0.3 microseconds: code for sm_90 and newer waits for that one itself.
 template <class Chain, class T, class Job>
-bool may_start_early(int device) {
-  thread_local int asked_device = -1;
-  thread_local bool answer = false;
-  if (asked_device != device) {
+bool prepare_kernel(int device) {
+  thread_local int prepared_device = -1;
+  thread_local bool starts_early = false;
+  if (prepared_device != device) {
     cudaFuncAttributes compiled{};
     check_cuda(cudaFuncGetAttributes(&compiled, run_rows<Chain, T, Job>), "loading the kernel");
-    answer = compiled.ptxVersion >= 90;
-    asked_device = device;
+    if constexpr (kinds_for<Chain>::may_overlay) {
+      const int spare = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) -
+                        static_cast<int>(compiled.sharedSizeBytes);
+      check_cuda(cudaFuncSetAttribute(run_rows<Chain, T, Job>, cudaFuncAttributeMaxDynamicSharedMemorySize, spare),
+                 "giving the kernel its shared memory");
+    }
+    starts_early = compiled.ptxVersion >= 90;
+    prepared_device = device;
   }
-  return answer;
+  return starts_early;
 }
 
 template <class Chain, class T, class Job>
@@ -38,10 +44,10 @@ void launch(int device, cudaStream_t stream, const grid_layout& grid, const Chai
   start_early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{.gridDim = dim3(rows, splits),
                                   .blockDim = dim3(static_cast<unsigned>(grid.shape.threads)),
-                                  .dynamicSmemBytes = 0,
+                                  .dynamicSmemBytes = grid.near_bytes,
                                   .stream = stream,
                                   .attrs = &start_early,
-                                  .numAttrs = may_start_early<Chain, T, Job>(device) ? 1u : 0u};
+                                  .numAttrs = prepare_kernel<Chain, T, Job>(device) ? 1u : 0u};
   check_cuda(cudaLaunchKernelEx(&config, run_rows<Chain, T, Job>, input, grid, job, chain), "launching the kernel");
 }
 

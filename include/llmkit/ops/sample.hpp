@@ -7,6 +7,7 @@
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/draw.hpp>
+#include <llmkit/engine/learn.hpp>
 #include <llmkit/engine/walk.hpp>
 #include <llmkit/ops/executor.hpp>
 
@@ -23,52 +24,66 @@ struct sample_outputs {
 
 namespace detail {
 
-struct sample_job {
-  rng noise;
+struct batch_results {
   sample_outputs out;
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_total() const { return out.logprobs.given(); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool wants_logprob() const { return out.logprobs.given(); }
+
+  LLMKIT_DETAIL_INLINE void write(int row, int token, float logprob, row_status status) const {
+    out.tokens.write(row, token);
+    out.logprobs.write(row, logprob);
+    out.status.write(row, status);
+  }
+};
+
+template <class Results>
+struct sample_job {
+  rng noise;
+  Results results;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_total() const { return results.wants_logprob(); }
 
   LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const { shared.noise = row_noise(noise, row); }
 
-  LLMKIT_DETAIL_INLINE void pad(int row) const { write(row, -1, removed, row_status::ok); }
+  LLMKIT_DETAIL_INLINE void pad(int row) const { results.write(row, -1, removed, row_status::ok); }
 
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
+    const step_set learners = row.steps.learners(row.team);
+    const outcome winner = choose(row);
+    if (row.team.rank() == 0) {
+      results.write(row.steps.row(), larger(winner.token, 0), winner.logprob,
+                    winner.token < 0 ? status | row.dead_status() : status);
+    }
+    learn(row, learners, winner.token);
+  }
+
+ private:
+  /// As for a dead row, by default.
+  struct outcome {
+    int token = -1;
+    float logprob = removed;
+  };
+
+  /// Collective. The first warp learns the outcome.
+  template <class Row>
+  LLMKIT_DETAIL_INLINE outcome choose(Row& row) const {
     int token = -1;
     wide_walk walked{.rules_left = row.steps.rules()};
     LLMKIT_DETAIL_NO_UNROLL
     for (bool may_leave_open = !reads_total(); token < 0; may_leave_open = false) {
       walked = walk_wide(row, walked.rules_left, reads_total(), may_leave_open);
       if (walked.shortlist_size > 0) {
-        if (row.in_first_warp()) finish_on(walk_shortlist(row, walked), row, status);
-        return;
+        if (!row.in_first_warp()) return {};
+        const auto list = walk_shortlist(row, walked);
+        if (list.best() == removed) return {};
+        const drawn winner = draw(list, row.shared().noise);
+        return {winner.id, reads_total() ? winner.below_best - log_of(list.total_mass()) : 0};
       }
-      if (with_all_maps(row).best == removed) return write_dead(row, status);
+      if (row.best == removed || with_all_maps(row).best == removed) return {};
       token = draw(row, walked.last_cut, row.shared().noise);
     }
-    const float logprob = reads_total() ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0;
-    if (row.team.rank() == 0) write(row.steps.row(), token, logprob, status);
-  }
-
- private:
-  template <class Shortlist, class Row>
-  LLMKIT_DETAIL_INLINE void finish_on(const Shortlist& list, const Row& row, row_status status) const {
-    if (list.best() == removed) return write_dead(row, status);
-    const drawn winner = draw(list, row.shared().noise);
-    const float logprob = reads_total() ? winner.below_best - log_of(list.total_mass()) : 0;
-    if (row.team.rank() == 0) write(row.steps.row(), winner.id, logprob, status);
-  }
-
-  template <class Row>
-  LLMKIT_DETAIL_INLINE void write_dead(const Row& row, row_status status) const {
-    if (row.team.rank() == 0) write(row.steps.row(), 0, removed, status | row_status::dead);
-  }
-
-  LLMKIT_DETAIL_INLINE void write(int row, int token, float logprob, row_status status) const {
-    out.tokens.write(row, token);
-    out.logprobs.write(row, logprob);
-    out.status.write(row, status);
+    return {token, reads_total() ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0};
   }
 };
 
@@ -80,9 +95,7 @@ struct sample_job {
 template <detail::place On, class Chain, detail::batch_view Logits>
 void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise, const sample_outputs& out) {
   const auto input = detail::as_batch("logits", logits);
-  const detail::call_checker call = detail::check_call(on, chain, "logits", input);
-  call.require("rng: seed", noise.seed);
-  call.require("rng: step", noise.step);
+  const detail::call_checker call = detail::check_call(on, chain, "logits", input, noise);
   call.require_rows("tokens", out.tokens);
   if (out.logprobs.given()) call.require_rows("logprobs", out.logprobs);
   if (out.status.given()) call.require_rows("status", out.status);
@@ -90,7 +103,7 @@ void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise,
   detail::require_apart(
       {detail::footprint_of("logits", input.scores), detail::footprint_of("tokens", out.tokens, count),
        detail::footprint_of("logprobs", out.logprobs, count), detail::footprint_of("status", out.status, count)});
-  detail::executor_of<On>::run(on, chain, input, detail::sample_job{noise, out});
+  detail::executor_of<On>::run(on, chain, input, detail::sample_job<detail::batch_results>{noise, {out}});
 }
 
 /// The same, for the tokens alone.

@@ -1,40 +1,50 @@
 // A chain of built-in stages that is put together at run time.
 #pragma once
 
-#include <cuda/std/array>
-#include <cuda/std/variant>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/errors.hpp>
 #include <llmkit/core/limits.hpp>
-#include <llmkit/stages/temperature.hpp>
-#include <llmkit/stages/truncation.hpp>
+#include <llmkit/stages/built_in.hpp>
+#include <new>
 #include <type_traits>
 
 namespace llmkit {
 namespace detail {
 
-using built_in_stage = cuda::std::variant<temperature_stage, top_k_stage, top_p_stage, min_p_stage>;
-
-template <class Variant>
-struct alternatives;
+/// Room for any one of some stages. A `variant` of so many types would add seconds to every build.
+template <class Stages>
+struct stage_cell;
 
 template <class... Stages>
-struct alternatives<cuda::std::variant<Stages...>> {
-  using set = type_set<Stages...>;
+struct stage_cell<type_set<Stages...>> {
+  alignas(Stages...) std::byte bytes[std::max({sizeof(Stages)...})] = {};
 
   // Plain branches inline on the device, where a table of functions would not.
   template <class Visitor>
-  LLMKIT_DETAIL_INLINE static void visit(const cuda::std::variant<Stages...>& held, Visitor& visitor) {
-    (void)((cuda::std::holds_alternative<Stages>(held) && (visitor(*cuda::std::get_if<Stages>(&held)), true)) || ...);
+  LLMKIT_DETAIL_INLINE void visit(int kind, Visitor& visitor) const {
+    (void)((kind == type_set<Stages...>::template index_of<Stages> && (visitor(as<Stages>()), true)) || ...);
+  }
+
+  template <class Visitor>
+  void visit_on_host(int kind, Visitor& visitor) const {
+    (void)((kind == type_set<Stages...>::template index_of<Stages> && (visitor(as<Stages>()), true)) || ...);
+  }
+
+  template <class Stage>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE const Stage& as() const {
+    return *reinterpret_cast<const Stage*>(bytes);
   }
 };
-
-using built_in_stages = alternatives<built_in_stage>::set;
 
 }  // namespace detail
 
 /// Holds up to `max_stages` built-in stages in any order, and gives the results of the same static chain. One kernel
 /// serves every such chain. To add a stage of your own, join the two: `mine | dynamic`.
+///
+/// It is trivially copyable, and zeroed bytes are an empty chain.
 class dynamic_chain {
  public:
   dynamic_chain() = default;
@@ -48,14 +58,16 @@ class dynamic_chain {
   template <class Chain>
   dynamic_chain& operator|=(Chain stages) {  // by value, so that a chain can be appended to itself
     using traits = detail::link_traits<Chain>;
-    static_assert(
-        std::is_same_v<detail::union_of<detail::built_in_stages, typename traits::stages>, detail::built_in_stages>,
-        "a dynamic_chain holds built-in stages only; join your own to it with `|`");
-    const int total = size_ + traits::size(stages);
+    const int total = size_ + traits::size(stages, detail::no_row);
     if (total > max_stages) {
       detail::refuse("dynamic_chain would have ", total, " stages; it must have at most ", max_stages);
     }
-    traits::for_each(stages, [this](const auto& stage) { stages_[static_cast<std::size_t>(size_++)] = stage; });
+    traits::for_each(stages, [this]<class Stage>(const Stage& stage) {
+      static_assert(detail::built_in_stages::contains<Stage>,
+                    "a dynamic_chain holds built-in stages only; join your own to it with `|`");
+      kinds_[size_] = detail::built_in_stages::index_of<Stage>;
+      ::new (static_cast<void*>(cells_[size_++].bytes)) Stage(stage);
+    });
     return *this;
   }
 
@@ -66,7 +78,8 @@ class dynamic_chain {
   friend struct detail::link_traits<dynamic_chain>;
 
   int size_ = 0;
-  cuda::std::array<detail::built_in_stage, max_stages> stages_{};
+  std::uint8_t kinds_[max_stages] = {};
+  detail::stage_cell<detail::built_in_stages> cells_[max_stages];
 };
 
 namespace detail {
@@ -78,16 +91,16 @@ template <>
 struct link_traits<dynamic_chain> {
   using stages = built_in_stages;
 
-  LLMKIT_HOST_DEVICE static constexpr int size(const dynamic_chain& chain) { return chain.size(); }
+  LLMKIT_HOST_DEVICE static constexpr int size(const dynamic_chain& chain, int /*row*/) { return chain.size(); }
 
   template <class Visitor>
-  LLMKIT_DETAIL_INLINE static void visit(const dynamic_chain& chain, int position, Visitor&& visitor) {
-    alternatives<built_in_stage>::visit(chain.stages_[static_cast<std::size_t>(position)], visitor);
+  LLMKIT_DETAIL_INLINE static void visit(const dynamic_chain& chain, int /*row*/, int position, Visitor&& visitor) {
+    chain.cells_[position].visit(chain.kinds_[position], visitor);
   }
 
   template <class Visitor>
   static void for_each(const dynamic_chain& chain, Visitor&& visitor) {
-    for (std::size_t i = 0; i < static_cast<std::size_t>(chain.size_); ++i) cuda::std::visit(visitor, chain.stages_[i]);
+    for (int i = 0; i < chain.size_; ++i) chain.cells_[i].visit_on_host(chain.kinds_[i], visitor);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/param.hpp>
+#include <llmkit/stages/common.hpp>
 
 namespace llmkit {
 
@@ -19,6 +20,7 @@ struct min_p_options {
 namespace detail {
 
 struct top_k_stage {
+  static constexpr const char* name = "top_k";
   static constexpr stats needs = stats::none;
 
   param<int> k;
@@ -29,9 +31,11 @@ struct top_k_stage {
   }
 
   void check(const checker& call) const { call.require("top_k: k", k); }
+  void arguments(auto& each) { each("k", k); }
 };
 
 struct top_p_stage {
+  static constexpr const char* name = "top_p";
   static constexpr stats needs = stats::none;
 
   param<float> p;
@@ -43,12 +47,18 @@ struct top_p_stage {
   }
 
   void check(const checker& call) const {
-    call.require("top_p: p", p, "0 or more", [](float value) { return value >= 0; });
+    call.require("top_p: p", p, "0 or more", is_not_negative);
     call.require("top_p: min_keep", options.min_keep);
+  }
+  void arguments(auto& each) {
+    each("p", p);
+    each("min_keep", options.min_keep, 1);
+    each("drop_crossing", options.drop_crossing, false);
   }
 };
 
 struct min_p_stage {
+  static constexpr const char* name = "min_p";
   static constexpr stats needs = stats::none;
 
   param<float> p;
@@ -62,9 +72,33 @@ struct min_p_stage {
   }
 
   void check(const checker& call) const {
-    call.require("min_p: p", p, "a number", [](float value) { return !std::isnan(value); });
+    call.require("min_p: p", p, "a number", is_a_number);
     call.require("min_p: min_keep", options.min_keep);
   }
+  void arguments(auto& each) {
+    each("p", p);
+    each("min_keep", options.min_keep, 1);
+  }
+};
+
+struct above_stage {
+  static constexpr const char* name = "above";
+
+  struct bound {
+    static constexpr bool keeps_order = true;
+
+    float threshold = removed;
+
+    [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return !(threshold > removed); }
+    LLMKIT_HOST_DEVICE float operator()(float score, coord /*at*/) const { return score > threshold ? score : removed; }
+  };
+
+  param<float> threshold;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE bound bind(int row) const { return {threshold.value_or(row, removed)}; }
+
+  void check(const checker& call) const { call.require("above: threshold", threshold, "a number", is_a_number); }
+  void arguments(auto& each) { each("threshold", threshold); }
 };
 
 }  // namespace detail
@@ -81,5 +115,8 @@ LLMKIT_HOST_DEVICE constexpr auto top_p(param<float> p, top_p_options options = 
 LLMKIT_HOST_DEVICE constexpr auto min_p(param<float> p, min_p_options options = {}) {
   return chain(detail::min_p_stage{p, options});
 }
+
+/// Keeps the scores strictly above `threshold`, and may keep none. Off at -inf.
+LLMKIT_HOST_DEVICE constexpr auto above(param<float> threshold) { return chain(detail::above_stage{threshold}); }
 
 }  // namespace llmkit

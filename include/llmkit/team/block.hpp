@@ -8,16 +8,18 @@
 
 namespace llmkit::detail {
 
-// The size is read at run time, so that one kernel serves every launch shape. It is a power of two from 32 up.
+struct block_storage {
+  std::uint64_t of_warp[32];
+};
+
+// The size is read at run time, so that one kernel serves every launch shape. It is a multiple of 32.
 // What a warp does on its own (`reduce_lanes`, `bits_where`, the atomics) is inherited.
 template <class Threads>
 class block_team : public warp_team<Threads> {
   using own_warp = warp_team<Threads>;
 
  public:
-  struct storage {
-    std::uint64_t of_warp[own_warp::warp_size];
-  };
+  using storage = block_storage;
 
   LLMKIT_DETAIL_INLINE explicit block_team(storage& shared) : shared_(&shared) {}
 

@@ -46,6 +46,11 @@ struct cuda_threads {
     return atomicAdd(&counter, amount);
   }
 
+  __device__ static std::uint32_t fetch_max(std::uint32_t& word, std::uint32_t value) {
+    return atomicMax(&word, value);
+  }
+  __device__ static void set_bits(std::uint32_t& word, std::uint32_t bits) { atomicOr(&word, bits); }
+
   // One instruction in place of two `__threadfence` calls; `cuda::atomic_ref` would add a second to every build.
   __device__ static std::uint32_t fetch_add_across_blocks(std::uint32_t& counter, std::uint32_t amount) {
     std::uint32_t before = 0;
@@ -53,10 +58,34 @@ struct cuda_threads {
     return before;
   }
 
- private:
+ protected:
   __device__ static std::uint32_t at_most_1024(std::uint32_t threads) {
     __builtin_assume(threads <= 1024);
     return threads;
+  }
+};
+
+/// A block of a user's kernel, which may have any shape.
+struct users_block_threads : cuda_threads {
+  __device__ static std::uint32_t index() {
+    return at_most_1024((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x);
+  }
+  __device__ static std::uint32_t count() { return at_most_1024(blockDim.x * blockDim.y * blockDim.z); }
+  __device__ static bool has_whole_warps() { return count() % 32 == 0; }
+};
+
+/// One warp of a user's kernel, as a block of its own.
+struct users_warp_threads : cuda_threads {
+  __device__ static std::uint32_t index() { return users_block_threads::index() % 32; }
+  __device__ static constexpr std::uint32_t count() { return 32; }
+  __device__ static bool has_whole_warps() {
+    return (users_block_threads::index() | 31) < users_block_threads::count();
+  }
+
+  __device__ static void sync_block() { sync_warp(); }
+  __device__ static bool any_in_block(bool flag) {
+    sync_warp();
+    return ballot(flag) != 0;
   }
 };
 

@@ -79,6 +79,24 @@ LLMKIT_DETAIL_INLINE float difference(float a, float b) {
 #endif
 }
 
+/// `a * b`, never fused with a sum, for the same reason.
+LLMKIT_DETAIL_INLINE float product(float a, float b) {
+#if defined(__CUDA_ARCH__)
+  return __fmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+/// `a * b + c`, fused on a GPU in every place alike.
+LLMKIT_DETAIL_INLINE float multiply_add(float a, float b, float c) {
+#if defined(__CUDA_ARCH__)
+  return __fmaf_rn(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 /// `exp(score - best)` for a score that need not be clean: 0 for NaN, and at most 1.
 LLMKIT_DETAIL_INLINE float relative_weight(float score, float best) {
 #if defined(__CUDA_ARCH__)
@@ -109,10 +127,11 @@ LLMKIT_DETAIL_INLINE float max_of_numbers(float a, float b) {
 #endif
 }
 
-/// Copies 16 bytes from an address that is aligned to 16, and that nothing writes before this thread has read it.
+/// Copies 16 bytes from an address that is aligned to 16. A device function's row may lie in shared memory, or
+/// have been written by the same kernel, so this is no read-only load.
 LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
 #if defined(__CUDA_ARCH__)
-  const uint4 vector = __ldg(static_cast<const uint4*>(from));
+  const uint4 vector = *static_cast<const uint4*>(from);
   words[0] = vector.x;
   words[1] = vector.y;
   words[2] = vector.z;
@@ -129,7 +148,7 @@ using bits_of = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>
 template <class T>
 LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
 #if defined(__CUDA_ARCH__)
-  return __ldg(reinterpret_cast<const bits_of<T>*>(from));
+  return *reinterpret_cast<const bits_of<T>*>(from);
 #else
   bits_of<T> bits = 0;
   std::memcpy(&bits, from, sizeof bits);
@@ -140,7 +159,7 @@ LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
 /// Starts to fetch the cache line at `address`.
 LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
 #if defined(__CUDA_ARCH__)
-  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+  asm volatile("prefetch.L2 [%0];" : : "l"(address));
 #elif defined(__GNUC__)
   __builtin_prefetch(address);
   asm volatile("");  // GCC drops the call of a function that only prefetches

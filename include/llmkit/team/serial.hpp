@@ -23,8 +23,8 @@ class serial_team {
   /// The caller's warp, as a team of its own.
   [[nodiscard]] LLMKIT_HOST_DEVICE serial_team warp() const { return *this; }
 
-  /// Makes every write of the team so far visible to all of it.
-  LLMKIT_HOST_DEVICE static void sync() {}
+  /// Makes every write of the team so far visible to all of it. After it, storage may be used as another type.
+  LLMKIT_HOST_DEVICE static void sync() { asm volatile("" : : : "memory"); }
 
   /// These give every thread the result. A block's also act as `sync`; a warp's do not.
   LLMKIT_HOST_DEVICE static bool any(bool flag) { return flag; }
@@ -54,7 +54,15 @@ class serial_team {
     return counter - amount;
   }
 
-  /// The same for a counter that several teams share. It releases this team's writes and acquires the others'.
+  /// The same for a maximum, and for a union of bits.
+  LLMKIT_HOST_DEVICE static std::uint32_t fetch_max(std::uint32_t& word, std::uint32_t value) {
+    const std::uint32_t before = word;
+    word = larger(before, value);
+    return before;
+  }
+  LLMKIT_HOST_DEVICE static void set_bits(std::uint32_t& word, std::uint32_t bits) { word |= bits; }
+
+  /// `fetch_add` for a counter that several teams share. It releases this team's writes and acquires the others'.
   LLMKIT_HOST_DEVICE static std::uint32_t fetch_add_across_teams(std::uint32_t& counter, std::uint32_t amount) {
     return fetch_add(counter, amount);
   }

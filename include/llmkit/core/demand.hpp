@@ -1,0 +1,77 @@
+// What a chain may ask of the engine's memory, as far as the host can tell.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <llmkit/core/chain.hpp>
+
+namespace llmkit::detail {
+
+/// For one row.
+struct demand {
+  std::int64_t touches = 0;  ///< The most ids that all stages touch together.
+  std::int64_t repeats = 0;  ///< The longest list of tokens whose runs are measured.
+  bool masks = false;
+  bool moments = false;  ///< Whether a stage reads more of the row than its best score and its sum.
+
+  void add(const demand& other) {
+    touches += other.touches;
+    repeats = std::max(repeats, other.repeats);
+    masks = masks || other.masks;
+    moments = moments || other.moments;
+  }
+};
+
+template <class Bound>
+inline constexpr bool reads_moments = (rule<Bound> || filter_rule<Bound> || adapts<Bound>) &&
+                                      has(needs_of<Bound>, stats::entropy | stats::count | stats::spread);
+
+/// Adds up the stages of one chain. Several often read one history, which counts once.
+class demand_counter {
+ public:
+  template <class Stage>
+  void operator()([[maybe_unused]] const Stage& stage) {
+    if constexpr (is_chain<Stage>) {
+      total_.add(link_traits<Stage>::hidden_demand(stage));
+    } else {
+      demand own{.masks = masks<bound_t<Stage>>, .moments = reads_moments<bound_t<Stage>>};
+      if constexpr (touches<Stage>) {
+        const auto limit = stage.max_touches();
+        own.touches = is_new(limit) ? size_of(limit) : 0;
+        if constexpr (std::same_as<source_t<Stage>, repeats>) own.repeats = size_of(limit);
+      }
+      total_.add(own);
+    }
+  }
+
+  [[nodiscard]] demand total() const { return total_; }
+
+ private:
+  static std::int64_t size_of(const id_list& ids) { return ids.width(); }
+  static std::int64_t size_of(std::integral auto count) { return std::max(input_array::saturate(count), 0); }
+
+  static bool is_new(std::integral auto /*count*/) { return true; }
+  bool is_new(const id_list& ids) {
+    const auto end = seen_.begin() + seen_count_;
+    if (std::find(seen_.begin(), end, ids) != end) return false;
+    *end = ids;
+    ++seen_count_;
+    return true;
+  }
+
+  demand total_;
+  std::array<id_list, max_stages> seen_;
+  int seen_count_ = 0;
+};
+
+template <class Chain>
+demand demand_of(const Chain& chain) {
+  check_length(chain);
+  demand_counter counter;
+  link_traits<Chain>::for_each(chain, counter);
+  return counter.total();
+}
+
+}  // namespace llmkit::detail

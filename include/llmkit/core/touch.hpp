@@ -1,0 +1,60 @@
+// How a stage changes a few ids: it lists them with an amount each, and the engine adds up the amounts of each id.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <llmkit/core/config.hpp>
+#include <llmkit/core/list.hpp>
+
+namespace llmkit {
+
+/// One mention of an id. An id outside the row is ignored.
+struct touch {
+  std::int64_t id = -1;
+  float amount = 1;
+};
+
+/// All of one stage's mentions of one id.
+struct tally {
+  float largest = 0;  ///< The amount of the greatest magnitude.
+  float sum = 0;      ///< It does not depend on the order of the mentions. If `largest` is not finite, it is that.
+};
+
+/// Mentions each id of a list, with the amount 1.
+struct each_id {
+  id_view ids;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return ids.size(); }
+  [[nodiscard]] LLMKIT_HOST_DEVICE touch operator[](int i) const { return {ids[i]}; }
+};
+
+/// Asks the engine for the tokens that would continue a repetition, in time linear in `tokens`.
+///
+/// Each token is mentioned with the length of the longest run that stands just before it and also ends `tokens`.
+struct repeats {
+  id_view tokens;
+  id_view breakers = {};    ///< A run stops short of the latest of these.
+  int at_least = 1;         ///< A token after a shorter run is not mentioned.
+  int at_most = INT32_MAX;  ///< A longer run counts as this long.
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return tokens.size(); }
+
+  /// Before the engine has measured the runs.
+  [[nodiscard]] LLMKIT_HOST_DEVICE touch operator[](int i) const { return {tokens[i]}; }
+};
+
+namespace detail {
+
+template <class Source>
+concept touch_source = requires(const Source& source, int i) {
+  { source.size() } -> std::convertible_to<int>;
+  { source[i] } -> std::same_as<touch>;
+};
+
+template <class Source>
+concept comparable = requires(const Source& source) {
+  { source == source } -> std::same_as<bool>;
+};
+
+}  // namespace detail
+}  // namespace llmkit

@@ -1,0 +1,45 @@
+// Takes clean input through the maps that end with the last one that reorders.
+//
+// These are calls of their own. Every visit to a tile needs one, and a copy in each would take minutes to compile.
+#pragma once
+
+#include <llmkit/engine/overlay.hpp>
+#include <llmkit/engine/plan.hpp>
+#include <llmkit/engine/tile_part.hpp>
+
+namespace llmkit::detail {
+
+// Masks come first wherever they stand: what is removed stays removed, and no map looks at another entry.
+template <class Plan, class T, int Lanes>
+LLMKIT_DETAIL_OUTLINE tile_part<T, Lanes> through_base_maps(Plan steps, [[maybe_unused]] const overlay* changes,
+                                                            step_set maps, tile_part<T, Lanes> scores) {
+  if constexpr (Plan::kinds::may_mask) changes->mask(scores);
+  steps.for_each_order(maps, [&](key floor_before, step_set run, [[maybe_unused]] step_set last) {
+    if (floor_before != lowest_live_key) scores.remove_below(floor_before);
+    steps.map(run & steps.maps_all(), scores.scores, [&](int i) { return scores.id(i); });
+    if constexpr (Plan::kinds::may_touch) {
+      if ((changes->maps & ~(last - 1)) == last) changes->patch(scores);
+    }
+  });
+  return scores;
+}
+
+template <class Plan>
+LLMKIT_DETAIL_OUTLINE float through_base_maps(Plan steps, [[maybe_unused]] const overlay* changes, step_set maps,
+                                              float input, int id) {
+  float score[] = {input};
+  if constexpr (Plan::kinds::may_overlay) {
+    if (!changes->allows(id)) return removed;
+    if (changes->holds(id)) {
+      score[0] = changes->scores[changes->touched.slot_of(id)];
+      maps &= ~changes->maps;
+    }
+  }
+  steps.for_each_order(maps, [&](key floor_before, step_set run, step_set /*last*/) {
+    if (make_key(score[0], id) < floor_before) score[0] = removed;
+    steps.map(run & steps.maps_all(), score, [&](int /*i*/) { return id; });
+  });
+  return score[0];
+}
+
+}  // namespace llmkit::detail

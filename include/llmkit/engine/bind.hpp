@@ -1,0 +1,65 @@
+// Turns a stage into the step that it is for one row.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/noise.hpp>
+#include <llmkit/engine/step_kinds.hpp>
+
+namespace llmkit::detail {
+
+template <class Bound>
+consteval unsigned roles_of() {
+  using running = running_t<Bound>;
+  unsigned roles = 0;
+  if (entry_map<running> || touch_map<running>) roles |= step::maps;
+  if (reordering_map<running>) roles |= step::reorders;
+  if (entry_map<running>) roles |= masks<Bound> ? step::masks : step::maps_all;
+  if (touch_map<running>) roles |= step::touches;
+  if (stats_reader<Bound>) roles |= step::cuts | step::reads_stats;
+  if (learns<running>) roles |= step::cuts | step::learns;
+  return roles;
+}
+
+template <class Kinds, class Bound>
+LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_unused]] int row, bool on, step& into) {
+  constexpr unsigned fixed_roles = roles_of<Bound>();
+  unsigned roles = fixed_roles;
+  cut_request request;
+  if constexpr (may_be_off<Bound>) on = on && !bound.off(row);
+  if constexpr (masks<Bound>) {
+    const mask_map mask{on ? bound.mask(row) : mask_view()};
+    on = mask.words.given();
+    into.stage.hold<typename Kinds::all>(mask);
+  } else if constexpr (fixed_roles != 0) {
+    into.stage.hold<typename Kinds::all>(bound);
+  }
+  if constexpr (stats_reader<Bound>) {
+    constexpr stats needs = needs_of<Bound> | (asks_for<Bound, band_cut> ? stats::log_sum : stats::none);
+    into.needs = static_cast<std::uint16_t>(needs);
+  } else if constexpr (rule<Bound>) {
+    if (on) request = cut_access::unwrap(bound.cut(row_stats{.index = row}));
+    if (request.kind != cut_kind::all) roles |= step::cuts;
+  }
+  if constexpr ((fixed_roles & step::reorders) != 0) into.floor_before = lowest_live_key;
+  into.request = request;
+  into.roles = static_cast<std::uint16_t>(on ? roles : 0);
+}
+
+template <class Kinds, class Stage>
+LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, [[maybe_unused]] const rng& noise, step& into) {
+  bool on = true;
+  if constexpr (touches<Stage>) {
+    const auto source = stage.touches(row);
+    on = source.size() > 0;
+    into.source.hold<typename Kinds::sources>(source);
+  }
+  if constexpr (binds_coin<Stage>) {
+    describe<Kinds>(stage.bind(row, row_noise(noise, row).coin()), row, on, into);
+  } else if constexpr (binds<Stage>) {
+    describe<Kinds>(stage.bind(row), row, on, into);
+  } else {
+    describe<Kinds>(stage, row, on, into);
+  }
+}
+
+}  // namespace llmkit::detail

@@ -1,0 +1,40 @@
+// Tells the stages with state what was drawn.
+#pragma once
+
+#include <llmkit/engine/build_overlay.hpp>
+#include <llmkit/engine/walk.hpp>
+
+namespace llmkit::detail {
+
+/// Collective. `token` goes through the maps again as far as each of `learners`.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE void tell_learners(Row row, step_set learners, int token) {
+  using kinds = typename Row::kinds;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (; learners != 0; learners &= learners - 1) {
+    take_maps_before(row, learners);
+    if constexpr (kinds::may_touch) {
+      // The overlay holds the scores after its last stage alone.
+      const step_set wanted = row.base_maps & through_last(row.base_maps & row.steps.touching());
+      if (row.shared().changes.maps != wanted) build_overlay(row, build_with::all_memory);
+    }
+    if (row.team.rank() != 0) continue;
+    const row_scale scale = row.steps.first_step(learners).scale;
+    const float logprob = difference(row.mapped(row.base_score(token)), scale.best) + scale.max_logprob;
+    row.steps.template visit<typename kinds::learners>(
+        learners, [&](const auto& stage) { stage.after_draw(coord{row.steps.row(), token}, logprob); });
+  }
+}
+
+/// Collective. The first thread knows `token`, which is -1 for a dead row.
+template <class Row>
+LLMKIT_DETAIL_INLINE void learn([[maybe_unused]] const Row& row, [[maybe_unused]] step_set learners,
+                                [[maybe_unused]] int token) {
+  if constexpr (Row::kinds::may_learn) {
+    if (learners == 0) return;
+    token = static_cast<int>(row.team.max(row.team.rank() == 0 ? static_cast<key>(token + 1) : 0)) - 1;
+    if (token >= 0) tell_learners(row, row.steps.learners(row.team), token);  // one may have adapted to be off
+  }
+}
+
+}  // namespace llmkit::detail

@@ -1,0 +1,126 @@
+// What masks and stages with `touches` have made of a row, laid over the input, which is never changed.
+#pragma once
+
+#include <cstdint>
+#include <cuda/std/bit>
+#include <llmkit/engine/step.hpp>
+#include <llmkit/engine/tile_part.hpp>
+
+namespace llmkit::detail {
+
+/// One bit for each id of a tile.
+struct alignas(16) tile_bits {
+  static constexpr int word_count = tile_width / 32;
+
+  std::uint32_t words[word_count];
+
+  /// `words[index]`, by selects: a run-time index would move them out of their registers.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t word(int index) const {
+    const std::uint32_t front = (index & 1) != 0 ? words[1] : words[0];
+    const std::uint32_t back = (index & 1) != 0 ? words[3] : words[2];
+    return (index & 2) != 0 ? back : front;
+  }
+
+  /// The bits from `offset` to the end of its word.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t from(unsigned offset) const {
+    return word(static_cast<int>(offset / 32)) >> offset % 32;
+  }
+
+  /// How many of the first `offset` bits are set.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int count_before(unsigned offset) const {
+    const auto index = static_cast<int>(offset / 32);
+    int count = cuda::std::popcount(word(index) & ((1u << offset % 32) - 1));
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < word_count - 1; ++i) count += i < index ? cuda::std::popcount(words[i]) : 0;
+    return count;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int count() const {
+    int count = 0;
+    for (const std::uint32_t bits : words) count += cuda::std::popcount(bits);
+    return count;
+  }
+};
+
+/// A set of ids, numbered in their order. An id's number is its *slot*.
+struct id_set {
+  tile_bits* bits = nullptr;
+  int* slots_before = nullptr;  ///< For each tile.
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int slot_of(int id) const {
+    const tile_bits own = bits[tile_of(id)];
+    return slots_before[tile_of(id)] + own.count_before(static_cast<unsigned>(id) % tile_width);
+  }
+};
+
+LLMKIT_DETAIL_INLINE std::uint32_t& word_of(tile_bits* bits, int id) {
+  return bits[tile_of(id)].words[static_cast<unsigned>(id) % tile_width / 32];
+}
+
+LLMKIT_DETAIL_INLINE std::uint32_t bit_of(int id) { return 1u << static_cast<unsigned>(id) % 32; }
+
+struct overlay {
+  tile_bits* allowed = nullptr;  ///< By all masks so far; null if there are none.
+  id_set touched;
+  float* scores = nullptr;  ///< For each slot.
+  step_set maps = 0;        ///< Those that `scores` went through. The last of them touches ids.
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool allows(int id) const {
+    return allowed == nullptr || (word_of(allowed, id) & bit_of(id)) != 0;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool holds(int id) const {
+    return maps != 0 && (word_of(touched.bits, id) & bit_of(id)) != 0;
+  }
+
+  /// Removes the entries that a mask removes.
+  template <class T, int Lanes>
+  LLMKIT_DETAIL_INLINE void mask(tile_part<T, Lanes>& part) const {
+    if (allowed == nullptr) return;
+    const tile_bits own = allowed[tile_of(part.first_id)];
+    for_each_run(part, [&](int first, unsigned offset) {
+      const std::uint32_t bits = own.from(offset);
+      LLMKIT_DETAIL_UNROLL
+      for (int i = 0; i < run_length<T, Lanes>; ++i) {
+        part.scores[first + i] = (bits & single_bit(i)) != 0 ? part.scores[first + i] : removed;
+      }
+    });
+  }
+
+  /// Gives the touched entries their scores.
+  template <class T, int Lanes>
+  LLMKIT_DETAIL_INLINE void patch(tile_part<T, Lanes>& part) const {
+    const tile_bits own = touched.bits[tile_of(part.first_id)];
+    const float* of_tile = scores + touched.slots_before[tile_of(part.first_id)];
+    for_each_run(part, [&](int first, unsigned offset) {
+      int slot = own.count_before(offset);
+      std::uint32_t bits = own.from(offset);
+      if constexpr (Lanes == 1) {
+        for (; bits != 0; bits &= bits - 1) part.scores[first + lowest_bit(bits)] = of_tile[slot++];
+      } else {
+        LLMKIT_DETAIL_UNROLL
+        for (int i = 0; i < run_length<T, Lanes>; ++i) {
+          if ((bits & single_bit(i)) != 0) part.scores[first + i] = of_tile[slot++];
+        }
+      }
+    });
+  }
+
+ private:
+  /// A run is a part's neighbouring entries whose bits lie in one word.
+  template <class T, int Lanes>
+  static constexpr int run_length = Lanes == 1 ? 32 : tile_layout<T, Lanes>::run;
+
+  /// Calls `visit(index in the part, offset in the tile)` for the first entry of each run.
+  template <class T, int Lanes, class Visit>
+  LLMKIT_DETAIL_INLINE static void for_each_run(const tile_part<T, Lanes>& part, Visit visit) {
+    using layout = tile_layout<T, Lanes>;
+    // The remainder changes nothing, but tells the compiler which word each run is in.
+    const unsigned of_lane = Lanes == 1 ? 0 : static_cast<unsigned>(part.first_id) % (Lanes * layout::run);
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < layout::size; i += run_length<T, Lanes>)
+      visit(i, of_lane | static_cast<unsigned>(layout::offset(i)));
+  }
+};
+
+}  // namespace llmkit::detail

@@ -1,0 +1,150 @@
+// Adds up a stage's mentions of each id, with integer atomics alone, so that their order does not matter.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+#include <cuda/std/bit>
+#include <llmkit/core/touch.hpp>
+#include <llmkit/engine/overlay_arena.hpp>
+#include <llmkit/engine/run_lengths.hpp>
+#include <llmkit/engine/sweep.hpp>
+
+namespace llmkit::detail {
+
+/// Calls `visit(id, amount)` for each of a step's mentions of an id below `width`. With `lengths`, they are `repeats`.
+template <class Sources, int AtOnce, class Team, class Visit>
+LLMKIT_DETAIL_INLINE void for_each_mention(const Team& team, const step& own, int width,
+                                           [[maybe_unused]] const int* lengths, Visit visit) {
+  int count = 0;
+  own.source.visit<Sources>(Sources{}, [&](const auto& source) { count = source.size(); });
+  for_each_batch<AtOnce>(team, count, [&]<class Batch>(Batch batch) {
+    touch mentions[Batch::size];
+    own.source.visit<Sources>(Sources{}, [&]<class Source>(const Source& source) {
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Batch::size; ++j) {
+        mentions[j] = source[batch[j]];
+        if constexpr (std::same_as<Source, repeats>) {
+          if (lengths == nullptr) continue;
+          const int length = lengths[count - batch[j]];
+          mentions[j] = {length >= source.at_least ? mentions[j].id : -1, static_cast<float>(length)};
+        }
+      }
+    });
+    LLMKIT_DETAIL_UNROLL
+    for (int j = 0; j < Batch::size; ++j) {
+      const auto id = static_cast<std::uint64_t>(mentions[j].id);
+      if (batch.has(j) && id < static_cast<std::uint64_t>(width)) visit(static_cast<int>(id), mentions[j].amount);
+    }
+  });
+}
+
+/// Whether two steps are known to make the same mentions.
+template <class Sources>
+LLMKIT_DETAIL_INLINE bool mention_alike(const step& a, const step& b) {
+  bool alike = false;
+  if (a.source.kind() != b.source.kind()) return false;
+  a.source.visit<Sources>(Sources{}, [&]<class Source>([[maybe_unused]] const Source& of_a) {
+    if constexpr (comparable<Source>) b.source.visit_as<Source>([&](const Source& of_b) { alike = of_a == of_b; });
+  });
+  return alike;
+}
+
+/// As a rule all amounts of an id are equal, and their sum is a product. Otherwise a second sweep adds them in fixed
+/// point, scaled for each id by its largest amount.
+template <class Team, class Sources>
+class tallies {
+ public:
+  LLMKIT_DETAIL_INLINE tallies(const Team& team, const id_set& ids, int slots, int width, overlay_arena& memory)
+      : team_(team),
+        ids_(ids),
+        slots_(slots),
+        width_(width),
+        peaks_(memory.borrow<std::uint32_t>(slots)),
+        low_(memory.borrow<std::uint32_t>(slots)) {}
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_memory() const { return peaks_ != nullptr && low_ != nullptr; }
+
+  /// Collective. Returns false for want of memory. Slots are cleared by the threads that `for_each_index` gives them
+  /// to.
+  LLMKIT_DETAIL_INLINE bool count(const step& own, overlay_arena memory) {
+    high_ = nullptr;
+    for_each_index(team_, slots_, [&](int slot) { peaks_[slot] = low_[slot] = 0; });
+    team_.sync();
+
+    int* lengths = nullptr;
+    if constexpr (Sources::template contains<repeats>) {
+      if (own.source.kind() == Sources::template index_of<repeats>) {
+        own.source.visit_as<repeats>([&](const repeats& asked) {
+          lengths = memory.borrow<int>(asked.size() + 1);
+          if (lengths != nullptr) run_lengths(team_, asked, lengths).measure();
+        });
+        if (lengths == nullptr) return false;
+      }
+    }
+
+    bool differ = false;
+    for_each_mention<Sources, 4>(team_, own, width_, lengths, [&](int id, float amount) {
+      const int slot = ids_.slot_of(id);
+      const std::uint32_t before = team_.fetch_max(peaks_[slot], peak_of(amount));
+      team_.fetch_add(low_[slot], 1);
+      differ |= before != 0 && before != peak_of(amount);
+    });
+    if (!team_.any(differ)) return true;
+    high_ = memory.borrow<std::uint32_t>(slots_);
+    if (high_ != nullptr) add_up(own, lengths);
+    return high_ != nullptr;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int slot) const { return peaks_[slot] != 0; }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE tally operator[](int slot) const {
+    const float largest = amount_of(peaks_[slot]);
+    if (high_ == nullptr) return {largest, product(largest, static_cast<float>(low_[slot]))};
+    if (!(fabsf(largest) <= FLT_MAX)) return {largest, largest};
+    const auto units = static_cast<std::int64_t>(std::uint64_t{high_[slot]} << 32 | low_[slot]);
+    return {largest, static_cast<float>(static_cast<double>(units) * power_of_two(unit_exponent(largest)))};
+  }
+
+ private:
+  /// Orders by magnitude, with NaN last, and then by sign. It is never 0.
+  LLMKIT_DETAIL_INLINE static std::uint32_t peak_of(float amount) {
+    return cuda::std::rotl(cuda::std::bit_cast<std::uint32_t>(std::isnan(amount) ? NAN : amount), 1) + 1;
+  }
+
+  LLMKIT_DETAIL_INLINE static float amount_of(std::uint32_t peak) {
+    return cuda::std::bit_cast<float>(cuda::std::rotr(peak - 1, 1));
+  }
+
+  /// No amount has more than 2^32 units, so that any number of them that an `int` can count fits the sum.
+  LLMKIT_DETAIL_INLINE static int unit_exponent(float largest) {
+    return static_cast<int>(cuda::std::bit_cast<std::uint32_t>(largest) >> 23 & 0xff) - 126 - 32;
+  }
+
+  LLMKIT_DETAIL_INLINE static double power_of_two(int exponent) {
+    return cuda::std::bit_cast<double>(static_cast<std::uint64_t>(1023 + exponent) << 52);
+  }
+
+  LLMKIT_DETAIL_INLINE void add_up(const step& own, const int* lengths) {
+    for_each_index(team_, slots_, [&](int slot) { low_[slot] = high_[slot] = 0; });
+    team_.sync();
+    for_each_mention<Sources, 1>(team_, own, width_, lengths, [&](int id, float amount) {
+      const int slot = ids_.slot_of(id);
+      const float largest = amount_of(peaks_[slot]);
+      if (!(fabsf(largest) <= FLT_MAX)) return;
+      const auto units = static_cast<std::int64_t>(rint(amount * power_of_two(-unit_exponent(largest))));
+      add_in_halves(team_, low_[slot], high_[slot], static_cast<std::uint64_t>(units));
+    });
+    team_.sync();
+  }
+
+  Team team_;
+  id_set ids_;
+  int slots_;
+  int width_;
+  std::uint32_t* peaks_;
+  std::uint32_t* low_;  ///< The count of the mentions, or else the low half of the sum.
+  std::uint32_t* high_ = nullptr;
+};
+
+}  // namespace llmkit::detail

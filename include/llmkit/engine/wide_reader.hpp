@@ -1,0 +1,93 @@
+// Answers what stages ask about a wide row.
+#pragma once
+
+#include <llmkit/engine/moments.hpp>
+#include <llmkit/engine/resummarise.hpp>
+#include <llmkit/engine/sweep.hpp>
+#include <llmkit/engine/wide_filters.hpp>
+
+namespace llmkit::detail {
+
+/// What the tiles must hold first, for a stage with these needs.
+LLMKIT_DETAIL_INLINE summary first_summary_for(stats needs) {
+  if (has(needs, stats::entropy)) return summary::entropy;
+  if (has(needs, stats::log_sum)) return summary::sums;
+  return reads_spread(needs) ? summary::spread : summary::maxima;
+}
+
+/// It has the members of a `shortlist` that `request_of` calls.
+template <class Row>
+class wide_reader {
+  using kinds = typename Row::kinds;
+
+ public:
+  LLMKIT_DETAIL_INLINE explicit wide_reader(Row& row) : row_(row) {}
+
+  LLMKIT_DETAIL_INLINE measured measure(stats needs) {
+    measured result{.stats = {.index = row_.steps.row(), .max = row_.best}};
+    if (has(needs, stats::log_sum | stats::entropy)) {
+      const bool with_entropy = kinds::may_read_entropy && has(needs, stats::entropy);
+      require(with_entropy ? summary::entropy : summary::sums);
+      measure_mass(row_.team, with_entropy, [&](auto visit) { for_each_mass(with_entropy, visit); }, result);
+    }
+    if constexpr (kinds::may_read_spread) {
+      if (reads_spread(needs)) {
+        require(summary::spread);
+        measure_spread(row_.team, [&](auto visit) { for_each_spread(visit); }, result);
+      }
+    }
+    row_.fresh = summary::maxima;
+    return result;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
+    return wide_band_edge(row_, depth, target, count);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key head_edge(step_set position, float depth) const {
+    return wide_head_edge(row_, position, depth);
+  }
+
+ private:
+  LLMKIT_DETAIL_INLINE void require(summary wanted) {
+    if (row_.fresh == wanted) return;
+    row_.expect(wanted);
+    resummarise(row_, row_.floor);
+  }
+
+  /// Calls `visit(tile, its best score)` for this thread's tiles that hold a live entry.
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_live_tile(Visit visit) const {
+    for_each_index(row_.team, row_.tiles(), [&](int tile) {
+      if (const float best = row_.mapped(row_.summaries.maxima[tile]); best != removed) visit(tile, best);
+    });
+  }
+
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_mass(bool with_entropy, Visit visit) const {
+    for_each_live_tile([&](int tile, float best) {
+      const float factor = relative_weight(best, row_.best);
+      const float sum = row_.summaries.sums[tile];
+      group_mass group{.weight = factor * sum};
+      if (with_entropy) {
+        const tile_moments moments(row_.shared(), row_.summaries.sums, row_.tiles());
+        group.weighted_depth = factor * multiply_add(bounded_depth(best, row_.best), sum, moments.seconds[tile]);
+        group.count = moments.counts[tile];
+      }
+      visit(group);
+    });
+  }
+
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_spread(Visit visit) const {
+    const tile_moments moments(row_.shared(), row_.summaries.sums, row_.tiles());
+    for_each_live_tile([&](int tile, float best) {
+      visit(group_spread{shrunk_depth(best, row_.best) + row_.summaries.sums[tile], moments.seconds[tile],
+                         moments.counts[tile]});
+    });
+  }
+
+  Row& row_;
+};
+
+}  // namespace llmkit::detail

@@ -1,0 +1,123 @@
+// Stages that add to the scores of given ids.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/chain.hpp>
+#include <llmkit/core/history.hpp>
+#include <llmkit/core/list.hpp>
+#include <llmkit/stages/common.hpp>
+
+namespace llmkit {
+
+/// Sequences of tokens, back to back. Sequence `j` is `tokens[ends[j - 1]]` up to, but not including,
+/// `tokens[ends[j]]`. One that is empty or lies outside `tokens` is ignored, so pad `ends` with 0.
+struct token_sequences {
+  id_list tokens = {};
+  id_list ends = {};
+};
+
+namespace detail {
+
+struct add_amounts {
+  LLMKIT_HOST_DEVICE float operator()(float score, coord /*at*/, tally amounts) const { return score + amounts.sum; }
+};
+
+template <class A, class B>
+void require_same_width(const char* first_name, const A& first, const char* second_name, const B& second) {
+  if (first.width() != second.width()) {
+    refuse(first_name, " has ", first.width(), " entries a row, but ", second_name, " has ", second.width());
+  }
+}
+
+struct logit_bias_stage {
+  static constexpr const char* name = "logit_bias";
+
+  struct pairs {
+    id_view ids;
+    value_view values;
+
+    [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return smaller(ids.size(), values.size()); }
+    [[nodiscard]] LLMKIT_HOST_DEVICE touch operator[](int i) const { return {ids[i], values[i]}; }
+  };
+
+  id_list ids;
+  value_list values;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE static add_amounts bind(int /*row*/) { return {}; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE pairs touches(int row) const { return {ids[row], values[row]}; }
+  [[nodiscard]] id_list max_touches() const { return ids; }
+
+  void check(const checker& call) const {
+    call.require("logit_bias: ids", ids);
+    call.require("logit_bias: values", values);
+    require_same_width("logit_bias: ids", ids, "values", values);
+  }
+  void arguments(auto& each) {
+    each("ids", ids);
+    each("values", values);
+  }
+};
+
+/// Mentions the last token of each sequence whose other tokens end the history.
+struct completions {
+  id_view past;
+  id_view tokens;
+  id_view ends;
+  value_view biases;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return past.given() ? smaller(ends.size(), biases.size()) : 0; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE touch operator[](int j) const {
+    const std::int64_t begin = j > 0 ? ends[j - 1] : 0;
+    const std::int64_t end = ends[j];
+    if (begin < 0 || end <= begin || end > tokens.size() || end - begin - 1 > past.size()) return {};
+    const auto last = static_cast<int>(end - 1);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int back = 1; back <= last - begin; ++back) {
+      if (tokens[last - back] != past[past.size() - back]) return {};
+    }
+    return {tokens[last], biases[j]};
+  }
+};
+
+struct sequence_bias_stage {
+  static constexpr const char* name = "sequence_bias";
+
+  token_sequences sequences;
+  value_list biases;
+  history past;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE static add_amounts bind(int /*row*/) { return {}; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE completions touches(int row) const {
+    return {past[row], sequences.tokens[row], sequences.ends[row], biases[row]};
+  }
+  [[nodiscard]] int max_touches() const { return biases.width(); }
+
+  void check(const checker& call) const {
+    call.require("sequence_bias: tokens", sequences.tokens);
+    call.require("sequence_bias: ends", sequences.ends);
+    call.require("sequence_bias: biases", biases);
+    call.require("sequence_bias: history", past);
+    require_same_width("sequence_bias: ends", sequences.ends, "biases", biases);
+  }
+  void arguments(auto& each) {
+    each("tokens", sequences.tokens);
+    each("ends", sequences.ends);
+    each("biases", biases);
+    each("history", past);
+  }
+};
+
+}  // namespace detail
+
+/// Adds `values[i]` to the score of `ids[i]`. The values of a repeated id add up.
+LLMKIT_HOST_DEVICE constexpr auto logit_bias(const id_list& ids, const value_list& values) {
+  return chain(detail::logit_bias_stage{ids, values});
+}
+
+/// Adds `biases[j]` to the last token of sequence `j` if `past` ends with the rest of it. -inf bans the sequence.
+LLMKIT_HOST_DEVICE constexpr auto sequence_bias(const token_sequences& sequences, const value_list& biases,
+                                                const history& past) {
+  return chain(detail::sequence_bias_stage{sequences, biases, past});
+}
+
+}  // namespace llmkit
