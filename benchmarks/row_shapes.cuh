@@ -16,12 +16,17 @@ struct real_rows {
   int count = 0;
 };
 
-/// A standard normal variable for each index: SplitMix64's mixer, then Box and Muller's transform.
-__device__ inline float normal(std::uint64_t index) {
+/// SplitMix64's mixer.
+__device__ inline std::uint64_t random_bits(std::uint64_t index) {
   std::uint64_t bits = (index + 1) * 0x9E3779B97F4A7C15;
   bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
   bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  bits ^= bits >> 31;
+  return bits ^ bits >> 31;
+}
+
+/// A standard normal variable for each index, by Box and Muller's transform.
+__device__ inline float normal(std::uint64_t index) {
+  const std::uint64_t bits = random_bits(index);
   const float uniform = (static_cast<float>(bits >> 41) + 0.5f) * 0x1p-23f;
   return sqrtf(-2 * logf(uniform)) * cospif(static_cast<float>(bits & 0xffffff) * 0x1p-23f);
 }

@@ -8,11 +8,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <llmkit/llmkit.hpp>
+#include <map>
 #include <stdexcept>
 #include <string>
-#include <string_view>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "device_buffer.cuh"
 #include "row_shapes.cuh"
@@ -22,21 +25,37 @@ namespace bench {
 
 inline constexpr std::array batches{1, 64, 256, 1024};
 
+inline constexpr int most_rows = batches.back();
+inline constexpr int vocabulary = 128256;
+
 /// Microseconds for each of `batches`; 0 where there is no target.
 using figures = std::array<float, batches.size()>;
 
+/// A target that follows from the slowest of some earlier cases, as measured in this run.
+struct relative_target {
+  std::vector<std::string> cases = {};
+  float times = 1;
+  float plus = 0;
+};
+
 struct workload {
-  std::string_view name;
-  figures at_most{};
+  std::string name = {};
+  figures at_most = {};
   shape rows = shape::peaked;
-  int width = 128256;
+  int width = vocabulary;
+  relative_target relative = {};
 };
 
 class table {
  public:
-  /// Runs the cases whose name contains `only`. A `splits` of 0 leaves the launch shape to the library.
-  table(std::string only, int splits, real_rows real) : only_(std::move(only)), real_(real), on_(new_stream()) {
-    llmkit::detail::executor<llmkit::gpu>::force_shape(on_, {.threads = 0, .splits = splits});
+  /// Enqueues work on the logits of one step, from 0 to `calls_per_graph - 1`.
+  template <class T>
+  using step_work = std::function<void(llmkit::gpu& on, const llmkit::row_span<T>& logits, int step)>;
+
+  /// Runs the cases whose name contains `only`. A 0 in `forced` leaves that part of the launch shape to the library.
+  table(std::string only, llmkit::detail::launch_shape forced, real_rows real)
+      : only_(std::move(only)), real_(real), on_(new_stream()) {
+    llmkit::detail::executor<llmkit::gpu>::force_shape(on_, forced);
     check(cudaGetDeviceProperties(&device_, 0));
     std::printf("%s. Microseconds a call (read-once floor, target); * marks a missed target.\n\n| Case |",
                 device_.name);
@@ -46,26 +65,31 @@ class table {
     std::printf("\n");
   }
 
-  /// `call(on, logits, step)` enqueues one call on rows of `T`.
-  template <class T, class Call>
-  void time(const workload& work, Call call) {
-    if (work.name.find(only_) == std::string_view::npos) return;
-    std::printf("| %s |", std::string(work.name).c_str());
-    for (std::size_t i = 0; i < batches.size(); ++i) {
-      const auto [taken, floor] = measure<T>(work, batches[i], call);
-      const bool missed = work.at_most[i] > 0 && taken > work.at_most[i];
-      misses_ += missed ? 1 : 0;
-      std::printf(" %.1f%s (%.1f", taken, missed ? "*" : "", floor);
-      if (work.at_most[i] > 0) std::printf(", %g", work.at_most[i]);
-      std::printf(") |");
-    }
-    std::printf("\n");
-    (void)std::fflush(stdout);
+  /// Times `call`, after `prepare` has seen every step. Both are kept, in case a later target needs this case.
+  template <class T = float>
+  void time(const workload& work, const std::type_identity_t<step_work<T>>& call,
+            const std::type_identity_t<step_work<T>>& prepare = {}) {
+    cases_[work.name] = {work, [=, this](int batch) { return measure<T>(work, batch, call, prepare); }};
+    if (work.name.find(only_) == std::string::npos) return;
+    for (const std::string& name : work.relative.cases) run_once(cases_.at(name));
+    run_once(cases_.at(work.name));
   }
 
   [[nodiscard]] int misses() const { return misses_; }
 
  private:
+  struct timing {
+    float taken = 0;
+    float floor = 0;
+  };
+
+  struct timed_case {
+    workload work = {};
+    std::function<timing(int batch)> measure = {};
+    figures taken = {};
+    bool has_run = false;
+  };
+
   /// Far more than any L2 cache, so that large batches come from DRAM.
   static constexpr std::size_t pool_bytes = std::size_t{2200} << 20;
 
@@ -75,8 +99,32 @@ class table {
     return stream;
   }
 
-  template <class T, class Call>
-  std::pair<float, float> measure(const workload& work, int batch, Call call) {
+  [[nodiscard]] float target_of(const workload& work, std::size_t column) const {
+    if (work.relative.cases.empty()) return work.at_most[column];
+    float slowest = 0;
+    for (const std::string& name : work.relative.cases) slowest = std::max(slowest, cases_.at(name).taken[column]);
+    return work.relative.times * slowest + work.relative.plus;
+  }
+
+  void run_once(timed_case& entry) {
+    if (std::exchange(entry.has_run, true)) return;
+    std::printf("| %s |", entry.work.name.c_str());
+    for (std::size_t i = 0; i < batches.size(); ++i) {
+      const auto [taken, floor] = entry.measure(batches[i]);
+      const float target = target_of(entry.work, i);
+      const bool missed = target > 0 && taken > target;
+      entry.taken[i] = taken;
+      misses_ += missed ? 1 : 0;
+      std::printf(" %.1f%s (%.1f", taken, missed ? "*" : "", floor);
+      if (target > 0) std::printf(entry.work.relative.cases.empty() ? ", %g" : ", %.1f", target);
+      std::printf(") |");
+    }
+    std::printf("\n");
+    (void)std::fflush(stdout);
+  }
+
+  template <class T>
+  timing measure(const workload& work, int batch, const step_work<T>& call, const step_work<T>& prepare) {
     const auto rows = static_cast<std::size_t>(batch);
     const auto width = static_cast<std::size_t>(work.width);
     const std::size_t bytes = rows * width * sizeof(T);
@@ -88,6 +136,7 @@ class table {
     for (std::size_t i = 0; i < buffers; ++i) {
       fill_rows<<<2048, 256, 0, on_.stream()>>>(buffer(i), work.rows, i * rows, rows, width, real_);
     }
+    for (int i = 0; prepare && i < calls_per_graph; ++i) prepare(on_, llmkit::rows(buffer(i), batch, work.width), i);
     const auto enqueue = [&](int i) { call(on_, llmkit::rows(buffer(i), batch, work.width), i); };
     enqueue(0);  // sets the scratch aside before the capture
     const auto enqueue_floor = [&](int i) {
@@ -102,6 +151,7 @@ class table {
   cudaDeviceProp device_{};
   device_buffer<std::byte> pool_ = allocate<std::byte>(pool_bytes);
   device_buffer<std::uint32_t> sink_ = allocate<std::uint32_t>(1);
+  std::map<std::string, timed_case> cases_;
   int misses_ = 0;
 };
 

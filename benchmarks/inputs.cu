@@ -1,0 +1,59 @@
+// Makes histories and masks on the default stream, which the table's stream waits for.
+#include <cstddef>
+#include <cstdint>
+
+#include "inputs.cuh"
+#include "row_shapes.cuh"
+#include "table.cuh"
+
+namespace bench {
+namespace {
+
+constexpr unsigned threads = 256;
+constexpr int mask_words = vocabulary / 32;
+
+/// From 0 to below 1. It counts down, to share no bits with the logits' noise.
+__device__ float uniform(std::uint64_t index) { return static_cast<float>(random_bits(~index - 1) >> 40) * 0x1p-24f; }
+
+// Both have a block for each row.
+
+__global__ void fill_tokens(int* tokens, token_mix mix, std::size_t length) {
+  for (std::size_t i = blockIdx.x * length + threadIdx.x; i < (blockIdx.x + 1) * length; i += threads) {
+    const float place = uniform(mix == token_mix::one ? blockIdx.x : i);
+    tokens[i] = static_cast<int>(mix == token_mix::zipf ? powf(float{vocabulary}, place) - 1 : place * vocabulary);
+  }
+}
+
+__global__ void fill_masks(std::uint32_t* words, float share, std::size_t length) {
+  for (std::size_t i = blockIdx.x * length + threadIdx.x; i < (blockIdx.x + 1) * length; i += threads) {
+    std::uint32_t word = 0;
+    for (std::uint32_t bit = 0; bit < 32; ++bit) word |= uniform(i * 32 + bit) < share ? 1u << bit : 0;
+    words[i] = word;
+  }
+}
+
+}  // namespace
+
+const int* inputs::tokens(token_mix mix, int length) {
+  const int*& known = tokens_[{mix, length}];
+  if (known == nullptr) {
+    int* fresh = zeroed<int>(std::size_t{most_rows} * length);
+    fill_tokens<<<most_rows, threads>>>(fresh, mix, length);
+    check(cudaGetLastError());
+    known = fresh;
+  }
+  return known;
+}
+
+llmkit::history inputs::past(token_mix mix, int length) {
+  return {.tokens = llmkit::per_row(llmkit::rows(tokens(mix, length), most_rows, length))};
+}
+
+llmkit::mask_list inputs::masks(float share) {
+  auto* words = zeroed<std::uint32_t>(std::size_t{most_rows} * mask_words);
+  fill_masks<<<most_rows, threads>>>(words, share, mask_words);
+  check(cudaGetLastError());
+  return llmkit::per_row(llmkit::rows(words, most_rows, mask_words));
+}
+
+}  // namespace bench

@@ -1,0 +1,58 @@
+// What the cases read and write besides the logits. Every row has a history and a mask of its own.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/llmkit.hpp>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "device_buffer.cuh"
+
+namespace bench {
+
+enum class token_mix : std::uint8_t {
+  zipf,     ///< As in text: the chance of an id falls as `1 / (id + 1)`, so 2,048 tokens hold about 1,100 ids.
+  uniform,  ///< Nearly every token is new.
+  one,      ///< One id throughout.
+};
+
+/// Owns device memory until the end of the run.
+class inputs {
+ public:
+  explicit inputs(int real_width) : real_width_(real_width) {}
+
+  /// The width of `shape::real`.
+  [[nodiscard]] int real_width() const { return real_width_; }
+
+  /// `length` tokens for each of `most_rows` rows.
+  const int* tokens(token_mix mix, int length);
+  llmkit::history past(token_mix mix = token_mix::zipf, int length = 2048);
+
+  /// Each bit is set with the chance `share`.
+  llmkit::mask_list masks(float share = 0.5f);
+
+  template <class T>
+  T* zeroed(std::size_t count) {
+    buffers_.push_back(allocate<std::byte>(count * sizeof(T)));
+    check(cudaMemset(buffers_.back().get(), 0, count * sizeof(T)));
+    return reinterpret_cast<T*>(buffers_.back().get());
+  }
+
+  template <class T>
+  const T* copy_of(const std::vector<T>& values) {
+    T* copy = zeroed<T>(values.size());
+    check(cudaMemcpy(copy, values.data(), values.size() * sizeof(T), cudaMemcpyDefault));
+    return copy;
+  }
+
+ private:
+  int real_width_;
+  std::vector<device_buffer<std::byte>> buffers_;
+  std::map<std::pair<token_mix, int>, const int*> tokens_;
+};
+
+}  // namespace bench
