@@ -2,3 +2,4 @@
 #pragma once
 
 #include <llmkit/sampling.hpp>
+#include <llmkit/text.hpp>

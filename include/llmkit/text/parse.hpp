@@ -1,0 +1,76 @@
+// From text to a `dynamic_chain`.
+#pragma once
+
+#include <cstddef>
+#include <llmkit/core/limits.hpp>
+#include <llmkit/core/type_set.hpp>
+#include <llmkit/stages/dynamic_chain.hpp>
+#include <llmkit/text/bindings.hpp>
+#include <llmkit/text/names.hpp>
+#include <llmkit/text/read_arguments.hpp>
+#include <llmkit/text/scanner.hpp>
+#include <string_view>
+
+namespace llmkit {
+
+/// The most bytes in a chain's text. The longest chain prints in a quarter of that.
+inline constexpr std::size_t max_chain_text = 65536;
+
+namespace detail::text {
+
+struct known_stage {
+  std::string_view name = {};
+  void (*append)(dynamic_chain& chain, scanner& in, const bindings& names) = nullptr;
+};
+
+template <class Stage>
+void append_stage(dynamic_chain& chain, scanner& in, const bindings& names) {
+  Stage stage{};
+  argument_reader<> reader(Stage::name, in, names);
+  stage.arguments(reader);
+  reader.read();
+  chain |= stage;
+}
+
+template <class... Stages>
+void read_stage(type_set<Stages...> /*stages*/, dynamic_chain& chain, scanner& in, const bindings& names) {
+  static constexpr known_stage known[] = {{Stages::name, &append_stage<Stages>}...};
+  if (in.next_word().text.empty()) in.expected("the name of a stage");
+  const word name = in.take_word();
+  if (same_name(name.text, "row_chains")) {
+    refuse_at(name.position, "row_chains prints, but does not parse; parse each row's chain, and join them in code");
+  }
+  const known_stage* const stage = find_named(known, name.text);
+  if (stage == nullptr) {
+    refuse_at(name.position, "there is no built-in stage ", in_quotes(name.text), "; the nearest is ",
+              nearest_name(known, name.text));
+  }
+  if (chain.size() == max_stages) {
+    refuse_at(name.position, stage->name, " would be stage ", max_stages + 1, "; a chain has at most max_stages, ",
+              max_stages);
+  }
+  stage->append(chain, in, names);
+}
+
+}  // namespace detail::text
+
+/// Reads text such as `top_k(40) | top_p(0.95, min_keep=2) | dry(0.8, $past)`; docs/text.md has the rules. Throws
+/// `parse_error`. The chain points at the arrays in `names`, but neither at that table nor at the text.
+///
+/// It is a template only so that a program which parses nothing does not compile it.
+template <class Stages = detail::built_in_stages>
+[[nodiscard]] dynamic_chain parse_chain(std::string_view text, const bindings& names = {}) {
+  if (text.size() > max_chain_text) {
+    detail::text::refuse_at(max_chain_text, "the text has ", text.size(), " bytes; the most is ", max_chain_text);
+  }
+  dynamic_chain parsed;
+  detail::text::scanner in(text);
+  if (in.at_end()) return parsed;
+  do {
+    detail::text::read_stage(Stages{}, parsed, in, names);
+  } while (in.take('|'));
+  if (!in.at_end()) in.expected("'|' or the end");
+  return parsed;
+}
+
+}  // namespace llmkit

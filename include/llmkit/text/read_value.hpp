@@ -1,0 +1,86 @@
+// Reads the value of one argument: a literal, or a `$name`.
+#pragma once
+
+#include <charconv>
+#include <concepts>
+#include <limits>
+#include <llmkit/text/argument_types.hpp>
+#include <llmkit/text/bindings.hpp>
+#include <llmkit/text/names.hpp>
+#include <llmkit/text/scanner.hpp>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace llmkit::detail::text {
+
+// In this file `role` names the argument for messages, as in "top_p's min_keep".
+
+/// Drops what C++ allows and `from_chars` does not: a plus sign, and the `f` of a float.
+constexpr std::string_view bare_number(std::string_view number, bool is_real) {
+  if (number.starts_with('+') && !number.starts_with("+-")) number.remove_prefix(1);
+  if (is_real && number.size() > 1 && lower(number.back()) == 'f') {
+    const char before = number[number.size() - 2];
+    if (is_digit(before) || before == '.') number.remove_suffix(1);
+  }
+  return number;
+}
+
+template <class Number>
+Number read_literal(scanner& in, std::string_view role) {
+  const std::string_view typed = in.next_word().text;
+  Number value{};
+  if constexpr (std::same_as<Number, bool>) {
+    value = same_name(typed, "true");
+    if (!value && !same_name(typed, "false")) in.expected("true or false for ", role);
+  } else {
+    constexpr bool is_real = std::floating_point<Number>;
+    const std::string_view digits = bare_number(typed, is_real);
+    const auto [end, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (problem == std::errc::invalid_argument || end != digits.data() + digits.size()) {
+      in.expected(is_real ? "a number" : "a whole number", " for ", role);
+    }
+    if (problem != std::errc()) {
+      if constexpr (is_real) {
+        in.expected("a number that fits a ", type_name<Number>(), " for ", role);
+      } else {
+        using limits = std::numeric_limits<Number>;
+        in.expected("a whole number from ", limits::min(), " to ", limits::max(), " for ", role);
+      }
+    }
+  }
+  in.take_word();
+  return value;
+}
+
+/// Reads what follows the `$` at `position`.
+template <class T>
+T read_bound(scanner& in, std::size_t position, const bindings& names, std::string_view role) {
+  if (in.next_word().text.empty()) in.expected("a name after '$'");
+  const std::string_view name = in.take_word().text;
+  const auto& entries = binding_access::entries(names);
+  const std::string wanted = description_of<T>();
+  for (const binding& entry : entries) {
+    if (same_name(entry.name, name) && entry.type == wanted) return entry.as<T>();
+  }
+  if (const binding* other = find_named(entries, name)) {
+    const bool lacks_per_row = is_param<T> && other->type.starts_with("a list");
+    refuse_at(position, "$", other->name, " is ", other->type, ", but ", role, " needs ", wanted,
+              lacks_per_row ? "; bind per_row(array) for a value a row" : "");
+  }
+  if (entries.empty()) refuse_at(position, "nothing is bound to ", in_quotes(name), ", or to any other name");
+  refuse_at(position, "nothing is bound to ", in_quotes(name), "; the nearest name is $", nearest_name(entries, name));
+}
+
+template <class T>
+T read_value(scanner& in, const bindings& names, std::string_view role) {
+  const std::size_t position = in.position();
+  if (in.take('$')) return read_bound<T>(in, position, names, role);
+  if constexpr (in_memory<T>) {
+    in.expected("the $name of ", description_of<T>(), " for ", role);
+  } else {
+    return read_literal<inner_t<T>>(in, role);
+  }
+}
+
+}  // namespace llmkit::detail::text
