@@ -1,6 +1,6 @@
 set(data_definition "LLMKIT_DEMO_DATA=\"${CMAKE_CURRENT_SOURCE_DIR}/data\"")
 
-add_executable(llmkit-demo main.cpp options.cpp report.cpp run_on_cpu.cpp run_on_gpu.cu)
+add_executable(llmkit-demo run_on_gpu.cu run_on_cpu.cpp chain.cpp main.cpp options.cpp report.cpp)
 target_compile_definitions(llmkit-demo PRIVATE "${data_definition}")
 target_link_libraries(llmkit-demo PRIVATE llmkit::llmkit llmkit_warnings)
 
@@ -28,3 +28,18 @@ llmkit_add_demo_test(heat_then_cut "United\"\n +kept [0-9][0-9][0-9]+ of" --on c
 llmkit_add_demo_test(bad_number "--top-k is '0.5'" --top-k 0.5)
 llmkit_add_demo_test(bad_stage "temperature is -1" --temperature -1)
 llmkit_add_demo_test(bad_file "not a .npy file" "${CMAKE_CURRENT_LIST_FILE}")
+
+llmkit_add_demo_test(chain "Chain:  top_k\\(2\\) . ban\\(.ids\\)\n.*cup of\"\n +kept 1 of 50257\n +100.00% +8887 "
+  --chain "TOP_K( 2 )|ban($IDS)" --ids 6891)
+llmkit_add_demo_test(empty_chain "Chain:  no stages\n.*kept 50257 of" --on cpu "--chain= ")
+llmkit_add_demo_test(history "cup of\"\n +kept 1 of 50257\n +100.00% +8887 "
+  --chain "no_repeat_ngram(2, $history) | top_k(1)" --history 286,6891,286)
+llmkit_add_demo_test(sequence_bias "cup of\"\n +kept 1 of 50257\n +100.00% +8887 "
+  --chain "sequence_bias($ids, $ends, $values, $history) | top_k(1)" --ids 286,6891 --ends 2 --values -inf --history 286)
+llmkit_add_demo_test(states "United\"\n +kept 1 of 50257\n +100.00% +1829 "
+  --chain "mirostat(1, 0.1, $mirostat) | adaptive_p(0.5, 0.9, $adaptive_p)")
+llmkit_add_demo_test(bad_chain "nearest is top_p\n  top_k\\(4\\) . topp\\(0.9\\)\n             \\^\n"
+  --chain "top_k(4) | topp(0.9)")
+llmkit_add_demo_test(no_history "each need the option" --chain "dry(0.8, $history)")
+llmkit_add_demo_test(bad_list "--ids is '1,,2'" --ids 1,,2)
+llmkit_add_demo_test(two_chains "put top_k\\(4\\) into it" --chain "top_p(0.9)" --top-k 4)

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <llmkit/llmkit.hpp>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace demo {
 
@@ -15,8 +15,11 @@ enum class processor { automatic, cpu, gpu };
 
 struct options {
   std::optional<std::filesystem::path> file;  ///< Left out for the GPT-2 sample.
-  llmkit::dynamic_chain chain;
-  std::string chain_text;  ///< The chain as it would be written in code.
+  std::string chain;                          ///< As text, from `--chain` or from the stages' own options.
+  std::vector<int> history;
+  std::vector<int> ids;
+  std::vector<int> ends;
+  std::vector<float> values;
   processor on = processor::automatic;
   std::uint64_t seed = 42;
   int draws = 8;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <functional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace demo {
@@ -27,7 +27,7 @@ std::vector<entry> kept_entries(std::span<const float> scores) {
     total += kept.back().probability;
   }
   for (entry& each : kept) each.probability /= total;
-  std::ranges::stable_sort(kept, std::greater(), &entry::probability);
+  std::ranges::sort(kept, {}, [](const entry& each) { return std::pair(-each.probability, each.id); });
   return kept;
 }
 
@@ -55,12 +55,13 @@ void print_draws(const results& found, std::size_t row, const labels& names) {
 
 }  // namespace
 
-void print_rows(const results& found, std::size_t vocab, const labels& names, std::size_t entries_shown) {
-  for (std::size_t row = 0; row < found.scores.size() / vocab; ++row) {
+void print_rows(std::span<const float> scores, const results& found, std::size_t vocab, const labels& names,
+                std::size_t entries_shown) {
+  for (std::size_t row = 0; row < scores.size() / vocab; ++row) {
     std::printf("\n%s\n", (row < names.prompts.size() ? names.prompts[row] : "row " + std::to_string(row)).c_str());
-    const std::vector<entry> kept = kept_entries(std::span(found.scores).subspan(row * vocab, vocab));
+    const std::vector<entry> kept = kept_entries(scores.subspan(row * vocab, vocab));
     if (kept.empty()) {
-      std::printf("  nothing to draw from: every score is NaN or -inf\n");
+      std::printf("  nothing to draw from: every score is NaN or -inf, or the chain removed it\n");
       continue;
     }
     std::printf("  kept %zu of %zu\n", kept.size(), vocab);

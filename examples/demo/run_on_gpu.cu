@@ -12,9 +12,6 @@ namespace demo {
 namespace {
 
 struct gpu_backend {
-  template <class T>
-  using vector = thrust::device_vector<T>;
-
   llmkit::gpu on{cudaStreamLegacy};  // Thrust's stream, so that its copies are in order with our calls
 
   static void wait() {
@@ -23,7 +20,7 @@ struct gpu_backend {
   }
 
   template <class T>
-  static std::vector<T> to_host(const vector<T>& values, std::int64_t count) {
+  static std::vector<T> to_host(const thrust::device_vector<T>& values, std::int64_t count) {
     std::vector<T> copy(count);
     thrust::copy_n(values.begin(), count, copy.begin());
     return copy;
@@ -48,7 +45,7 @@ gpu_search find_gpu() {
 
 results run_on_gpu(const options& chosen, const npy::array& logits) {
   gpu_backend backend;
-  return run(backend, chosen, logits);
+  return run<thrust::device_vector>(backend, chosen, logits);
 }
 
 }  // namespace demo
