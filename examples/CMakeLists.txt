@@ -12,5 +12,16 @@ llmkit_add_example(02_on_the_cpu.cpp "^scores: -inf 6 -inf 5 -inf 4\ntokens:( [1
 llmkit_add_example(03_your_own_stages.cpp "^2.37 1.66 0.95 0.00 -inf\n2.37 1.66 -inf -inf -inf\n$")
 llmkit_add_example(04_per_row_settings.cu
   "^row 0 drew [0-9], [^\n]*\nrow 1 drew 0, log-probability 0.00\nrow 2 drew [0-2], log-probability -1.[012]0\n$")
+llmkit_add_example(05_a_stage_with_state.cpp "^tokens: 0 1 2 0 1 0 2 0\n$")
+string(CONCAT replies
+  "^100 107 114 121 128 .the same alone.\n"
+  "200 204 ([0-9]*[02468] )+.the same alone.\n"
+  "300 [0-9]+ [0-9]+ .the same alone.\n"
+  "407 400 406 413 .the same alone.\n"
+  "500 50[5-9] [0-9 ]+.the same alone.\n$")
+llmkit_add_example(06_decode_loop.cu "${replies}")
+llmkit_add_example(07_chains_from_text.cpp "^[^\n]* drew 0\n[^\n]* drew 2\n[^\n]* drew 1\n.*nearest is temperature\n$")
+llmkit_add_example(08_inside_your_kernel.cu
+  "^row 0 drew token 100[4-6]\nrow 1 drew token 200[4-6]\nrow 2 drew token 300[4-6]\nrow 3 drew token 400[4-6]\n$")
 
 add_subdirectory(demo)
