@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <llmkit/team/intrinsics.hpp>
 #include <stdexcept>
 
 #include "support/dice.hpp"
@@ -22,6 +23,8 @@ void run_block(int threads, dice& order, const std::function<void()>& body);
 
 /// What `llmkit::detail::cuda_threads` offers, for the body of `run_block`.
 struct fiber_primitives {
+  static constexpr auto input = llmkit::detail::input_place::anywhere;
+
   static std::uint32_t index();
   static std::uint32_t count();
 

@@ -60,7 +60,7 @@ class fiber_place {
   using unit = lk::detail::tile_bits;
 
   static lk::detail::byte_span bytes_of(std::vector<unit>& units) {
-    return {reinterpret_cast<std::byte*>(units.data()), units.size() * sizeof(unit)};
+    return lk::detail::arena_span(units.data(), units.size() * sizeof(unit));
   }
 
   struct shared_memory {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <llmkit/engine/overlay.hpp>
 #include <llmkit/engine/overlay_arena.hpp>
+#include <llmkit/engine/parked.hpp>
 #include <llmkit/engine/step_kinds.hpp>
 #include <llmkit/engine/sweep.hpp>
 #include <llmkit/engine/tallies.hpp>
@@ -13,50 +14,44 @@
 
 namespace llmkit::detail {
 
-/// What a build may use besides the team's own overlay memory.
-enum class build_with : std::uint8_t {
-  spare_storage,  ///< Far memory, and the storage but for the tiles' maxima.
-  all_memory,     ///< Far memory, and the whole storage.
-  own_memory,     ///< The whole storage. Other teams are at work on the row.
-};
-
-template <class Row>
+template <class Row, bool HasFar>
 class overlay_builder {
   using kinds = typename Row::kinds;
   using sources = typename kinds::sources;
   using team_type = typename Row::team_type;
+  using tallies_type = tallies<team_type, sources>;
 
  public:
-  LLMKIT_DETAIL_INLINE overlay_builder(const Row& row, build_with allowed)
-      : row_(row), team_(row.team), memory_(arena_for(row.shared(), allowed)) {}
+  /// It borrows the storage, and with `spares_maxima` all of it but the tiles' maxima.
+  LLMKIT_DETAIL_INLINE overlay_builder(const Row& row, const overlay_memory& memory, bool spares_maxima)
+      : row_(row), team_(row.team), memory_(lent_by(row.shared(), spares_maxima), memory) {}
 
-  /// Collective. Returns false for want of memory.
+  /// Collective. Returns false for want of memory. The overlay is ready after the next sync.
   LLMKIT_DETAIL_INLINE bool run() {
     if constexpr (kinds::may_mask) {
       if (!join_masks(row_.base_maps & row_.steps.masks())) return false;
     }
     if constexpr (kinds::may_touch) {
       made_.maps = row_.base_maps & through_last(row_.base_maps & row_.steps.touching());
-      if (made_.maps != 0 && !(mark_touched() && load_scores() && run_maps())) return false;
+      if (made_.maps != 0 && !(mark_touched() && run_maps())) return false;
     }
     if (team_.rank() == 0) row_.shared().changes = made_;
     return true;
   }
 
  private:
-  LLMKIT_DETAIL_INLINE static overlay_arena arena_for(row_storage& shared, build_with allowed) {
-    const std::size_t start =
-        allowed == build_with::spare_storage ? offsetof(row_storage, sums) : offsetof(row_storage, maxima);
-    const byte_span lent{reinterpret_cast<std::byte*>(&shared) + start, sizeof(row_storage) - start};
-    return {lent, {shared.memory.near, allowed == build_with::own_memory ? byte_span{} : shared.memory.far}};
+  LLMKIT_DETAIL_INLINE static byte_span lent_by(row_storage& shared, bool spares_maxima) {
+    const std::uint32_t start = spares_maxima ? offsetof(row_storage, sums) : offsetof(row_storage, maxima);
+    return {reinterpret_cast<std::byte*>(&shared) + start, std::uint32_t{sizeof(row_storage)} - start};
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int words() const { return row_.tiles() * tile_bits::word_count; }
 
   LLMKIT_DETAIL_INLINE bool join_masks(step_set masks) {
     if (masks == 0) return true;
-    made_.allowed = memory_.keep<tile_bits>(row_.tiles());
-    if (made_.allowed == nullptr) return false;
+    made_.allowed = memory_.template keep<tile_bits>(row_.tiles());
+    made_.has_mask = true;
+    if (memory_.is_exhausted()) return false;
     LLMKIT_DETAIL_NO_UNROLL
     for (step_set left = masks; left != 0; left &= left - 1) {
       row_.steps.first_step(left).stage.template visit_as<mask_map>([&](const mask_map& mask) {
@@ -80,8 +75,8 @@ class overlay_builder {
 
   LLMKIT_DETAIL_INLINE bool mark_touched() {
     id_set& touched = made_.touched;
-    touched = {memory_.keep<tile_bits>(row_.tiles()), memory_.keep<int>(row_.tiles())};
-    if (touched.bits == nullptr || touched.slots_before == nullptr) return false;
+    touched = {memory_.template keep<tile_bits>(row_.tiles()), memory_.template keep<tile_slots>(row_.tiles())};
+    if (memory_.is_exhausted()) return false;
     for_each_index(team_, row_.tiles(), [&](int tile) { touched.bits[tile] = {}; });
     const step_set touching = made_.maps & row_.steps.touching();
     fresh_mentions_ = team_.bits_where([&](int i) { return (touching >> i & 1) != 0 && !repeats_mentions(1u << i); });
@@ -90,7 +85,7 @@ class overlay_builder {
     LLMKIT_DETAIL_NO_UNROLL
     for (step_set left = fresh_mentions_; left != 0; left &= left - 1) {
       for_each_mention<sources, 4>(
-          team_, row_.steps.first_step(left), row_.width, nullptr,
+          team_, row_.steps.first_step(left), row_.width, run_table{},
           [&](int id, float /*amount*/) { team_.set_bits(word_of(touched.bits, id), bit_of(id)); });
     }
     team_.sync();
@@ -102,26 +97,74 @@ class overlay_builder {
     const int each = (row_.tiles() + team_type::size() - 1) / team_type::size();
     const int begin = team_.rank() * each;
     const int end = smaller(begin + each, row_.tiles());
-    const auto count_in = [&](int tile) { return tile_bits(made_.touched.bits[tile]).count(); };
     int own = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = begin; tile < end; ++tile) own += count_in(tile);
-    auto before = static_cast<int>(team_.exclusive_sum(static_cast<std::uint64_t>(own)));
-    LLMKIT_DETAIL_NO_UNROLL
     for (int tile = begin; tile < end; ++tile) {
-      made_.touched.slots_before[tile] = before;
-      before += count_in(tile);
+      const tile_bits bits = made_.touched.bits[tile];
+      tile_slots slots{.first = own};
+      LLMKIT_DETAIL_UNROLL
+      for (int w = 0; w < tile_bits::word_count; ++w) {
+        slots.before_word |= static_cast<std::uint32_t>(own - slots.first) << 8 * w;
+        own += cuda::std::popcount(bits.words[w]);
+      }
+      made_.touched.slots[tile] = slots;
     }
-    if (team_.rank() == team_type::size() - 1) row_.shared().broadcast[1] = static_cast<std::uint64_t>(before);
+    const int before = team_.count_before(own);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = begin; tile < end; ++tile) made_.touched.slots[tile].first += before;
+    if (team_.rank() == team_type::size() - 1) row_.shared().broadcast[1] = static_cast<std::uint64_t>(before + own);
     team_.sync();
     slots_ = static_cast<int>(row_.shared().broadcast[1]);
   }
 
-  LLMKIT_DETAIL_INLINE bool load_scores() {
-    made_.scores = memory_.keep<float>(slots_);
-    ids_ = memory_.borrow<int>(slots_);
-    if (made_.scores == nullptr || ids_ == nullptr) return false;
-    // By words, because a real vocabulary crowds its common tokens into a few tiles.
+  // A thread has the same slots throughout, so only the tallies need the team.
+  LLMKIT_DETAIL_INLINE bool run_maps() {
+    made_.scores = memory_.template keep<float>(slots_);
+    ids_ = memory_.template borrow<int>(slots_);
+    tallies_type mentions(team_, made_.touched, slots_, row_.width, memory_);
+    if (memory_.is_exhausted()) return false;
+
+    const step_set touching = made_.maps & row_.steps.touching();
+    const step_set followers = team_.bits_where([&](int i) { return (touching >> i & 1) != 0 && follows(1u << i); });
+    LLMKIT_DETAIL_NO_UNROLL
+    for (step_set left = touching, done = 0; left != 0; left &= ~done) {
+      const step_set first = first_of(left);
+      const step_set group = left & before_first(left & ~first & ~followers);
+      if ((first & fresh_mentions_) != 0) {
+        const auto name_slot = [&](int slot, int id) {
+          if (done == 0) ids_[slot] = id;
+        };
+        if (!mentions.count(row_.steps.first_step(first), memory_, name_slot)) return false;
+      }
+      if (done == 0) load_scores(mentions);
+      map_all(made_.maps & ~done & (first | (first - 1)), first, mentions);
+      map_mentioned(group, mentions);
+      done = through_last(group);
+    }
+    return true;
+  }
+
+  /// Whether nothing happens between the previous step that touches ids and the one at `position`, which shares its
+  /// tallies.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool follows(step_set position) const {
+    const step_set earlier = made_.maps & (position - 1);
+    return (position & (fresh_mentions_ | row_.steps.maps_all())) == 0 &&
+           through_last(earlier) == through_last(earlier & row_.steps.touching()) &&
+           row_.steps.first_step(position).floor_before == lowest_live_key;
+  }
+
+  /// As a rule the first stage has mentioned every touched id, and so has named all slots.
+  LLMKIT_DETAIL_INLINE void load_scores(const tallies_type& of_first) {
+    bool is_unnamed = false;
+    sweep<4>(team_, slots_, [&](int slot) { return of_first.is_mentioned(slot); }, [&](int /*slot*/, bool is_named) { is_unnamed |= !is_named; });
+    if (team_.any(is_unnamed)) name_slots();
+    sweep<4>(
+        team_, slots_, [&](int slot) { return row_.input_score(ids_[slot]); },
+        [&](int slot, float score) { made_.scores[slot] = !kinds::may_mask || made_.allows(ids_[slot]) ? score : removed; });
+  }
+
+  // By words, because a real vocabulary crowds its common tokens into a few tiles.
+  LLMKIT_DETAIL_INLINE void name_slots() {
     for_each_index(team_, words(), [&](int index) {
       std::uint32_t bits = word_of(made_.touched.bits, 32 * index);
       if (bits == 0) return;
@@ -131,66 +174,81 @@ class overlay_builder {
       }
     });
     team_.sync();
-    sweep<4>(
-        team_, slots_, [&](int slot) { return row_.input_score(ids_[slot]); },
-        [&](int slot, float score) {
-          made_.scores[slot] = !kinds::may_mask || made_.allows(ids_[slot]) ? score : removed;
-        });
-    return true;
   }
 
-  // A thread has the same slots throughout, so only the tallies need the team.
-  LLMKIT_DETAIL_INLINE bool run_maps() {
-    tallies<team_type, sources> mentions(team_, made_.touched, slots_, row_.width, memory_);
-    bool has_memory = mentions.has_memory();
-    row_.steps.for_each_order(made_.maps, [&](key floor_before, step_set run, step_set last) {
-      if (has_memory && (last & fresh_mentions_) != 0)
-        has_memory = mentions.count(row_.steps.first_step(last), memory_);
-      if (!has_memory) return;
-      const step_set touching = last & row_.steps.touching();
+  /// Runs the cuts and the plain calls of `maps`, whose `last` has `mentions`.
+  LLMKIT_DETAIL_INLINE void map_all(step_set maps, step_set last, const tallies_type& mentions) {
+    row_.steps.for_each_order(maps, [&](key floor_before, step_set run, step_set /*last_of_run*/) {
       const step_set for_all = run & row_.steps.maps_all();
-      if (floor_before != lowest_live_key || for_all != 0) {
-        for_each_index(team_, slots_, [&](int slot) {
-          float score[] = {make_key(made_.scores[slot], ids_[slot]) >= floor_before ? made_.scores[slot] : removed};
-          const step_set skipped = touching != 0 && mentions.is_mentioned(slot) ? touching : 0;
-          row_.steps.map(for_all & ~skipped, score, [&](int /*only*/) { return ids_[slot]; });
-          made_.scores[slot] = score[0];
+      if (floor_before == lowest_live_key && for_all == 0) return;
+      for_each_index(team_, slots_, [&](int slot) {
+        float score[] = {make_key(made_.scores[slot], ids_[slot]) >= floor_before ? made_.scores[slot] : removed};
+        row_.steps.map(mentions.is_mentioned(slot) ? for_all & ~last : for_all, score, [&](int /*only*/) { return ids_[slot]; });
+        made_.scores[slot] = score[0];
+      });
+    });
+  }
+
+  LLMKIT_DETAIL_INLINE void map_mentioned(step_set group, const tallies_type& mentions) {
+    for_each_batch<4>(team_, slots_, [&]<class Batch>(Batch batch) {
+      float scores[Batch::size];
+      int ids[Batch::size];
+      tally own[Batch::size];
+      bool is_mentioned[Batch::size];
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Batch::size; ++j) {
+        is_mentioned[j] = batch.has(j) && mentions.is_mentioned(batch[j]);
+        scores[j] = is_mentioned[j] ? made_.scores[batch[j]] : removed;
+        ids[j] = ids_[batch[j]];
+        if (is_mentioned[j]) own[j] = mentions[batch[j]];
+      }
+      LLMKIT_DETAIL_NO_UNROLL
+      for (step_set left = group; left != 0; left &= left - 1) {
+        row_.steps.template visit<typename kinds::touch_maps>(left, [&](const auto& stage) {
+          LLMKIT_DETAIL_UNROLL
+          for (int j = 0; j < Batch::size; ++j) {
+            if (scores[j] != removed) scores[j] = clean(static_cast<float>(stage(scores[j], coord{row_.steps.row(), ids[j]}, own[j])));
+          }
         });
       }
-      if (touching != 0) map_mentioned(touching, mentions);
-    });
-    return has_memory;
-  }
-
-  template <class Tallies>
-  LLMKIT_DETAIL_INLINE void map_mentioned(step_set position, const Tallies& mentions) {
-    for_each_index(team_, slots_, [&](int slot) {
-      const float score = made_.scores[slot];
-      if (score == removed || !mentions.is_mentioned(slot)) return;
-      const coord at{row_.steps.row(), ids_[slot]};
-      const tally own = mentions[slot];
-      row_.steps.template visit<typename kinds::touch_maps>(
-          position, [&](const auto& stage) { made_.scores[slot] = clean(static_cast<float>(stage(score, at, own))); });
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Batch::size; ++j) {
+        if (is_mentioned[j]) made_.scores[batch[j]] = scores[j];
+      }
     });
   }
 
   const Row& row_;
   team_type team_;
-  overlay_arena memory_;
+  overlay_arena<HasFar> memory_;
   overlay made_;
   step_set fresh_mentions_ = 0;  ///< The steps that cannot use the tallies of the one before.
   int slots_ = 0;
   int* ids_ = nullptr;  ///< For each slot.
 };
 
-/// Collective. Makes the overlay for the row's base maps. Returns false for want of memory, and leaves none then.
+/// Collective. Makes the overlay for the row's base maps, in the team's own memory. Returns false if that is too small.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE bool build_overlay(Row row, build_with allowed) {
+LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row, byte_span near) {
+  const bool built = overlay_builder<Row, false>(row, {near, {}}, false).run();
+  row.team.sync();
+  return built;
+}
+
+/// Collective. The same in all memory, for a team that has the row to itself. Leaves no overlay if it fails.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE bool build_later_overlay(const Row& parked, bool spares_maxima) {
+  const Row row = parked;
   row.team.sync();  // the old one, or the storage, may still be in use
-  const bool built = overlay_builder<Row>(row, allowed).run();
+  const bool built = overlay_builder<Row, true>(row, row.shared().memory, spares_maxima).run();
   if (!built && row.team.rank() == 0) row.shared().changes = {};
   row.team.sync();
   return built;
+}
+
+template <class Row>
+LLMKIT_DETAIL_INLINE bool build_overlay(Row& row, bool spares_maxima) {
+  return with_parked(row, [=](const Row& parked) { return build_later_overlay(parked, spares_maxima); });
 }
 
 }  // namespace llmkit::detail

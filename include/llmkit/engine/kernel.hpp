@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(max_block_threads, 1)
   if constexpr (kinds_for<Chain>::may_overlay) {
     extern __shared__ tile_bits llmkit_near_memory[];
     share.memory = {{reinterpret_cast<std::byte*>(llmkit_near_memory), grid.near_bytes},
-                    {grid.far_memory + row * grid.far_bytes_per_row, grid.far_bytes_per_row}};
+                    {grid.far_memory + std::size_t{row} * grid.far_bytes_per_row, grid.far_bytes_per_row}};
   }
   run_row(team_type(team_storage), *reinterpret_cast<row_storage*>(memory), chain, input, job, static_cast<int>(row),
           share);

@@ -16,7 +16,7 @@ LLMKIT_DETAIL_OUTLINE void tell_learners(Row row, step_set learners, int token) 
     if constexpr (kinds::may_touch) {
       // The overlay holds the scores after its last stage alone.
       const step_set wanted = row.base_maps & through_last(row.base_maps & row.steps.touching());
-      if (row.shared().changes.maps != wanted) build_overlay(row, build_with::all_memory);
+      if (row.shared().changes.maps != wanted) build_overlay(row, false);
     }
     if (row.team.rank() != 0) continue;
     const row_scale scale = row.steps.first_step(learners).scale;

@@ -26,30 +26,17 @@ struct alignas(16) tile_bits {
     return word(static_cast<int>(offset / 32)) >> offset % 32;
   }
 
-  /// How many of the first `offset` bits are set.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int count_before(unsigned offset) const {
-    const auto index = static_cast<int>(offset / 32);
-    int count = cuda::std::popcount(word(index) & ((1u << offset % 32) - 1));
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < word_count - 1; ++i) count += i < index ? cuda::std::popcount(words[i]) : 0;
-    return count;
-  }
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int count() const {
-    int count = 0;
-    for (const std::uint32_t bits : words) count += cuda::std::popcount(bits);
-    return count;
-  }
 };
 
-/// A set of ids, numbered in their order. An id's number is its *slot*.
-struct id_set {
-  tile_bits* bits = nullptr;
-  int* slots_before = nullptr;  ///< For each tile.
+/// The slots of a tile's first id, and of each word's.
+struct alignas(8) tile_slots {
+  int first = 0;
+  std::uint32_t before_word = 0;  ///< A byte for each, counted from `first`.
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int slot_of(int id) const {
-    const tile_bits own = bits[tile_of(id)];
-    return slots_before[tile_of(id)] + own.count_before(static_cast<unsigned>(id) % tile_width);
+  /// The slot of the id at `offset`, or of the next that has one. `word` holds its bit.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int at(unsigned offset, std::uint32_t word) const {
+    const auto of_word = static_cast<int>(before_word >> offset / 32 * 8 & 0xff);
+    return first + of_word + cuda::std::popcount(word & ~(~0u << offset % 32));
   }
 };
 
@@ -59,14 +46,25 @@ LLMKIT_DETAIL_INLINE std::uint32_t& word_of(tile_bits* bits, int id) {
 
 LLMKIT_DETAIL_INLINE std::uint32_t bit_of(int id) { return 1u << static_cast<unsigned>(id) % 32; }
 
+/// A set of ids, numbered in their order. An id's number is its *slot*.
+struct id_set {
+  tile_bits* bits = nullptr;
+  tile_slots* slots = nullptr;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int slot_of(int id) const {
+    return tile_slots(slots[tile_of(id)]).at(static_cast<unsigned>(id) % tile_width, word_of(bits, id));
+  }
+};
+
 struct overlay {
-  tile_bits* allowed = nullptr;  ///< By all masks so far; null if there are none.
+  tile_bits* allowed = nullptr;  ///< By all masks so far.
   id_set touched;
   float* scores = nullptr;  ///< For each slot.
   step_set maps = 0;        ///< Those that `scores` went through. The last of them touches ids.
+  bool has_mask = false;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool allows(int id) const {
-    return allowed == nullptr || (word_of(allowed, id) & bit_of(id)) != 0;
+    return !has_mask || (word_of(allowed, id) & bit_of(id)) != 0;
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool holds(int id) const {
@@ -76,7 +74,7 @@ struct overlay {
   /// Removes the entries that a mask removes.
   template <class T, int Lanes>
   LLMKIT_DETAIL_INLINE void mask(tile_part<T, Lanes>& part) const {
-    if (allowed == nullptr) return;
+    if (!has_mask) return;
     const tile_bits own = allowed[tile_of(part.first_id)];
     for_each_run(part, [&](int first, unsigned offset) {
       const std::uint32_t bits = own.from(offset);
@@ -91,19 +89,28 @@ struct overlay {
   template <class T, int Lanes>
   LLMKIT_DETAIL_INLINE void patch(tile_part<T, Lanes>& part) const {
     const tile_bits own = touched.bits[tile_of(part.first_id)];
-    const float* of_tile = scores + touched.slots_before[tile_of(part.first_id)];
+    const tile_slots slots = touched.slots[tile_of(part.first_id)];
+    const float* const all = scores;
     for_each_run(part, [&](int first, unsigned offset) {
-      int slot = own.count_before(offset);
       std::uint32_t bits = own.from(offset);
+      if (bits << (32 - run_length<T, Lanes>) == 0) return;
+      int slot = slots.at(offset, own.word(static_cast<int>(offset / 32)));
       if constexpr (Lanes == 1) {
-        for (; bits != 0; bits &= bits - 1) part.scores[first + lowest_bit(bits)] = of_tile[slot++];
+        for (; bits != 0; bits &= bits - 1) part.scores[first + lowest_bit(bits)] = all[slot++];
       } else {
         LLMKIT_DETAIL_UNROLL
         for (int i = 0; i < run_length<T, Lanes>; ++i) {
-          if ((bits & single_bit(i)) != 0) part.scores[first + i] = of_tile[slot++];
+          if ((bits & single_bit(i)) != 0) part.scores[first + i] = all[slot++];
         }
       }
     });
+  }
+
+  /// Both, for a row with no other base map and no cut between them.
+  template <class Kinds, class Part>
+  LLMKIT_DETAIL_INLINE void lay_over([[maybe_unused]] Part& part) const {
+    if constexpr (Kinds::may_mask) mask(part);
+    if (Kinds::may_touch && maps != 0) patch(part);
   }
 
  private:

@@ -10,6 +10,22 @@
 
 namespace llmkit::detail {
 
+/// `scores[i] = change(scores[i], i)`. On a GPU a few take their turn at the front at a time: that keeps them in
+/// registers, with a quarter of the code and of the registers that unrolling would take.
+template <int Count, class Change>
+LLMKIT_DETAIL_INLINE void transform_in_turns(float (&scores)[Count], Change change) {
+  constexpr int at_once = Count == 16 ? 4 : Count;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int first = 0; first < Count; first += at_once) {
+    float changed[at_once];
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < at_once; ++i) changed[i] = change(scores[i], first + i);
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < Count; ++i)
+      scores[i] = i < Count - at_once ? scores[(i + at_once) % Count] : changed[i % at_once];
+  }
+}
+
 template <class Kinds>
 class plan {
  public:
@@ -62,6 +78,14 @@ class plan {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE step& first_step(step_set steps) const { return steps_[lowest_bit(steps)]; }
 
+  LLMKIT_DETAIL_INLINE void resume_from(const plan& other) {
+    maps_ = other.maps_;
+    rules_ = other.rules_;
+    reordering_ = other.reordering_;
+    touching_ = other.touching_;
+    maps_all_ = other.maps_all_;
+  }
+
   /// For a map that turned out to change nothing.
   LLMKIT_DETAIL_INLINE void skip_map(step_set position) {
     maps_ &= ~position;
@@ -81,11 +105,10 @@ class plan {
     for (; maps != 0; maps &= maps - 1) {
       visit<Candidates>(maps, [&]<class Stage>(const Stage& stage) {
         const filter_edge filter = filter_rule<Stage> ? first_step(maps).filter : filter_edge{};
-        LLMKIT_DETAIL_UNROLL
-        for (int i = 0; i < Count; ++i) {
+        transform_in_turns(scores, [&](float score, int i) {
           // A removed entry may lie past the row's end, where a map could not index its own arrays.
-          if (scores[i] != removed) scores[i] = run_map(stage, filter, scores[i], coord{row_, id_at(i)});
-        }
+          return score != removed ? run_map(stage, filter, score, coord{row_, id_at(i)}) : removed;
+        });
       });
     }
   }

@@ -15,7 +15,7 @@ __device__ void stage_members_need_LLMKIT_HOST_DEVICE([[maybe_unused]] const Sta
   if constexpr (touches<Stage>) {
     const auto source = stage.touches(0);
     (void)source[source.size()];
-    if constexpr (comparable<source_t<Stage>>) (void)(source == stage.touches(1));
+    if constexpr (comparable<decltype(source)>) (void)(source == stage.touches(1));
   }
   if constexpr (binds_coin<Stage>) {
     stage_members_need_LLMKIT_HOST_DEVICE(stage.bind(0, 0.0f));

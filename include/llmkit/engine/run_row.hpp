@@ -40,7 +40,7 @@ LLMKIT_DETAIL_INLINE bool arrives_last(const Team& team, row_storage& shared, co
 /// yet, the row goes back to having no maps, and this returns false: the last team will catch up.
 template <class Row>
 LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, const row_share& share) {
-  if (build_overlay(row, share.count > 1 ? build_with::own_memory : build_with::all_memory)) return true;
+  if (build_first_overlay(row, share.memory.near) || (share.count == 1 && build_overlay(row, false))) return true;
   row.base_maps = row.lead_maps = 0;
   row.expect(summary::maxima);
   return false;
@@ -60,7 +60,8 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   const int tiles_each = share.count == 1 ? tiles : share.tiles_each;
   const tile_span span{smaller(share.index * tiles_each, tiles), smaller((share.index + 1) * tiles_each, tiles)};
 
-  tile_stream stream(team, scores, width, span, share.turns_ahead);  // first, so that binding hides behind the loads
+  // First, so that binding hides behind the loads.
+  const early_stream<Team, T, !kinds::may_reorder> stream(team, scores, width, span, share.turns_ahead);
   if (team.rank() == Team::size() - 1) {
     job.prepare(shared, index);
     if constexpr (kinds::may_overlay) {
@@ -80,17 +81,19 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   take_maps_before(row, row.steps.rules());
   row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
 
+  const tile_summaries written = share.count > 1 ? spilled : row.summaries;
   [[maybe_unused]] bool is_behind = false;
   if constexpr (kinds::may_overlay) {
-    if ((row.base_maps & (row.steps.touching() | row.steps.masks())) != 0) {
-      is_behind = !start_overlay(row, share);
-      stream =
-          tile_stream(team, scores, width, span, share.turns_ahead);  // from the cache: the build took the registers
-    }
+    is_behind = row.has_overlay() && !start_overlay(row, share);
   }
-
-  const tile_summaries written = share.count > 1 ? spilled : row.summaries;
-  bool saw_nan = team.any(summarise(row, stream, written));
+  row.is_plain_overlay = (row.base_maps & row.steps.maps_all()) == 0;
+  bool saw_nan = false;
+  if (!kinds::may_reorder || row.is_plain_overlay) {
+    saw_nan = summarise(row, stream.resume(), written);
+  } else if constexpr (kinds::may_reorder) {
+    saw_nan = summarise_mapped(row, span, written, 0);
+  }
+  saw_nan = team.any(saw_nan);
   if (share.count > 1 && !arrives_last(team, shared, share, saw_nan)) return;
   adopt_summaries(row, written);
   row.is_clean = !saw_nan && row.base_maps == 0 && row.best_base < FLT_MAX;

@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <cuda/std/bit>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/stage.hpp>
 #include <llmkit/core/type_set.hpp>
+#include <new>
 
 namespace llmkit::detail {
 
@@ -33,10 +33,9 @@ class held_value {
   LLMKIT_DETAIL_INLINE void hold(const T& value) {
     kind_ = All::template index_of<T>;
     if constexpr (fits<T, Bytes>) {
-      memcpy(bytes_, &value, sizeof value);
+      ::new (static_cast<void*>(bytes_)) T(value);
     } else {
-      const void* address = &value;
-      memcpy(bytes_, static_cast<const void*>(&address), sizeof address);
+      ::new (static_cast<void*>(bytes_)) const T*(&value);
     }
   }
 
@@ -53,21 +52,20 @@ class held_value {
   template <class T, class Visitor>
   LLMKIT_DETAIL_INLINE void visit_as(Visitor&& visitor) const {
     if constexpr (fits<T, Bytes>) {
-      // A stage need not have a default constructor.
-      union uninitialised {
-        LLMKIT_DETAIL_INLINE uninitialised() {}  // NOLINT(modernize-use-equals-default): that would be deleted
-        T value;
-      } copy;
-      memcpy(static_cast<void*>(&copy.value), __builtin_assume_aligned(bytes_, alignof(std::uint64_t)), sizeof(T));
-      visitor(static_cast<const T&>(copy.value));
+      const T copy = stored<T>();
+      visitor(copy);
     } else {
-      const void* address = nullptr;
-      memcpy(static_cast<void*>(&address), bytes_, sizeof address);
-      visitor(*static_cast<const T*>(address));
+      visitor(*stored<const T*>());
     }
   }
 
  private:
+  // Not by `memcpy`, which nvcc carries out a byte at a time.
+  template <class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE const T& stored() const {
+    return *reinterpret_cast<const T*>(bytes_);
+  }
+
   alignas(std::uint64_t) std::byte bytes_[Bytes];
   int kind_;
 };

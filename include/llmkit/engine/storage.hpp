@@ -30,6 +30,15 @@ struct tile_span {
   int end = 0;
 };
 
+/// Calls `visit(span)` for runs of `tiles` that are short enough for the storage.
+template <class Visit>
+LLMKIT_DETAIL_INLINE void split_for_storage(tile_span tiles, Visit visit) {
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int begin = tiles.begin; begin < tiles.end; begin += resident_tiles) {
+    visit(tile_span{begin, smaller(begin + resident_tiles, tiles.end)});
+  }
+}
+
 /// One value of each kind for each tile of a row.
 struct tile_summaries {
   float* maxima = nullptr;
@@ -41,7 +50,7 @@ enum class summary : std::uint8_t { maxima, sums, entropy, spread };
 
 struct byte_span {
   std::byte* data = nullptr;
-  std::size_t size = 0;
+  std::uint32_t size = 0;
 };
 
 /// Where the overlay goes. `near` is the team's own; `far` is the row's, and only for a team that has the row to

@@ -20,7 +20,7 @@ class summary_pass {
   /// Collective over each warp. Returns whether this thread met a NaN.
   template <class Stream>
   LLMKIT_DETAIL_INLINE bool run(Stream stream) {
-    if (row_.fresh != summary::maxima || row_.has_base_maps()) {
+    if (row_.fresh != summary::maxima || row_.has_overlay()) {
       with_maps(stream);
     } else {
       maxima_only(stream);
@@ -57,23 +57,14 @@ class summary_pass {
       if (!(own <= FLT_MAX)) [[unlikely]] {
         own = clean_and_max(scores, own);
       }
-      if (row_.has_base_maps()) {
-        to_base(scores);
+      if (row_.has_overlay()) {
+        row_.shared().changes.template lay_over<typename Row::kinds>(scores);
         own = scores.max();
       }
       const float best = tiles_.write_maximum(tile, own);
-      if (row_.has_base_maps() && row_.fresh == summary::maxima) continue;
+      if (row_.has_overlay() && row_.fresh == summary::maxima) continue;
       tiles_.write_sums(tile, scores, best, maps_revive);
     }
-  }
-
-  /// Most chains have no base map but masks and touches, and those are worth having inline here.
-  LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
-    using kinds = typename Row::kinds;
-    if (!kinds::may_overlay || (row_.base_maps & row_.steps.maps_all()) != 0) return row_.to_base(scores);
-    const overlay& changes = row_.shared().changes;
-    if constexpr (kinds::may_mask) changes.mask(scores);
-    if (kinds::may_touch && changes.maps != 0) changes.patch(scores);
   }
 
   LLMKIT_DETAIL_INLINE float clean_and_max(part& scores, float raw_max) {
@@ -87,7 +78,8 @@ class summary_pass {
   bool saw_nan_ = false;
 };
 
-/// Collective. Summarises the tiles of `stream` into `into`, and tells each thread whether it met a NaN.
+/// Collective. Summarises the tiles of `stream` into `into`, and tells each thread whether it met a NaN. No base map
+/// may be one that `maps_all`.
 template <class Row, class Stream>
 LLMKIT_DETAIL_INLINE bool summarise(const Row& row, const Stream& stream, tile_summaries into) {
   bool saw_nan = false;

@@ -12,10 +12,16 @@
 
 namespace llmkit::detail {
 
-/// Calls `visit(id, amount)` for each of a step's mentions of an id below `width`. With `lengths`, they are `repeats`.
+/// For a step whose source is `repeats`.
+struct run_table {
+  int* lengths = nullptr;
+  bool is_measured = false;
+};
+
+/// Calls `visit(id, amount)` for each of a step's mentions of an id below `width`.
 template <class Sources, int AtOnce, class Team, class Visit>
 LLMKIT_DETAIL_INLINE void for_each_mention(const Team& team, const step& own, int width,
-                                           [[maybe_unused]] const int* lengths, Visit visit) {
+                                           [[maybe_unused]] run_table runs, Visit visit) {
   int count = 0;
   own.source.visit<Sources>(Sources{}, [&](const auto& source) { count = source.size(); });
   for_each_batch<AtOnce>(team, count, [&]<class Batch>(Batch batch) {
@@ -25,8 +31,8 @@ LLMKIT_DETAIL_INLINE void for_each_mention(const Team& team, const step& own, in
       for (int j = 0; j < Batch::size; ++j) {
         mentions[j] = source[batch[j]];
         if constexpr (std::same_as<Source, repeats>) {
-          if (lengths == nullptr) continue;
-          const int length = lengths[count - batch[j]];
+          if (!runs.is_measured) continue;
+          const int length = runs.lengths[count - batch[j]];
           mentions[j] = {length >= source.at_least ? mentions[j].id : -1, static_cast<float>(length)};
         }
       }
@@ -55,52 +61,64 @@ LLMKIT_DETAIL_INLINE bool mention_alike(const step& a, const step& b) {
 template <class Team, class Sources>
 class tallies {
  public:
-  LLMKIT_DETAIL_INLINE tallies(const Team& team, const id_set& ids, int slots, int width, overlay_arena& memory)
+  template <bool HasFar>
+  LLMKIT_DETAIL_INLINE tallies(const Team& team, const id_set& ids, int slots, int width, overlay_arena<HasFar>& memory)
       : team_(team),
         ids_(ids),
         slots_(slots),
         width_(width),
-        peaks_(memory.borrow<std::uint32_t>(slots)),
-        low_(memory.borrow<std::uint32_t>(slots)) {}
+        peaks_(memory.template borrow<std::uint32_t>(slots)),
+        low_(memory.template borrow<std::uint32_t>(slots)),
+        high_(low_) {}
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_memory() const { return peaks_ != nullptr && low_ != nullptr; }
-
-  /// Collective. Returns false for want of memory. Slots are cleared by the threads that `for_each_index` gives them
-  /// to.
-  LLMKIT_DETAIL_INLINE bool count(const step& own, overlay_arena memory) {
-    high_ = nullptr;
-    for_each_index(team_, slots_, [&](int slot) { peaks_[slot] = low_[slot] = 0; });
+  /// Collective. Returns false for want of memory. Slots are cleared by the threads that `for_each_index` gives them to.
+  ///
+  /// `on_first(slot, id)` is called once for each id that is mentioned, before the last sync.
+  template <bool HasFar, class OnFirst>
+  LLMKIT_DETAIL_INLINE bool count(const step& own, overlay_arena<HasFar> memory, OnFirst on_first) {
+    for_each_batch<4>(team_, slots_, [&]<class Batch>(Batch batch) {
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Batch::size; ++j) {
+        if (batch.has(j)) peaks_[batch[j]] = low_[batch[j]] = 0;
+      }
+    });
     team_.sync();
 
-    int* lengths = nullptr;
+    run_table runs{.lengths = reinterpret_cast<int*>(low_)};
     if constexpr (Sources::template contains<repeats>) {
       if (own.source.kind() == Sources::template index_of<repeats>) {
         own.source.visit_as<repeats>([&](const repeats& asked) {
-          lengths = memory.borrow<int>(asked.size() + 1);
-          if (lengths != nullptr) run_lengths(team_, asked, lengths).measure();
+          runs = {memory.template borrow<int>(asked.size() + 1), true};
+          if (!memory.is_exhausted()) run_lengths(team_, asked, runs.lengths).measure();
         });
-        if (lengths == nullptr) return false;
+        if (memory.is_exhausted()) return false;
       }
     }
 
-    bool differ = false;
-    for_each_mention<Sources, 4>(team_, own, width_, lengths, [&](int id, float amount) {
+    std::uint32_t differences = 0;
+    for_each_mention<Sources, 4>(team_, own, width_, runs, [&](int id, float amount) {
       const int slot = ids_.slot_of(id);
       const std::uint32_t before = team_.fetch_max(peaks_[slot], peak_of(amount));
       team_.fetch_add(low_[slot], 1);
-      differ |= before != 0 && before != peak_of(amount);
+      if (before == 0) {
+        on_first(slot, id);
+      } else {
+        differences |= before ^ peak_of(amount);
+      }
     });
-    if (!team_.any(differ)) return true;
-    high_ = memory.borrow<std::uint32_t>(slots_);
-    if (high_ != nullptr) add_up(own, lengths);
-    return high_ != nullptr;
+    has_sums_ = team_.any(differences != 0);
+    if (!has_sums_) return true;
+    high_ = memory.template borrow<std::uint32_t>(slots_);
+    if (memory.is_exhausted()) return false;
+    add_up(own, runs);
+    return true;
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int slot) const { return peaks_[slot] != 0; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE tally operator[](int slot) const {
     const float largest = amount_of(peaks_[slot]);
-    if (high_ == nullptr) return {largest, product(largest, static_cast<float>(low_[slot]))};
+    if (!has_sums_) return {largest, product(largest, static_cast<float>(low_[slot]))};
     if (!(fabsf(largest) <= FLT_MAX)) return {largest, largest};
     const auto units = static_cast<std::int64_t>(std::uint64_t{high_[slot]} << 32 | low_[slot]);
     return {largest, static_cast<float>(static_cast<double>(units) * power_of_two(unit_exponent(largest)))};
@@ -125,10 +143,10 @@ class tallies {
     return cuda::std::bit_cast<double>(static_cast<std::uint64_t>(1023 + exponent) << 52);
   }
 
-  LLMKIT_DETAIL_INLINE void add_up(const step& own, const int* lengths) {
+  LLMKIT_DETAIL_INLINE void add_up(const step& own, run_table runs) {
     for_each_index(team_, slots_, [&](int slot) { low_[slot] = high_[slot] = 0; });
     team_.sync();
-    for_each_mention<Sources, 1>(team_, own, width_, lengths, [&](int id, float amount) {
+    for_each_mention<Sources, 1>(team_, own, width_, runs, [&](int id, float amount) {
       const int slot = ids_.slot_of(id);
       const float largest = amount_of(peaks_[slot]);
       if (!(fabsf(largest) <= FLT_MAX)) return;
@@ -144,7 +162,8 @@ class tallies {
   int width_;
   std::uint32_t* peaks_;
   std::uint32_t* low_;  ///< The count of the mentions, or else the low half of the sum.
-  std::uint32_t* high_ = nullptr;
+  std::uint32_t* high_;
+  bool has_sums_ = false;
 };
 
 }  // namespace llmkit::detail

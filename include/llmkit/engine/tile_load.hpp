@@ -29,7 +29,7 @@ LLMKIT_DETAIL_INLINE float widen(std::uint32_t bits) {
 }
 
 /// Holds the bits in registers. Nothing waits for the loads until `unpack`.
-template <class T, int Lanes>
+template <class T, int Lanes, input_place Place>
 class loaded_part {
   using layout = tile_layout<T, Lanes>;
   static constexpr int per_word = 4 / static_cast<int>(sizeof(T));
@@ -39,7 +39,7 @@ class loaded_part {
   /// Each lane fetches one cache line of the tile.
   LLMKIT_DETAIL_INLINE static void prefetch_tile(const T* row, int width, int tile, int lane) {
     const int offset = lane * (128 / static_cast<int>(sizeof(T)));
-    if (const int id = tile * tile_width + offset; offset < tile_width && id < width) prefetch(row + id);
+    if (const int id = tile * tile_width + offset; offset < tile_width && id < width) prefetch<Place>(row + id);
   }
 
   LLMKIT_DETAIL_INLINE void load(const T* row, int width, int tile, int lane) {
@@ -47,12 +47,12 @@ class loaded_part {
     if ((tile + 1) * tile_width <= width && reinterpret_cast<std::uintptr_t>(row) % vector_bytes == 0) [[likely]] {
       const T* first = row + first_id_;
       LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < layout::size; i += layout::run) load_vector(first + layout::offset(i), words_ + i / per_word);
+      for (int i = 0; i < layout::size; i += layout::run) load_vector<Place>(first + layout::offset(i), words_ + i / per_word);
       return;
     }
     const int first_id = opaque(first_id_);
     const auto bits_at = [&, left = width - first_id](int i) -> std::uint32_t {
-      return layout::offset(i) < left ? load_bits(row + first_id + layout::offset(i)) : removed_bits<T>;
+      return layout::offset(i) < left ? load_bits<Place>(row + first_id + layout::offset(i)) : removed_bits<T>;
     };
     LLMKIT_DETAIL_UNROLL
     for (int w = 0; w < word_count; ++w) {
@@ -82,8 +82,8 @@ class loaded_part {
 };
 
 /// A CPU thread has the whole tile, and reads it where it lies.
-template <class T>
-class loaded_part<T, 1> {
+template <class T, input_place Place>
+class loaded_part<T, 1, Place> {
  public:
   LLMKIT_DETAIL_INLINE static void prefetch_tile(const T* row, int width, int tile, int /*lane*/) {
     if ((tile + 1) * tile_width > width) return;
@@ -125,5 +125,8 @@ class loaded_part<T, 1> {
   int first_id_ = 0;
   int count_ = 0;
 };
+
+template <class Team, class T>
+using loaded_by = loaded_part<T, Team::tile_lanes, Team::input>;
 
 }  // namespace llmkit::detail

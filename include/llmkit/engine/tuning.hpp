@@ -40,9 +40,9 @@ struct grid_layout {
   std::uint32_t* tickets = nullptr;
   float* summaries = nullptr;
   std::size_t floats_per_row = 0;
-  std::size_t near_bytes = 0;  ///< Dynamic shared memory.
+  std::uint32_t near_bytes = 0;  ///< Dynamic shared memory.
   std::byte* far_memory = nullptr;
-  std::size_t far_bytes_per_row = 0;
+  std::uint32_t far_bytes_per_row = 0;
 };
 
 /// After its read, a row is finished by one block while that block's share of the memory bus idles. Large blocks finish
@@ -54,7 +54,7 @@ constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int 
   if (rows <= multiprocessors) {
     // On four-byte scores, half of the multiprocessors already fill the bus.
     const int spare = multiprocessors / rows;
-    const bool bus_is_full = spare <= 2 && element_bytes == 4;
+    const bool bus_is_full = spare <= 2 && element_bytes == 4 && !has_overlay;
     return {max_block_threads, splits(bus_is_full ? 1 : std::min(spare, tiles_in(width) / least_tiles_each))};
   }
   const bool finish_dominates = rows > 2 * multiprocessors && width * element_bytes < long_row_bytes;
@@ -81,14 +81,14 @@ struct shared_memory_limits {
 
 /// The dynamic shared memory for a block's overlay. It leaves room for as many blocks as the registers do, and for some
 /// L1 cache, through which the rows stream.
-constexpr std::size_t choose_near_bytes(overlay_size wanted, int threads, shared_memory_limits limits) {
+constexpr std::uint32_t choose_near_bytes(overlay_size wanted, int threads, shared_memory_limits limits) {
   constexpr int fixed_bytes = sizeof(row_storage) + 512;
   constexpr int reserved_by_driver = 1024;
   constexpr int left_for_cache = 32 << 10;
   constexpr std::size_t lent_bytes = sizeof(row_storage) - offsetof(row_storage, maxima);
   const int share = (limits.per_multiprocessor - left_for_cache) / (max_block_threads / threads) - reserved_by_driver;
   const auto room = static_cast<std::size_t>(std::max(0, std::min(share, limits.per_block) - fixed_bytes));
-  return std::min(room, wanted.borrowed <= lent_bytes ? wanted.kept : wanted.total());
+  return static_cast<std::uint32_t>(std::min(room, wanted.borrowed <= lent_bytes ? wanted.kept : wanted.total()));
 }
 
 /// Scratch starts with the tickets, in one place for every shape of batch. The rows' summaries follow, and then their
@@ -113,7 +113,7 @@ constexpr std::size_t summary_bytes(const demand& wanted, int rows, int width) {
 /// Enough for every batch of at most this many rows and this width.
 constexpr std::size_t gpu_scratch_bytes(const demand& wanted, int rows, int width) {
   std::size_t bytes = static_cast<std::size_t>(rows) * overlay_size_for(wanted, width).total();
-  if (bytes > 0) bytes += overlay_arena::alignment;
+  if (bytes > 0) bytes += arena_alignment;
   bytes += summary_bytes(wanted, rows, width);
   return bytes == 0 ? 0 : ticket_bytes + bytes;
 }

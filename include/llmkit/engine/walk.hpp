@@ -46,9 +46,10 @@ LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] boo
     const key old_floor = row.floor;
     if (row.team.rank() == 0) row.steps.first_step(added & row.steps.reordering()).floor_before = old_floor;
     row.floor = lowest_live_key;
+    row.is_plain_overlay &= old_floor == lowest_live_key && (added & row.steps.maps_all()) == 0;
     if constexpr (Row::kinds::may_overlay) {
       const bool overlay_changes = (added & (row.steps.touching() | row.steps.masks())) != 0;
-      if (overlay_changes && !build_overlay(row, build_with::spare_storage)) return row.refuse();
+      if (overlay_changes && !build_overlay(row, true)) return row.refuse();
     }
     row.expect(summary_for(row, rules, reads_total));
     resummarise(row, old_floor);

@@ -29,7 +29,8 @@ LLMKIT_DETAIL_INLINE void for_each_within(const Row& row, float depth, Test test
 
 /// Collective. The key of the last entry that is at most `depth` below the best and not spared, if there is another.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE key wide_head_edge(Row row, step_set position, float depth) {
+LLMKIT_DETAIL_OUTLINE key wide_head_edge(const Row& parked, step_set position, float depth) {
+  const Row row = parked;
   key last = no_edge;
   std::uint32_t count = 0;
   for_each_within(
@@ -105,7 +106,8 @@ class band_search {
 
 /// Collective. The last key that a band keeps: with it the mass reaches `target`, and the count `count`.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE key wide_band_edge(Row row, float depth, mass target, int count) {
+LLMKIT_DETAIL_OUTLINE key wide_band_edge(const Row& parked, float depth, mass target, int count) {
+  const Row row = parked;
   band_search<Row> search(row, depth);
   key edge = no_edge;
   LLMKIT_DETAIL_NO_UNROLL

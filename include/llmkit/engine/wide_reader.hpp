@@ -41,11 +41,11 @@ class wide_reader {
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
-    return wide_band_edge(row_, depth, target, count);
+    return with_parked(row_, [=](const Row& parked) { return wide_band_edge(parked, depth, target, count); });
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key head_edge(step_set position, float depth) const {
-    return wide_head_edge(row_, position, depth);
+    return with_parked(row_, [=](const Row& parked) { return wide_head_edge(parked, position, depth); });
   }
 
  private:

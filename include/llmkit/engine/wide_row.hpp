@@ -21,7 +21,7 @@ struct wide_row {
   using team_type = Team;
   using kinds = typename Plan::kinds;
   using part = tile_part<T, Team::tile_lanes>;
-  using loaded = loaded_part<T, Team::tile_lanes>;
+  using loaded = loaded_by<Team, T>;
 
   Team team;
   Plan steps;
@@ -40,6 +40,24 @@ struct wide_row {
   bool has_sums = false;  ///< Whether the tile sums are of the scores after `lead_maps`. They may ignore the floor.
   summary fresh = summary::maxima;  ///< What the tiles say of the row exactly as it stands.
   bool is_refused = false;
+  bool is_plain_overlay = false;  ///< Whether the overlay alone turns the input into base scores.
+
+  /// Takes over all that `other`, a copy of this row, may have changed. The addresses stay as the compiler knows them.
+  LLMKIT_DETAIL_INLINE void resume_from(const wide_row& other) {
+    steps.resume_from(other.steps);
+    summaries = other.summaries;
+    base_maps = other.base_maps;
+    lead_maps = other.lead_maps;
+    floor = other.floor;
+    best_base = other.best_base;
+    best = other.best;
+    best_tile = other.best_tile;
+    is_clean = other.is_clean;
+    has_sums = other.has_sums;
+    fresh = other.fresh;
+    is_refused = other.is_refused;
+    is_plain_overlay = other.is_plain_overlay;
+  }
 
   /// Says what the next pass will leave.
   LLMKIT_DETAIL_INLINE void expect(summary kind) {
@@ -117,12 +135,16 @@ struct wide_row {
     return bits;
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_base_maps() const { return kinds::may_reorder && base_maps != 0; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_overlay() const {
+    return (base_maps & (steps.touching() | steps.masks())) != 0;
+  }
 
   /// Turns clean input into base scores. The current floor is left to the caller.
   LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
     if constexpr (kinds::may_reorder) {
-      if (base_maps != 0) scores = through_base_maps(steps, &shared().changes, base_maps, scores);
+      if (base_maps == 0) return;
+      if (kinds::may_overlay && is_plain_overlay) return shared().changes.template lay_over<kinds>(scores);
+      scores = through_base_maps(steps, &shared().changes, base_maps, scores);
     }
   }
 
@@ -135,7 +157,7 @@ struct wide_row {
     return scores;
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const { return clean(widen<T>(load_bits(input + id))); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const { return clean(widen<T>(load_bits<Team::input>(input + id))); }
 
   /// The base score of one entry. The current floor is left to the caller.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const {
@@ -149,10 +171,7 @@ struct wide_row {
   /// Calls `visit(span)` for runs of tiles that are short enough for the storage.
   template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each_span(Visit visit) const {
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int begin = 0; begin < tiles(); begin += resident_tiles) {
-      visit(tile_span{begin, smaller(begin + resident_tiles, tiles())});
-    }
+    split_for_storage({0, tiles()}, visit);
   }
 
   /// Collective. Lists the tiles that are `wanted`, so that the team can share them evenly wherever they lie.

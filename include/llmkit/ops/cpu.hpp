@@ -51,7 +51,7 @@ struct detail::executor<cpu> {
                   "llmkit::cpu needs infinity, NaN and sums in order: build this file without -ffast-math");
 #endif
     on.grow(demand_of(chain), input.scores.width);
-    const byte_span overlay{reinterpret_cast<std::byte*>(on.overlay_.data()), on.overlay_.size() * sizeof(tile_bits)};
+    const byte_span overlay = arena_span(on.overlay_.data(), on.overlay_.size() * sizeof(tile_bits));
     const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = on.summaries_.data(), .memory = {overlay, {}}};
     for (int row = 0; row < input.scores.count; ++row) {
       run_row(serial_team{}, *on.storage_, chain, input, job, row, whole);

@@ -110,8 +110,8 @@ struct detail::executor<gpu> {
       grid.tickets = reinterpret_cast<std::uint32_t*>(scratch);
       grid.summaries = reinterpret_cast<float*>(scratch + ticket_bytes);
       grid.floats_per_row = summary_floats(width, wanted.moments);
-      grid.far_memory = aligned_for_arena({scratch + before_far, bytes - before_far}).data;
-      grid.far_bytes_per_row = of_row.total();
+      grid.far_memory = arena_span(scratch + before_far, bytes - before_far).data;
+      grid.far_bytes_per_row = static_cast<std::uint32_t>(of_row.total());
     }
     return grid;
   }

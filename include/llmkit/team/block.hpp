@@ -41,7 +41,17 @@ class block_team : public warp_team<Threads> {
     return own_warp::sum(of_earlier_warp) + own_warp::exclusive_sum(value);
   }
 
+  LLMKIT_DETAIL_INLINE int count(int value) const { return count_in_warps(value, size()); }
+
+  LLMKIT_DETAIL_INLINE int count_before(int value) const {
+    return count_in_warps(value, rank() - own_warp::rank()) + own_warp::exclusive_sum(value);
+  }
+
  private:
+  LLMKIT_DETAIL_INLINE int count_in_warps(int value, int threads) const {
+    return own_warp::count(static_cast<int>(across_warps(static_cast<std::uint64_t>(own_warp::count(value)), threads)));
+  }
+
   /// Hands lane `i` the value of warp `i` if that warp is among the first `threads`, and 0 otherwise.
   LLMKIT_DETAIL_INLINE std::uint64_t across_warps(std::uint64_t of_own_warp, int threads) const {
     sync();  // a slow warp may still be reading the previous round

@@ -4,11 +4,13 @@
 #if defined(__CUDACC__)
 
 #include <cstdint>
+#include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
 
 struct cuda_threads {
   static constexpr std::uint32_t whole_warp = ~0u;
+  static constexpr input_place input = input_place::read_only;
 
   // Knowing that these are small spares the sign fix-ups of every division.
   __device__ static std::uint32_t index() { return at_most_1024(threadIdx.x); }
@@ -67,6 +69,8 @@ struct cuda_threads {
 
 /// A block of a user's kernel, which may have any shape.
 struct users_block_threads : cuda_threads {
+  static constexpr input_place input = input_place::anywhere;
+
   __device__ static std::uint32_t index() {
     return at_most_1024((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x);
   }
@@ -75,7 +79,7 @@ struct users_block_threads : cuda_threads {
 };
 
 /// One warp of a user's kernel, as a block of its own.
-struct users_warp_threads : cuda_threads {
+struct users_warp_threads : users_block_threads {
   __device__ static std::uint32_t index() { return users_block_threads::index() % 32; }
   __device__ static constexpr std::uint32_t count() { return 32; }
   __device__ static bool has_whole_warps() {

@@ -127,11 +127,18 @@ LLMKIT_DETAIL_INLINE float max_of_numbers(float a, float b) {
 #endif
 }
 
-/// Copies 16 bytes from an address that is aligned to 16. A device function's row may lie in shared memory, or
-/// have been written by the same kernel, so this is no read-only load.
+/// Where a row lies.
+enum class input_place : std::uint8_t {
+  read_only,  ///< In global memory that nothing writes before the reading thread has read it.
+  anywhere,   ///< Perhaps in shared memory, or written by the same kernel. Streaming from it is 4% slower.
+};
+
+/// Copies 16 bytes from an address that is aligned to 16.
+template <input_place Place>
 LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
 #if defined(__CUDA_ARCH__)
-  const uint4 vector = *static_cast<const uint4*>(from);
+  const auto* address = static_cast<const uint4*>(from);
+  const uint4 vector = Place == input_place::read_only ? __ldg(address) : *address;
   words[0] = vector.x;
   words[1] = vector.y;
   words[2] = vector.z;
@@ -145,10 +152,11 @@ template <class T>
 using bits_of = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>;
 
 /// The bits of one score.
-template <class T>
+template <input_place Place = input_place::anywhere, class T>
 LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
 #if defined(__CUDA_ARCH__)
-  return *reinterpret_cast<const bits_of<T>*>(from);
+  const auto* address = reinterpret_cast<const bits_of<T>*>(from);
+  return Place == input_place::read_only ? __ldg(address) : *address;
 #else
   bits_of<T> bits = 0;
   std::memcpy(&bits, from, sizeof bits);
@@ -157,9 +165,10 @@ LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
 }
 
 /// Starts to fetch the cache line at `address`.
+template <input_place Place = input_place::anywhere>
 LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
 #if defined(__CUDA_ARCH__)
-  asm volatile("prefetch.L2 [%0];" : : "l"(address));
+  if (Place == input_place::read_only || __isGlobal(address)) asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 #elif defined(__GNUC__)
   __builtin_prefetch(address);
   asm volatile("");  // GCC drops the call of a function that only prefetches
@@ -179,6 +188,13 @@ LLMKIT_DETAIL_INLINE float widen_half(std::uint32_t bits) {
   const float magnitude = cuda::std::bit_cast<float>(rebased + (is_subnormal & 1u << 23)) -
                           cuda::std::bit_cast<float>(is_subnormal & 113u << 23);
   return cuda::std::bit_cast<float>(cuda::std::bit_cast<std::uint32_t>(magnitude) | (bits & 0x8000u) << 16);
+#endif
+}
+
+/// Makes the compiler forget what `object` holds.
+LLMKIT_DETAIL_INLINE void forget([[maybe_unused]] void* object) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("" : : "l"(object) : "memory");
 #endif
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <llmkit/core/config.hpp>
 #include <llmkit/core/keys.hpp>
+#include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
 
@@ -16,6 +17,7 @@ class serial_team {
   static constexpr int tile_lanes = 1;
   /// How many neighbouring threads run in step.
   static constexpr int warp_size = 1;
+  static constexpr input_place input = input_place::anywhere;
 
   [[nodiscard]] LLMKIT_HOST_DEVICE static int rank() { return 0; }
   [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int size() { return 1; }
@@ -30,9 +32,13 @@ class serial_team {
   LLMKIT_HOST_DEVICE static bool any(bool flag) { return flag; }
   LLMKIT_HOST_DEVICE static key max(key value) { return value; }
   LLMKIT_HOST_DEVICE static std::uint64_t sum(std::uint64_t value) { return value; }
+  LLMKIT_HOST_DEVICE static int count(int value) { return value; }
 
   /// The sum over the threads of lower rank.
   LLMKIT_HOST_DEVICE static std::uint64_t exclusive_sum(std::uint64_t /*value*/) { return 0; }
+
+  /// The same for counts, in half the instructions.
+  LLMKIT_HOST_DEVICE static int count_before(int /*count*/) { return 0; }
 
   /// Combines the values of each `Lanes` neighbours in a fixed tree. Only the caller's warp takes part.
   template <int Lanes, class T, class Combine>

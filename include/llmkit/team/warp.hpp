@@ -5,6 +5,7 @@
 #include <cuda/std/bit>
 #include <llmkit/core/config.hpp>
 #include <llmkit/core/keys.hpp>
+#include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
 
@@ -13,6 +14,7 @@ class warp_team {
  public:
   static constexpr int tile_lanes = 8;
   static constexpr int warp_size = 32;
+  static constexpr input_place input = Threads::input;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static int rank() { return static_cast<int>(Threads::index() % 32u); }
   [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int size() { return warp_size; }
@@ -28,6 +30,9 @@ class warp_team {
     return key{high} << 32 | max_word(own_high == high ? static_cast<std::uint32_t>(value) : 0);
   }
 
+  /// For counts, whose sum fits a word.
+  LLMKIT_DETAIL_INLINE static int count(int value) { return static_cast<int>(sum_word(static_cast<std::uint32_t>(value))); }
+
   LLMKIT_DETAIL_INLINE static std::uint64_t sum(std::uint64_t value) {
     constexpr int piece_bits = 27;  // 32 such pieces add up within a word
     std::uint64_t total = 0;
@@ -38,11 +43,12 @@ class warp_team {
     return total;
   }
 
-  LLMKIT_DETAIL_INLINE static std::uint64_t exclusive_sum(std::uint64_t value) {
-    std::uint64_t inclusive = value;
+  template <class T>
+  LLMKIT_DETAIL_INLINE static T exclusive_sum(T value) {
+    T inclusive = value;
     LLMKIT_DETAIL_UNROLL
     for (int distance = 1; distance < warp_size; distance *= 2) {
-      const std::uint64_t below = move(inclusive, [&](std::uint32_t w) { return Threads::shuffle_up(w, distance); });
+      const T below = move(inclusive, [&](std::uint32_t w) { return Threads::shuffle_up(w, distance); });
       if (rank() >= distance) inclusive += below;
     }
     return inclusive - value;
