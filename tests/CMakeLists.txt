@@ -4,23 +4,59 @@ add_library(llmkit_test_options INTERFACE)
 target_include_directories(llmkit_test_options INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(llmkit_test_options INTERFACE llmkit::llmkit llmkit_warnings)
 
-# Backends. Each compiles the engine once, for all the programs that use it.
+# Backends. A kernel whose chain is put together at run time takes over half a minute to compile, so each is compiled
+# once, for all programs, and only for the types listed here. backend/backend.hpp says what serves the others.
 
-add_library(llmkit_test_memory STATIC backend/stored_matrix.cpp)
+add_library(llmkit_test_memory STATIC backend/backend.cpp backend/stored_matrix.cpp)
 target_link_libraries(llmkit_test_memory PUBLIC llmkit_test_options)
 
-add_library(llmkit_test_cpu_backend STATIC backend/cpu_backend.cpp)
-target_link_libraries(llmkit_test_cpu_backend PUBLIC llmkit_test_memory)
+# Each remaining argument is "<chain> <score type> <operation>...", and becomes a source file of its own.
+function(llmkit_compile_calls target place header extension)
+  foreach(entry IN LISTS ARGN)
+    string(MAKE_C_IDENTIFIER "${entry}" name)
+    string(REPLACE " " ", " types "${entry}")
+    set(source "${CMAKE_CURRENT_BINARY_DIR}/calls/${target}/${name}.${extension}")
+    file(CONFIGURE OUTPUT "${source}" @ONLY CONTENT [[
+#include "backend/compile_call.hpp"
+#include "@header@"
+namespace llmkit_test::calls {
+const compiled<@place@, @types@> @name@;
+}
+]])
+    target_sources(${target} PRIVATE "${source}")
+  endforeach()
+  target_link_libraries(${target} PUBLIC llmkit_test_memory)
+endfunction()
 
-foreach(backend IN ITEMS llmkit_test_gpu_backend llmkit_test_fast_math_backend)
-  add_library(${backend} STATIC backend/gpu_sample.cu backend/gpu_apply.cu)
-  target_link_libraries(${backend} PUBLIC llmkit_test_memory CUDA::cudart_static)
-endforeach()
+set(common_calls
+  "mixed_chain f32 sample apply"
+  "ten_stage_chain f32 sample"
+  "classic_chain f32 sample"
+  "classic_chain f16 apply_in_kind"
+  "classic_chain bf16 apply_in_kind score_tokens")
+
+add_library(llmkit_test_cpu_backend OBJECT backend/cpu_backend.cpp)
+llmkit_compile_calls(llmkit_test_cpu_backend lk::cpu llmkit/sampling.hpp cpp ${common_calls}
+  "dynamic_chain f16 sample apply score_tokens"
+  "dynamic_chain bf16 sample apply score_tokens"
+  "dynamic_chain f32 sample apply score_tokens")
+
+add_library(llmkit_test_gpu_backend OBJECT)
+llmkit_compile_calls(llmkit_test_gpu_backend lk::gpu llmkit/sampling.hpp cu ${common_calls}
+  "dynamic_chain f32 sample apply"
+  "dynamic_chain f32 score_tokens"
+  "dynamic_chain bf16 sample apply"
+  "dynamic_chain f16 sample")
+target_link_libraries(llmkit_test_gpu_backend PUBLIC CUDA::cudart_static)
 target_compile_options(llmkit_test_gpu_backend PRIVATE -lineinfo) # for compute-sanitizer's reports
-target_compile_options(llmkit_test_fast_math_backend PRIVATE --use_fast_math)
-target_compile_definitions(llmkit_test_fast_math_backend PRIVATE LLMKIT_TEST_FAST_MATH)
 
-add_executable(llmkit-cases cases/main.cpp cases/translate.cpp)
+add_library(llmkit_test_fast_math_backend OBJECT)
+llmkit_compile_calls(llmkit_test_fast_math_backend lk::gpu llmkit/sampling.hpp cu "dynamic_chain f32 sample apply")
+target_link_libraries(llmkit_test_fast_math_backend PUBLIC CUDA::cudart_static)
+target_compile_options(llmkit_test_fast_math_backend PRIVATE --use_fast_math)
+target_compile_definitions(llmkit_test_fast_math_backend INTERFACE LLMKIT_TEST_FAST_MATH)
+
+add_executable(llmkit-cases cases/main.cpp cases/stages.cpp cases/translate.cpp)
 target_link_libraries(llmkit-cases PRIVATE llmkit_test_cpu_backend llmkit_test_gpu_backend nlohmann_json::nlohmann_json)
 foreach(place IN ITEMS cpu gpu)
   add_test(NAME cases.${place} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/cases" COMMAND sh -c
@@ -32,14 +68,22 @@ endforeach()
 # What all test programs share.
 
 add_library(llmkit_test_support STATIC
+  reference/cuts.cpp
+  reference/history.cpp
   reference/row.cpp
+  reference/statistics.cpp
   reference/verdict.cpp
   support/checks.cpp
+  support/chooser.cpp
   support/doctest_main.cpp
   support/engine_tour.cpp
   support/random_cases.cpp
+  support/random_stages.cpp
   support/row_shapes.cpp
-  support/stages.cpp
+  support/stages/cuts.cpp
+  support/stages/feedback.cpp
+  support/stages/touches.cpp
+  support/stages/users.cpp
   support/test_case.cpp)
 target_link_libraries(llmkit_test_support PUBLIC llmkit_test_memory doctest::doctest)
 target_compile_definitions(llmkit_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
@@ -62,15 +106,22 @@ function(llmkit_add_tests prefix program)
   endforeach()
 endfunction()
 
-set(core_tests # they need no stage of a user's
+set(core_tests # they need nothing but `sample` and `apply` with a dynamic chain
   properties/bad_values_test.cpp
   properties/distribution_test.cpp
+  properties/feedback_test.cpp
+  properties/history_test.cpp
   properties/known_answers_test.cpp
-  properties/random_chains_test.cpp)
+  properties/random_chains_test.cpp
+  properties/stage_answers_test.cpp)
 set(property_tests
   ${core_tests}
   properties/bad_input_test.cpp
+  properties/bad_stages_test.cpp
+  properties/chain_forms_test.cpp
   properties/invariance_test.cpp
+  properties/run_lengths_test.cpp
+  properties/score_tokens_test.cpp
   properties/users_stages_test.cpp
   properties/wide_rows_test.cpp)
 llmkit_add_test_bodies(llmkit_property_tests ${property_tests})
@@ -86,15 +137,18 @@ llmkit_add_tests(cpu llmkit-test-cpu ${property_tests} ${host_tests})
 
 set(fiber_tests fibers/emulation_test.cpp fibers/engine_test.cpp fibers/team_test.cpp)
 add_executable(llmkit-test-fibers
-  fibers/block.cpp fibers/fiber.cpp fibers/full_block.cpp fibers/small_block.cpp fibers/main.cpp ${fiber_tests})
+  fibers/block.cpp fibers/fiber.cpp fibers/fiber_backend.cpp fibers/main.cpp ${fiber_tests})
+llmkit_compile_calls(llmkit-test-fibers "fiber_place<true>" fibers/fiber_place.hpp cpp
+  "mixed_chain f32 sample apply score_tokens"
+  "dynamic_chain bf16 sample")
 target_link_libraries(llmkit-test-fibers PRIVATE llmkit_test_support)
 llmkit_add_tests(fibers llmkit-test-fibers ${fiber_tests})
 
 # On the GPU. These are skipped where there is none.
 
-set(gpu_tests gpu/graph_test.cpp gpu/launch_shape_test.cpp gpu/memory_test.cpp gpu/tour_test.cpp)
+set(gpu_tests gpu/graph_test.cpp gpu/in_kernel_test.cpp gpu/launch_shape_test.cpp gpu/memory_test.cpp gpu/tour_test.cpp)
 llmkit_add_test_bodies(llmkit_gpu_tests ${gpu_tests})
-add_executable(llmkit-test-gpu gpu/main.cpp gpu/slow_copy.cu)
+add_executable(llmkit-test-gpu gpu/main.cpp gpu/own_kernels.cu gpu/slow_copy.cu)
 target_link_libraries(llmkit-test-gpu PRIVATE llmkit_test_gpu_backend llmkit_property_tests llmkit_gpu_tests)
 llmkit_add_tests(gpu llmkit-test-gpu ${property_tests} ${gpu_tests})
 
@@ -104,9 +158,10 @@ llmkit_add_tests(fast_math llmkit-test-fast-math ${core_tests})
 
 foreach(tool IN ITEMS memcheck racecheck initcheck synccheck)
   add_test(NAME sanitizer.${tool} COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/gpu/sanitize.sh" ${tool}
-    $<TARGET_FILE:llmkit-test-gpu> "--source-file=*/gpu/tour_test.cpp")
+    $<TARGET_FILE:llmkit-test-gpu> "--source-file=*/gpu/tour_test.cpp,*/gpu/in_kernel_test.cpp")
   set_tests_properties(sanitizer.${tool} PROPERTIES LABELS sanitizer SKIP_RETURN_CODE 77 TIMEOUT 600
     ENVIRONMENT_MODIFICATION "PATH=path_list_append:${CUDAToolkit_BIN_DIR}")
 endforeach()
 
 add_subdirectory(compile)
+add_subdirectory(text)

@@ -1,4 +1,4 @@
-// The few types of chain that the tests run. Each costs seconds of compiling for every score type and operation.
+// The few types of chain that the tests run. Each costs up to a minute of compiling for every score type and operation.
 #pragma once
 
 #include <llmkit/sampling.hpp>
@@ -9,23 +9,29 @@
 
 namespace llmkit_test {
 
+using lk::dynamic_chain;
+
 /// The chain that most users write.
 using classic_chain = decltype(lk::temperature(1) | lk::top_k(0) | lk::top_p(1) | lk::min_p(0));
 
-/// Users' stages, which are off until they are set, with room for built-in ones before, between and after them.
-using mixed_links =
-    std::tuple<lk::dynamic_chain,  //
-               user::switched<user::add_table>, user::switched<user::soft_cap>, user::switched<user::top_a>,
-               lk::dynamic_chain,  //
-               user::fold, user::remove_below, user::switched<user::near_best>, lk::dynamic_chain>;
+/// What a local app runs.
+using ten_stage_chain =
+    decltype(lk::chain(lk::repetition_penalty(1, {}), lk::frequency_penalty(0, {}), lk::dry(0, {}), lk::top_n_sigma(0),
+                       lk::top_k(0), lk::typical(1), lk::top_p(1), lk::min_p(0), lk::xtc(0, 0), lk::temperature(1)));
 
-inline auto join(const mixed_links& links) {
-  return std::apply([](const auto&... link) { return lk::chain(link...); }, links);
+/// Users' stages, which are off until they are set.
+using users_links =
+    std::tuple<user::switched<user::add_table>, user::switched<user::soft_cap>, user::switched<user::top_a>,
+               user::favour, user::own_mask, user::fold, user::switched<user::centre_on_mean>, user::remove_below,
+               user::echo, user::observe, user::switched<user::near_best>>;
+
+/// Users' stages, with built-in ones before them and a chain of each row's own after them.
+inline auto join(const dynamic_chain& before, const users_links& own, const lk::row_chains& after) {
+  return std::apply([&](const auto&... link) { return lk::chain(before, link..., after); }, own);
 }
 
-using mixed_chain = decltype(join({}));
+using mixed_chain = decltype(join({}, {}, std::declval<lk::row_chains>()));
 
-/// Only `dynamic_chain` is compiled for 16-bit scores.
-using any_chain = std::variant<lk::dynamic_chain, classic_chain, mixed_chain>;
+using any_chain = std::variant<dynamic_chain, classic_chain, ten_stage_chain, mixed_chain>;
 
 }  // namespace llmkit_test

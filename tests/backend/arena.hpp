@@ -1,6 +1,8 @@
 // Arrays in a backend's memory.
 #pragma once
 
+#include <any>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -44,9 +46,18 @@ class arena {
     return values;
   }
 
+  /// What `make` returned when this arena first saw `key`.
+  template <class Make>
+  auto once(const std::shared_ptr<const void>& key, Make make) {
+    std::any& made = made_[key];
+    if (!made.has_value()) made = make();
+    return std::any_cast<decltype(make())>(made);
+  }
+
  private:
   backend* on_;
   std::vector<std::shared_ptr<void>> held_;
+  std::map<std::shared_ptr<const void>, std::any> made_;
 };
 
 }  // namespace llmkit_test

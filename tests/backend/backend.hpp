@@ -7,6 +7,8 @@
 #include <llmkit/sampling.hpp>
 #include <memory>
 #include <new>
+#include <optional>
+#include <span>
 #include <variant>
 
 #include "backend/any_chain.hpp"
@@ -17,12 +19,34 @@ namespace llmkit_test {
 inline constexpr int exit_skipped = 77;
 
 using any_matrix = std::variant<lk::row_span<float>, lk::row_span<__half>, lk::row_span<__nv_bfloat16>>;
+using any_ids = std::variant<std::span<const std::int32_t>, std::span<const std::int64_t>>;
 
 struct any_input {
   any_matrix scores;
   std::variant<std::monostate, const std::int32_t*, const std::int64_t*> first_rows = {};
 };
 
+struct sample_call {
+  lk::rng noise = {};
+  lk::sample_outputs out = {};
+};
+
+struct apply_call {
+  std::optional<lk::rng> noise = {};
+  any_matrix out = {};
+};
+
+struct score_call {
+  std::optional<lk::rng> noise = {};
+  any_ids tokens = {};
+  lk::score_outputs out = {};
+};
+
+/// An operation, with its arguments but for the chain and the input.
+using any_call = std::variant<sample_call, apply_call, score_call>;
+
+/// Only some mixes of types are compiled for a backend. In place of another, it runs the call on the same values as
+/// floats, or else with its dynamic chain as part of a mixed one. If neither is compiled, it throws `std::logic_error`.
 class backend {
  public:
   virtual ~backend() = default;
@@ -33,14 +57,28 @@ class backend {
   /// Copies in either direction, after the operations so far, and waits until it is done.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
 
-  virtual void sample(const any_chain& chain, const any_input& logits, const lk::rng& noise,
-                      const lk::sample_outputs& out) = 0;
+  void sample(const any_chain& chain, const any_input& logits, const lk::rng& noise, const lk::sample_outputs& out) {
+    run(chain, logits, sample_call{noise, out});
+  }
 
-  /// `out` holds floats, or the type of `in`.
-  virtual void apply(const any_chain& chain, const any_input& in, const any_matrix& out) = 0;
+  void apply(const any_chain& chain, const any_input& in, const any_matrix& out,
+             const std::optional<lk::rng>& noise = {}) {
+    run(chain, in, apply_call{noise, out});
+  }
+
+  void score_tokens(const any_chain& chain, const any_input& logits, const any_ids& tokens,
+                    const lk::score_outputs& out, const std::optional<lk::rng>& noise = {}) {
+    run(chain, logits, score_call{noise, tokens, out});
+  }
 
   /// Whether the operations were compiled with `--use_fast_math`.
   [[nodiscard]] virtual bool has_fast_math() const { return false; }
+
+ private:
+  void run(const any_chain& chain, const any_input& input, const any_call& call);
+
+  /// Returns false if the call is not compiled for these types.
+  virtual bool try_run(const any_chain& chain, const any_input& input, const any_call& call) = 0;
 };
 
 class host_backend : public backend {

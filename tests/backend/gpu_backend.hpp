@@ -1,4 +1,4 @@
-// The GPU as a backend. Only its operations need nvcc, and each has a file of its own so that they build in parallel.
+// The GPU as a backend. Only its calls need nvcc; see `compile_call.hpp`.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "backend/backend.hpp"
+#include "backend/dispatch.hpp"
 
 namespace llmkit_test {
 
@@ -23,6 +23,8 @@ inline bool has_gpu() {
 /// Has a stream of its own, which does not wait for the default stream: work that strays there races, and shows.
 class gpu_backend final : public backend {
  public:
+  explicit gpu_backend(bool has_fast_math = false) : has_fast_math_(has_fast_math) {}
+
   std::shared_ptr<void> allocate(std::size_t bytes) override {
     void* memory = nullptr;
     expect_success(cudaMalloc(&memory, bytes));
@@ -34,10 +36,7 @@ class gpu_backend final : public backend {
     expect_success(cudaStreamSynchronize(stream()));
   }
 
-  void sample(const any_chain& chain, const any_input& logits, const lk::rng& noise,
-              const lk::sample_outputs& out) override;
-  void apply(const any_chain& chain, const any_input& in, const any_matrix& out) override;
-  [[nodiscard]] bool has_fast_math() const override;
+  [[nodiscard]] bool has_fast_math() const override { return has_fast_math_; }
 
   [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
 
@@ -45,12 +44,17 @@ class gpu_backend final : public backend {
   lk::gpu& place() { return place_; }
 
  private:
+  bool try_run(const any_chain& chain, const any_input& input, const any_call& call) override {
+    return dispatch(place_, chain, input, call);
+  }
+
   static std::shared_ptr<CUstream_st> make_stream() {
     cudaStream_t stream = nullptr;
     expect_success(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     return {stream, cudaStreamDestroy};
   }
 
+  bool has_fast_math_;
   std::shared_ptr<CUstream_st> stream_ = make_stream();
   lk::gpu place_{stream()};
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <llmkit/sampling.hpp>
 
 namespace lk = llmkit;
@@ -60,6 +61,98 @@ struct near_best {
   int min_keep = 1;
   LLMKIT_HOST_DEVICE auto cut(const lk::row_stats& row) const {
     return lk::keep_at_least(row.max - distance).min_keep(min_keep);
+  }
+};
+
+/// Touches ids with amounts of its own, and changes the other ids too. It is off for a row without ids.
+struct favour {
+  struct mentions {
+    lk::id_view ids;
+    [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return ids.size(); }
+    LLMKIT_HOST_DEVICE lk::touch operator[](int i) const { return {ids[i], amount_at(i)}; }
+  };
+
+  LLMKIT_HOST_DEVICE static float amount_at(int i) {
+    return i % 3 == 2 ? -0.75f : 0.25f * static_cast<float>(1 + i % 3);
+  }
+
+  lk::id_list ids = {};
+  int most_ids = 0;
+  float others_lose = 0;
+  LLMKIT_HOST_DEVICE mentions touches(int row) const { return {ids[row]}; }
+  int max_touches() const { return most_ids; }
+  LLMKIT_HOST_DEVICE float operator()(float score, lk::coord /*at*/, lk::tally seen) const {
+    return score + (seen.sum + 4 * seen.largest);
+  }
+  LLMKIT_HOST_DEVICE float operator()(float score, lk::coord /*at*/) const { return score - others_lose; }
+};
+
+/// Adds the length of the run that a token would continue, so that a test can read it off the score.
+struct echo {
+  lk::history past = {};
+  lk::id_list breakers = {};
+  int at_least = 1;
+  int at_most = INT32_MAX;
+  LLMKIT_HOST_DEVICE lk::repeats touches(int row) const { return {past[row], breakers[row], at_least, at_most}; }
+  lk::id_list max_touches() const { return past.tokens; }
+  LLMKIT_HOST_DEVICE float operator()(float score, lk::coord /*at*/, lk::tally run) const {
+    return score + run.largest;
+  }
+};
+
+/// The least that a mask can be.
+struct own_mask {
+  lk::mask_list words = {};
+  LLMKIT_HOST_DEVICE lk::mask_view mask(int row) const { return words[row]; }
+};
+
+/// Picks a map by the row's statistics: it moves the mean to 0.
+struct centre_on_mean {
+  static constexpr lk::stats needs = lk::stats::spread;
+
+  struct shift {
+    static constexpr bool keeps_order = true;
+    float by = 0;
+    LLMKIT_HOST_DEVICE float operator()(float score, lk::coord /*at*/) const { return score - by; }
+  };
+
+  LLMKIT_HOST_DEVICE shift adapt(const lk::row_stats& row) const { return {row.mean}; }
+};
+
+/// Changes no score. After a draw it writes down the token, and the statistics of the row that it saw.
+struct observe {
+  static constexpr lk::stats needs = lk::stats::max | lk::stats::entropy | lk::stats::count | lk::stats::spread;
+
+  struct statistics {
+    float max = 0;
+    float max_logprob = 0;
+    float entropy = 0;
+    float mean = 0;
+    float deviation = 0;
+    int count = 0;
+  };
+
+  struct notes {
+    statistics row = {};
+    lk::coord token = {};
+    float logprob = 0;
+    int draws = 0;
+  };
+
+  struct writer {
+    static constexpr bool keeps_order = true;
+    notes* to = nullptr;
+    statistics row = {};
+    LLMKIT_HOST_DEVICE float operator()(float score, lk::coord /*at*/) const { return score; }
+    LLMKIT_HOST_DEVICE void after_draw(lk::coord token, float logprob) const {
+      *to = {row, token, logprob, to->draws + 1};
+    }
+  };
+
+  lk::row_state<notes> state = {};
+  LLMKIT_HOST_DEVICE bool off(int row) const { return state[row] == nullptr; }
+  LLMKIT_HOST_DEVICE writer adapt(const lk::row_stats& row) const {
+    return {state[row.index], {row.max, row.max_logprob, row.entropy, row.mean, row.deviation, row.count}};
   }
 };
 

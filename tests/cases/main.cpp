@@ -1,8 +1,11 @@
 // llmkit-cases --on cpu|gpu: reads one JSON case a line, and prints one JSON answer a line or {"error": "..."}.
 //
 // It lets a program in any language check the library. It only translates; the public API does all computing.
+// To spare compiling, a GPU's `score_tokens` gets 16-bit inputs as the same values in float, and so does its `apply`
+// for float16. `sample` always reads the case's `dtype`, and so does everything on the CPU.
 #include <cstdint>
 #include <iostream>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -19,16 +22,20 @@ json next_step(json step) {
   return step;
 }
 
-/// Case: `logits`, `stages`; optionally `dtype`, `seed`, `step`, `draws`.
+/// Case: `logits`, `stages`; optionally `dtype`, `history`, `prompt_length`, `seed`, `step`, `draws`.
 /// Answer: `tokens` and `logprobs` [row][draw]; for the first draw, `scores` [row][id] and `dead` [row].
 json answer_sample(backend& on, const json& question) {
   arena memory(on);
   const matrix rows = matrix_from(question.at("logits"));
   const stored_matrix logits(memory, rows, {.type = dtype_from(question.value("dtype", "f32"))});
-  const lk::dynamic_chain chain = chain_from(question.at("stages"), memory);
+  const lk::dynamic_chain chain = chain_from(question, memory);
+
+  const auto seed = param_from<std::uint64_t>(question.value("seed", json(0)), memory);
+  json step = question.value("step", json(0));
 
   const stored_matrix scores(memory, rows);
-  on.apply(chain, {logits.view()}, scores.view());
+  on.apply(chain, {logits.view()}, scores.view(),
+           lk::rng{.seed = seed, .step = param_from<std::uint64_t>(step, memory)});
 
   const auto tokens = memory.uninitialised<std::int32_t>(rows.size());
   const auto logprobs = memory.uninitialised<float>(rows.size());
@@ -37,8 +44,6 @@ json answer_sample(backend& on, const json& question) {
   matrix all_logprobs(rows.size());
   std::vector<bool> dead;
 
-  const auto seed = param_from<std::uint64_t>(question.value("seed", json(0)), memory);
-  json step = question.value("step", json(0));
   for (int draw = 0; draw < question.value("draws", 1); ++draw, step = next_step(step)) {
     on.sample(chain, {logits.view()}, {.seed = seed, .step = param_from<std::uint64_t>(step, memory)},
               {.tokens = tokens, .logprobs = logprobs, .status = status});
@@ -51,10 +56,44 @@ json answer_sample(backend& on, const json& question) {
       {"tokens", all_tokens}, {"logprobs", to_json(all_logprobs)}, {"scores", to_json(scores.read())}, {"dead", dead}};
 }
 
+template <class T>
+std::vector<std::vector<T>> in_rows(const std::vector<T>& flat, std::int64_t count) {
+  const std::int64_t width = std::ssize(flat) / count;
+  std::vector<std::vector<T>> rows(count);
+  for (std::int64_t r = 0; r < count; ++r) rows[r].assign(flat.begin() + r * width, flat.begin() + (r + 1) * width);
+  return rows;
+}
+
+/// Case: `logits`, `stages`, `targets`, `top`; optionally `dtype`, `history`, `prompt_length`.
+/// Answer: `logprobs` and `ranks` [row]; `top_ids` and `top_logprobs` [row][top].
+json answer_score_tokens(backend& on, const json& question) {
+  arena memory(on);
+  const matrix rows = matrix_from(question.at("logits"));
+  const stored_matrix logits(memory, rows, {.type = dtype_from(question.value("dtype", "f32"))});
+  const std::span<const std::int64_t> targets = memory.copy_of(numbers_from<std::int64_t>(question.at("targets")));
+
+  const std::int64_t count = std::ssize(rows);
+  const std::int64_t top = question.at("top").get<std::uint16_t>();
+  const auto logprobs = memory.uninitialised<float>(count);
+  const auto ranks = memory.uninitialised<std::int32_t>(count);
+  const auto top_ids = memory.uninitialised<std::int32_t>(count * top);
+  const auto top_logprobs = memory.uninitialised<float>(count * top);
+  on.score_tokens(chain_from(question, memory), {logits.view()}, targets,
+                  {.logprobs = logprobs,
+                   .ranks = ranks,
+                   .top_ids = lk::rows(top_ids, count, top),
+                   .top_logprobs = lk::rows(top_logprobs, count, top)});
+  return {{"logprobs", to_json(memory.read(logprobs))},
+          {"ranks", memory.read(ranks)},
+          {"top_ids", in_rows(memory.read(top_ids), count)},
+          {"top_logprobs", to_json(in_rows(memory.read(top_logprobs), count))}};
+}
+
 json answer(backend& on, const std::string& line) try {
   const json question = json::parse(line);
   const std::string op = question.at("op");
   if (op == "sample") return answer_sample(on, question);
+  if (op == "score_tokens") return answer_score_tokens(on, question);
   throw std::invalid_argument("unknown op: " + op);
 } catch (const std::exception& error) {
   return {{"error", error.what()}};

@@ -40,8 +40,11 @@ lk::param<T> param_from(const json& value, arena& memory) {
 
 matrix matrix_from(const json& rows);
 dtype dtype_from(const json& name);
-lk::dynamic_chain chain_from(const json& stages, arena& memory);
 
+/// The `stages` of a case, with its `history` and `prompt_length`, and fresh states.
+lk::dynamic_chain chain_from(const json& question, arena& memory);
+
+json to_json(const std::vector<float>& numbers);
 json to_json(const matrix& rows);
 
 }  // namespace llmkit_test::cases

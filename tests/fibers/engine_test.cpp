@@ -1,6 +1,7 @@
 // The engine as a GPU runs it: right by the reference, and the same to the bit for any block, split and schedule.
 #include <doctest/doctest.h>
 
+#include <array>
 #include <llmkit/engine/tuning.hpp>
 
 #include "fibers/fiber_backend.hpp"
@@ -32,10 +33,12 @@ TEST_CASE("the engine tour, on blocks") {
 }
 
 TEST_CASE("random chains, on blocks") {
-  for (int number = 0; number < 300; ++number) {
+  for (int number = 0; number < 360; ++number) {
     dice random = dice_for(number);
-    const auto make = number % 2 == 0 ? random_case : random_case_with_users_stages;
-    check_on_blocks(make(random, random_width(random)), 1, 1, random);
+    const std::array makers{random_case, random_case_with_every_stage, random_case_with_users_stages};
+    test_case call = makers[number % makers.size()](random, random_width(random));
+    if (number % makers.size() == 2) call.top = 20;  // only the fibers compile `score_tokens` for users' stages
+    check_on_blocks(call, 1, 1, random);
   }
 }
 
@@ -43,12 +46,13 @@ TEST_CASE("apply in place, on blocks") {
   dice random = dice_for(0);
   for (test_case& call : engine_tour()) {
     call.first_rows.reset();
+    call.storage.type = dtype::f32;
     INFO(call);
     for (const auto make : {make_full_block, make_small_block, make_small_block}) {
       const auto on = make({.splits = random_splits(random), .schedule = random.bits()});
       stored_case stored(*on, call);
       const matrix expected = stored.apply(call.storage);
-      on->apply(stored.chain, stored.input, stored.input.scores);
+      on->apply(stored.chain, stored.input, stored.input.scores, stored.noise);
       CHECK(difference(stored.scores.read(), expected) == "");
     }
   }

@@ -16,7 +16,7 @@ struct fiber_launch {
 /// A block of a GPU from sm_80 on. The schedule picks one of the sizes that the library launches.
 std::unique_ptr<backend> make_full_block(fiber_launch launch);
 
-/// A block of two warps, with the instructions of sm_75.
+/// A block of two warps, or of three, as a user's kernel may have.
 std::unique_ptr<backend> make_small_block(fiber_launch launch);
 
 }  // namespace llmkit_test

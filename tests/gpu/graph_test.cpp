@@ -2,10 +2,12 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "gpu/fixtures.hpp"
 #include "gpu/slow_copy.hpp"
+#include "support/chooser.hpp"
 #include "support/refusal.hpp"
 
 namespace llmkit_test {
@@ -84,6 +86,56 @@ TEST_CASE_FIXTURE(graph_fixture, "one graph serves every batch up to its size") 
     call.first_rows = rows;
     CHECK(difference(out.read(), expected()) == "");
   }
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "a row's chain can be replaced between replays of one graph") {
+  constexpr int length = 5000;
+  dice random = dice_for(1);
+  const history source{periodic_text(length, 4000, 0, random, [&] { return random.below(splittable_width); })};
+  const lk::history past = source.store(stored.memory);
+  const std::vector<dynamic_chain> kinds{
+      {},
+      lk::temperature(0),
+      lk::presence_penalty(5, past) | lk::top_k(40),
+      lk::dry(9, past) | lk::typical(0.5f),
+      lk::bitmask(stored.memory.filled(splittable_width / 32, 0x0101'0101)) | lk::top_p(0.9f)};
+  std::vector<draws> alone;
+  for (const dynamic_chain& kind : kinds) {
+    stored.chain = kind;
+    alone.push_back(stored.sample());
+  }
+
+  const auto chains = stored.memory.filled(count, dynamic_chain());
+  const mixed_chain chain = join({}, {}, {lk::per_row(chains), length});
+  stored.chain = chain;
+  on.place().reserve(chain, count, splittable_width);
+  const graph captured = capture_sample();
+  CHECK(captured.nodes() == 1);
+
+  std::vector<int> kind_of(count);
+  for (int replay = 0; replay < 30; ++replay) {
+    const int changed = random.below(count);
+    kind_of[changed] = random.below(std::ssize(kinds));
+    lk::validate(on.place(), kinds[kind_of[changed]], count);
+    stored.memory.write(chains.subspan(changed, 1), {kinds[kind_of[changed]]});
+    captured.replay();
+    const draws got = out.read();
+    for (int row = 0; row < count; ++row) {
+      CHECK(got.tokens[row] == alone[kind_of[row]].tokens[row]);
+      CHECK(got.logprobs[row] == alone[kind_of[row]].logprobs[row]);
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "score_tokens can be captured") {
+  reserve(count, splittable_width);
+  const std::vector<std::int64_t> tokens = expected().tokens;
+  const std::span<const std::int64_t> given = stored.memory.copy_of(tokens);
+  const auto ranks = stored.memory.filled<std::int64_t>(count, unwritten);
+  const graph captured(on.stream(), [&] { on.score_tokens(stored.chain, stored.input, given, {.ranks = ranks}); });
+  CHECK(captured.nodes() == 1);
+  captured.replay();
+  CHECK(stored.memory.read(ranks) == stored.score(tokens, 0).ranks);
 }
 
 TEST_CASE_FIXTURE(graph_fixture, "apply can be captured, after a reserve for a larger batch") {

@@ -31,9 +31,10 @@ TEST_CASE("the engine tour gives the same bits at every launch shape") {
 
 TEST_CASE("random chains give the same bits at every launch shape") {
   gpu_backend on;
-  for (int number = 0; number < 20; ++number) {
+  for (int number = 0; number < 60; ++number) {
     dice random = dice_for(number);
-    check_at_every_split(on, random_case(random, random.one_of({16'384, 17'001, 50'257, 128'256})));
+    const auto make = number % 3 == 0 ? random_case : random_case_with_every_stage;
+    check_at_every_split(on, make(random, random.one_of({16'384, 17'001, 50'257, 128'256})));
   }
 }
 
@@ -45,7 +46,8 @@ TEST_CASE("launches that follow each other without a pause do not mix their summ
   const test_case calls[] = {flat_batch(count, 50'257, 0), flat_batch(count, 50'257, 1)};
   stored_case stored[] = {{on, calls[0]}, {on, calls[1]}};
   force_splits(on, 1);
-  const std::vector<std::int64_t> whole[] = {stored[0].sample_tokens_only(), stored[1].sample_tokens_only()};
+  const std::vector<std::int64_t> whole[] = {stored[0].sample_tokens_only().tokens,
+                                             stored[1].sample_tokens_only().tokens};
 
   const auto tokens = stored[0].memory.filled<std::int64_t>(std::size_t{count} * launches, unwritten);
   std::vector<std::int64_t> expected;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpu/fixtures.hpp"
+#include "support/chooser.hpp"
 #include "support/refusal.hpp"
 #include "support/text.hpp"
 
@@ -26,19 +27,27 @@ bool gpu_reaches_pageable_memory() {
 TEST_CASE("the caller's scratch may hold anything, and nothing past it is written") {
   constexpr std::size_t guard_bytes = 4096;
   dice random = dice_for(0);
+  std::vector<test_case> calls;
   for (const int width : {1000, splittable_width, 270'000}) {
-    const test_case call = flat_batch(3, width);
+    calls.push_back(flat_batch(3, width));
+    const history past{periodic_text(60'000, 50'000, 0, random, [&] { return random.below(width); })};
+    calls.push_back(calls.back());
+    calls.back().chain = {bitmask(std::vector<std::uint32_t>(width / 32, 0x7777'7777)),
+                          frequency_penalty(0.1f, past, {9, 50'000}), dry(1, past), top_n_sigma(3)};
+  }
+  for (const test_case& call : calls) {
     const results expected = run(under_test(), call);
-    const std::size_t bytes = lk::scratch_bytes(lk::chain(), call.count(), width);
     for (const bool all_ones : {false, true}) {
       gpu_backend on;
       stored_case stored(on, call);
+      const std::size_t bytes =
+          lk::scratch_bytes(std::get<dynamic_chain>(stored.chain), call.count(), std::ssize(call.rows[0]));
       std::vector<std::uint8_t> garbage(bytes + guard_bytes);
       for (auto& byte : garbage) byte = all_ones ? 0xff : static_cast<std::uint8_t>(random.bits());
       const auto scratch = stored.memory.copy_of(garbage);
       on.place() = lk::gpu(on.stream(), scratch.first(bytes));
 
-      CAPTURE(width);
+      INFO(call);
       CHECK(difference(run(stored), expected) == "");
       CHECK(stored.memory.read(scratch.last(guard_bytes)) == std::vector(garbage.end() - guard_bytes, garbage.end()));
     }
@@ -80,6 +89,8 @@ TEST_CASE("host memory is refused, unless the GPU can reach it") {
   const lk::dynamic_chain host_chain = lk::top_k(lk::per_row(ints));
   CHECK_REFUSED("logits points to host memory", on.sample(stored.chain, on_host, {}, out.all()));
   CHECK_REFUSED("top_k: k points to host memory", on.sample(host_chain, stored.input, {}, out.all()));
+  CHECK_REFUSED("ban: ids points to host memory", lk::validate(on.place(), lk::ban(ints), 1));
+  CHECK_REFUSED("dry: history points to host memory", lk::validate(on.place(), lk::dry(1, {ints}), 1));
   CHECK_REFUSED("rng: step points to host memory",
                 on.sample(stored.chain, stored.input, {.step = lk::on_device(ints)}, out.all()));
   CHECK_REFUSED("tokens points to host memory", on.sample(stored.chain, stored.input, {}, {.tokens = ints}));

@@ -13,13 +13,23 @@ TEST_CASE("the engine tour matches the reference, on whole rows and on shared on
       force_splits(on, splits);
       check_against_reference(on, call);
     }
-    if (call.storage.type == dtype::f32) continue;
+  }
+}
 
-    // The checks above write floats. Writing 16-bit scores takes other kernels.
-    stored_case stored(on, call);
-    const matrix expected = stored.apply({.type = call.storage.type});
-    on.apply(stored.chain, stored.input, stored.input.scores);
-    CHECK(difference(stored.scores.read(), expected) == "");
+TEST_CASE("16-bit scores are written in place, on whole rows and on shared ones") {
+  for (const dtype type : {dtype::f16, dtype::bf16}) {
+    for (const int splits : {3, 1}) {
+      gpu_backend on;
+      force_splits(on, splits);
+      test_case call = flat_batch(2, splittable_width + 1);
+      call.storage.type = type;
+      stored_case stored(on, call);
+      stored.chain = lk::temperature(2) | lk::top_k(lk::per_row(stored.memory.copy_of<int>({50, 5000}))) |
+                     lk::top_p(0.9f) | lk::min_p(0);
+      const matrix expected = stored.apply({.type = type});
+      on.apply(stored.chain, stored.input, stored.input.scores);
+      CHECK(difference(stored.scores.read(), expected) == "");
+    }
   }
 }
 

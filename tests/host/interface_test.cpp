@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "backend/any_chain.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 namespace llmkit_test {
@@ -32,6 +32,13 @@ static_assert(is_a_k<int> && is_a_k<std::size_t> && is_a_k<per_row_of<const std:
 static_assert(!is_a_k<double> && !is_a_k<float> && !is_a_k<bool>, "top_k(0.9) was meant to be top_p(0.9)");
 static_assert(!is_a_k<per_row_of<float*>>);
 static_assert(!std::is_convertible_v<per_row_of<int*>, lk::param<float>>);
+
+static_assert(std::is_convertible_v<std::vector<int>&, lk::id_list> &&
+              std::is_convertible_v<std::span<const long>, lk::id_list>);
+static_assert(!std::is_convertible_v<const int*, lk::id_list>, "a pointer does not say how long its list is");
+static_assert(!std::is_convertible_v<std::vector<int>, lk::id_list> &&
+              !std::is_convertible_v<std::span<float>, lk::id_list>);
+static_assert(!std::is_convertible_v<std::span<std::int64_t>, lk::mask_list>, "a mask's words have 32 bits");
 
 static_assert(may_be_viewed<std::vector<float>&> && may_be_viewed<std::span<const float>>);
 static_assert(!may_be_viewed<std::vector<float>>, "a view of a temporary would dangle");
@@ -62,7 +69,7 @@ TEST_CASE("a user's map and rule join a static chain") {
 
 TEST_CASE("arrays may be containers, spans, built-in arrays or pointers, and rows any mdspan") {
   const std::vector<float> logits{0, 9, 1, 7, 2, 3};
-  const lk::dynamic_chain greedy = lk::temperature(0);
+  const auto greedy = lk::temperature(0);
   lk::cpu on;
 
   std::vector<int> in_vector(2);
@@ -86,13 +93,48 @@ TEST_CASE("arrays may be containers, spans, built-in arrays or pointers, and row
   CHECK_REFUSED("logits has its entries 2 apart", lk::sample(on, greedy, columns, {}, in_vector));
 }
 
-TEST_CASE("a dynamic chain may be appended to itself, and apply may narrow its scores") {
+TEST_CASE("a dynamic chain may be appended to itself") {
   lk::dynamic_chain chain = lk::temperature(0.5f);
   chain |= chain;
+  std::array<float, 2> row{1, -inf};
+  under_test().apply(chain, {lk::rows(row, 1, 2)}, lk::rows(row, 1, 2));  // whose dynamic chain is compiled already
+  CHECK(row == std::array<float, 2>{4, -inf});
+}
+
+TEST_CASE("apply may narrow its scores") {
   const std::array<float, 3> logits{1, 1e5f, -inf};
   std::array<__half, 3> left{};
-  lk::apply(lk::cpu{}, chain, lk::rows(logits, 1, 3), lk::rows(left, 1, 3));
+  lk::apply(lk::cpu{}, lk::temperature(0.25f), lk::rows(logits, 1, 3), lk::rows(left, 1, 3));
   CHECK(std::vector<float>(left.begin(), left.end()) == std::vector<float>{4, 65504, -inf});
+}
+
+TEST_CASE("validate refuses what an operation would") {
+  const std::vector<float> two(2, 1);
+  const lk::dynamic_chain chain = lk::top_k(5) | lk::temperature(lk::per_row(two));
+  CHECK_NOTHROW(lk::validate(lk::cpu{}, chain, 2));
+  CHECK_REFUSED("temperature has size 2", lk::validate(lk::cpu{}, chain, 3));
+  CHECK_REFUSED("has -1 rows", lk::validate(lk::cpu{}, chain, -1));
+}
+
+TEST_CASE("a static chain of 33 stages is refused wherever it is given") {
+  const auto twice = [](const auto& chain) { return chain | chain; };
+  const auto longest = twice(twice(twice(twice(twice(lk::top_k(5))))));
+  CHECK_NOTHROW(lk::validate(lk::cpu{}, longest, 1));
+  const auto too_long = longest | lk::top_k(5);
+  CHECK_REFUSED("chain has 33 stages", lk::validate(lk::cpu{}, too_long, 1));
+  CHECK_REFUSED("chain has 33 stages", lk::scratch_bytes(too_long, 1, 10));
+  CHECK_REFUSED("chain has 33 stages", lk::workspace_bytes(too_long, 10));
+  CHECK_REFUSED("would have 33 stages", lk::dynamic_chain(too_long));
+}
+
+TEST_CASE("stages that share a history share its scratch") {
+  const std::vector<int> tokens(2048);
+  const std::vector<int> others(2048);
+  const auto one = lk::presence_penalty(1, {tokens});
+  CHECK(lk::workspace_bytes(lk::top_k(5) | lk::typical(0.9f), 128'256) == 0);
+  CHECK(lk::scratch_bytes(one | lk::frequency_penalty(1, {tokens}), 64, 128'256) ==
+        lk::scratch_bytes(one, 64, 128'256));
+  CHECK(lk::scratch_bytes(one | lk::frequency_penalty(1, {others}), 64, 128'256) > lk::scratch_bytes(one, 64, 128'256));
 }
 
 TEST_CASE("scratch is under a tenth of the input, and enough for any smaller batch") {

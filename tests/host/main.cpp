@@ -6,4 +6,6 @@ llmkit_test::backend& llmkit_test::under_test() {
   return *cpu;
 }
 
+std::unique_ptr<llmkit_test::backend> llmkit_test::fresh_backend() { return make_cpu_backend(); }
+
 int main(int argc, char** argv) { return llmkit_test::run_tests(argc, argv); }

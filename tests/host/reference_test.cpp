@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <utility>
 
 #include "reference/philox.hpp"
 #include "support/checks.hpp"
@@ -19,7 +20,7 @@ TEST_CASE("the reference's Philox gives Random123's known answers") {
 
 TEST_CASE("the checks reject a result that is slightly wrong") {
   dice random(1);
-  test_case call{.chain = {temperature(0.7f), top_k(400), top_p(0.99f)}};
+  test_case call{.chain = {temperature(0.7f), top_k(400), top_p(0.99f), mirostat(20, 0.1f, fresh_states(1))}, .top = 5};
   call.add_row("flat", 3000, random);
   results got = run(under_test(), call);
   REQUIRE(fault_in(got, call, false) == "");
@@ -40,7 +41,7 @@ TEST_CASE("the checks reject a result that is slightly wrong") {
     reason = "has the score";
   }
   SUBCASE("a live token that lost the draw") {
-    got.drawn.tokens[0] = got.tokens_only[0] = last_kept;
+    got.drawn.tokens[0] = got.tokens_only.tokens[0] = last_kept;
     reason = "should have lost";
   }
   SUBCASE("a log-probability that is off in its fourth decimal") {
@@ -52,8 +53,20 @@ TEST_CASE("the checks reject a result that is slightly wrong") {
     reason = "status";
   }
   SUBCASE("another token without logprobs") {
-    got.tokens_only[0] = last_kept;
+    got.tokens_only.tokens[0] = last_kept;
     reason = "with and without logprobs";
+  }
+  SUBCASE("a state that is off in its fourth decimal") {
+    got.drawn.states[0][0][0] += 1e-4f;
+    reason = "of state 0";
+  }
+  SUBCASE("a rank that is off by one") {
+    got.scored.ranks[0] += 1;
+    reason = "the rank";
+  }
+  SUBCASE("two of the likeliest tokens in the wrong order") {
+    std::swap(got.scored.top_ids[3], got.scored.top_ids[4]);
+    reason = "score_tokens lists";
   }
   CHECK(doctest::String(fault_in(got, call, false).c_str()) == doctest::Contains(reason));
 }

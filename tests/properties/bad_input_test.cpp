@@ -7,58 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "support/checks.hpp"
-#include "support/refusal.hpp"
+#include "support/valid_call.hpp"
 
 namespace llmkit_test {
-namespace {
-
-/// A valid call of each operation, for a test to spoil.
-class valid_call {
- protected:
-  static constexpr int count = 3;
-  static constexpr int width = 10;
-
-  valid_call() = default;
-  ~valid_call() {
-    CHECK(difference(drawn_.read(), blank_draws_) == "");
-    CHECK(memory.read(floats) == std::vector<float>(floats.size(), unwritten));
-  }
-
-  void sample() const { under_test().sample(chain, input, noise, out); }
-  void apply(const lk::row_span<float>& into) const { under_test().apply(chain, input, into); }
-
-  /// Both operations refuse the call as it stands.
-  void check_both_refuse(const char* reason) const {
-    CHECK_REFUSED(reason, sample());
-    CHECK_REFUSED(reason, apply(lk::rows(floats, count, width)));
-  }
-
-  void check_chain_refused(const char* reason, const lk::dynamic_chain& spoilt) {
-    chain = spoilt;
-    check_both_refuse(reason);
-  }
-
-  arena memory{under_test()};
-  std::span<float> floats = memory.filled<float>(100, unwritten);
-  std::span<float> logits = memory.filled<float>(100, 1);
-  std::span<int> ints = memory.filled(count, 1);
-
- private:
-  stored_draws drawn_{memory, count};
-  draws blank_draws_ = drawn_.read();
-
- protected:
-  any_chain chain = lk::dynamic_chain(lk::top_k(2));
-  any_input input{lk::rows(logits, count, width)};
-  lk::rng noise;
-  lk::sample_outputs out = drawn_.all();
-};
-
-template <class T>
-constexpr T* null = nullptr;
-
-}  // namespace
 
 TEST_CASE_FIXTURE(valid_call, "numbers that a stage cannot use are refused") {
   check_chain_refused("temperature is -0.5", lk::temperature(-0.5f));
@@ -82,7 +33,7 @@ TEST_CASE_FIXTURE(valid_call, "a stage's arrays must exist and cover the rows") 
 TEST_CASE_FIXTURE(valid_call, "a user's stage checks its own arguments") {
   chain_builder builder;
   builder.append_own(user::fold{lk::per_row(logits.first(2))});
-  chain = builder.chain();
+  chain = builder.chain(memory, count);
   check_both_refuse("fold: centre has size 2");
 }
 
@@ -95,7 +46,7 @@ TEST_CASE_FIXTURE(valid_call, "a chain that is too long is refused") {
   chain_builder builder;
   builder.append(longest);
   builder.append_own(user::fold{});
-  chain = builder.chain();
+  chain = builder.chain(memory, count);
   check_both_refuse("stages; it must have at most 32");
 }
 
@@ -135,6 +86,7 @@ TEST_CASE_FIXTURE(valid_call, "the noise's arrays must exist and cover the rows"
   CHECK_REFUSED("rng: seed has size 2", sample());
   noise = {.step = lk::on_device(null<std::uint64_t>)};
   CHECK_REFUSED("rng: step is null", sample());
+  CHECK_REFUSED("rng: step is null", under_test().apply(chain, input, lk::rows(floats, count, width), noise));
 }
 
 TEST_CASE_FIXTURE(valid_call, "sample's outputs must exist and cover the rows") {
@@ -170,11 +122,43 @@ TEST_CASE_FIXTURE(valid_call, "apply's output must have the input's shape, and b
   CHECK_NOTHROW(apply(lk::rows(logits.subspan(width), count, width, 20)));  // other columns of the same matrix
 }
 
+TEST_CASE_FIXTURE(valid_call, "the tokens to score, and the outputs, must exist and cover the rows") {
+  const auto ranks = memory.filled<std::int64_t>(100, unwritten);
+  const lk::score_outputs valid{.logprobs = floats};
+  const auto score = [&](const lk::score_outputs& into, std::span<const int> tokens, const lk::rng& source = {}) {
+    under_test().score_tokens(chain, input, tokens, into, source);
+  };
+  CHECK_REFUSED("tokens has size 2", score(valid, ints.first(2)));
+  CHECK_REFUSED("tokens is null", score(valid, {null<const int>, count}));
+  CHECK_REFUSED("rng: seed has size 2", score(valid, ints, {.seed = lk::per_row(ints.first(2))}));
+  CHECK_REFUSED("has no output", score({}, ints));
+  CHECK_REFUSED("logprobs is null", score({.logprobs = null<float>}, ints));
+  CHECK_REFUSED("logprobs has size 2", score({.logprobs = floats.first(2)}, ints));
+  CHECK_REFUSED("ranks is null", score({.logprobs = floats, .ranks = null<int>}, ints));
+  CHECK_REFUSED("ranks has size 2", score({.ranks = ranks.first(2)}, ints));
+  CHECK_REFUSED("status has size 1", score({.status = memory.filled(1, lk::row_status::ok)}, ints));
+  CHECK_REFUSED("top_ids is null", score({.top_ids = lk::rows(null<int>, count, 5)}, ints));
+  CHECK_REFUSED("top_ids has size 2", score({.top_ids = lk::rows(ranks, 2, 5)}, ints));
+  CHECK_REFUSED("top_logprobs has size 2", score({.top_logprobs = lk::rows(floats, 2, 5)}, ints));
+  CHECK_REFUSED("top_ids has width 1025", score({.top_ids = lk::rows(ranks.data(), count, lk::max_top + 1)}, ints));
+  CHECK_REFUSED("top_logprobs has width 4",
+                score({.top_ids = lk::rows(ranks, count, 5), .top_logprobs = lk::rows(floats, count, 4)}, ints));
+  CHECK_REFUSED("ranks overlaps tokens", score({.ranks = ints}, ints));
+  CHECK_REFUSED("top_logprobs overlaps logprobs",
+                score({.logprobs = floats.subspan(7), .top_logprobs = lk::rows(floats, count, 5)}, ints));
+  CHECK_REFUSED("top_logprobs overlaps logits", score({.top_logprobs = lk::rows(logits, count, 5)}, ints));
+  CHECK(memory.read(ranks) == std::vector<std::int64_t>(ranks.size(), unwritten));
+
+  chain = lk::dynamic_chain(lk::temperature(-1));
+  CHECK_REFUSED("temperature is -1", score(valid, ints));
+}
+
 TEST_CASE_FIXTURE(valid_call, "an empty batch is no mistake, and needs no memory") {
   input = {lk::rows(null<float>, 0, width)};
   chain = lk::dynamic_chain(lk::temperature(lk::per_row(null<float>)));
   CHECK_NOTHROW(sample());
   CHECK_NOTHROW(apply(lk::rows(null<float>, 0, width)));
+  CHECK_NOTHROW(under_test().score_tokens(chain, input, {}, {.logprobs = floats}));
 }
 
 }  // namespace llmkit_test

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/chooser.hpp"
 #include "support/row_shapes.hpp"
 
 namespace llmkit_test {
@@ -41,6 +42,30 @@ TEST_CASE("NaN turns a stage off") {
   check_alike(temperature(in_middle(NAN)), temperature(in_middle(1)));
   check_alike(top_p(in_middle(NAN)), top_p(in_middle(1)));
   check_alike(min_p(in_middle(NAN)), min_p(in_middle(0)));
+}
+
+TEST_CASE("NaN, and a slot outside its array, turn each of the other stages off") {
+  const history past{{3, 4, 3, 4, 3}};
+  const matrix used(3, {6, 1});
+  const auto check_off = [](float off, auto make) {
+    check_alike(make(in_middle(NAN)), make(in_middle(off)));
+    check_alike(make(per_row<float>({0.25f, 0.5f}, {1, -1, 0})), make(in_middle(off)));
+  };
+  check_off(-inf, [](const auto& value) { return above(value); });
+  check_off(1, [](const auto& value) { return typical(value); });
+  check_off(0, [](const auto& value) { return epsilon_cutoff(value); });
+  check_off(0, [](const auto& value) { return eta_cutoff(value); });
+  check_off(0, [](const auto& value) { return top_n_sigma(value); });
+  check_off(0, [](const auto& value) { return xtc(value, 1); });
+  check_off(0, [](const auto& value) { return xtc(0.001f, value); });
+  check_off(1, [](const auto& value) { return dynamic_temperature(value, 0); });
+  check_off(0, [](const auto& value) { return dynamic_temperature(1, value); });
+  check_off(1, [&](const auto& value) { return repetition_penalty(value, past); });
+  check_off(0, [&](const auto& value) { return presence_penalty(value, past); });
+  check_off(0, [&](const auto& value) { return frequency_penalty(value, past); });
+  check_off(0, [&](const auto& value) { return dry(value, past); });
+  check_off(0, [&](const auto& value) { return mirostat(value, 0.1f, used); });
+  check_off(-1, [&](const auto& value) { return adaptive_p(value, 0.9f, used); });
 }
 
 TEST_CASE("a negative temperature is greedy, and a negative top_p keeps the best alone") {
@@ -105,12 +130,35 @@ TEST_CASE("any bits in the arrays leave every token in its row") {
     for (int& value : values) value = static_cast<int>(random.bits()) >> random.below(32);
     return per_row(values);
   };
-  test_case call{.chain = {top_p(any_floats()), temperature(any_floats()), top_k(any_ints()), min_p(any_floats())}};
+  const auto any_states = [&] {
+    matrix states;
+    for (const float value : any_floats().values) states.push_back({value, 1});
+    return states;
+  };
+  const history past{periodic_text(400, 9, 0.02, random, [&] { return random.below(2000); }), any_ints(), any_ints()};
+  test_case call;
+  SUBCASE("the core") {
+    call.chain = {top_p(any_floats()), temperature(any_floats()), top_k(any_ints()), min_p(any_floats())};
+  }
+  SUBCASE("histories") {
+    call.chain = {repetition_penalty(any_floats(), past, {any_ints(), any_ints(), true}),
+                  frequency_penalty(any_floats(), past, {any_ints(), any_ints()}),
+                  dry(any_floats(), past, {any_floats(), any_ints(), any_ints()}), no_repeat_ngram(any_ints(), past)};
+  }
+  SUBCASE("statistics") {
+    call.chain = {dynamic_temperature(any_floats(), any_floats(), any_floats()), top_n_sigma(any_floats()),
+                  xtc(any_floats(), any_floats()), typical(any_floats(), any_ints()),
+                  eta_cutoff(any_floats(), any_ints())};
+  }
+  SUBCASE("states") {
+    call.chain = {mirostat(any_floats(), any_floats(), any_states()),
+                  adaptive_p(any_floats(), any_floats(), any_states())};
+  }
   const auto shapes = row_shapes();
   for (int row = 0; row < rows; ++row) call.add_row(shapes[row % shapes.size()], 2000, random);
 
   const results got = run(under_test(), call);
-  CHECK(got.tokens_only == got.drawn.tokens);
+  CHECK(got.tokens_only.tokens == got.drawn.tokens);
   for (int row = 0; row < rows; ++row) {
     const bool is_live = got.scores[row].at(got.drawn.tokens[row]) != -inf;
     CHECK(is_live != lk::has(got.drawn.status[row], lk::row_status::dead));

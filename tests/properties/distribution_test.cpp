@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/chooser.hpp"
 #include "support/row_shapes.hpp"
 
 namespace llmkit_test {
@@ -37,7 +38,7 @@ double misfit(const std::vector<int>& counts, const reference::row& expected) {
   };
 
   const int draws = std::accumulate(counts.begin(), counts.end(), 0);
-  const double draws_per_mass = draws / expected.mass(expected.possibly());
+  const double draws_per_mass = draws / expected.mass();
   std::vector<bin> bins(1);
   int draws_of_live = 0;
   for (auto each = expected.entries().rbegin(); each != expected.entries().rend(); ++each) {
@@ -67,6 +68,11 @@ TEST_CASE("counts pass a chi-square test that a skewed sampler fails") {
   SUBCASE("after a large k") { call.chain = {top_k(300)}; }
   SUBCASE("after a mass cut on the wide row") { call.chain = {temperature(2), top_p(0.7f)}; }
   SUBCASE("after a threshold") { call.chain = {min_p(0.002f)}; }
+  SUBCASE("in a band") { call.chain = {typical(0.8f)}; }
+  SUBCASE("among touched ids and under a mask") {
+    const history past{periodic_text(400, 400, 0, random, [&] { return random.below(700); })};
+    call.chain = {frequency_penalty(-0.5f, past), bitmask(std::vector<std::uint32_t>(20, 0x7777'7777))};
+  }
   SUBCASE("with consecutive seeds, one for each row") {
     std::vector<std::uint64_t> seeds(rows);
     std::iota(seeds.begin(), seeds.end(), random.below(1000));
@@ -91,7 +97,7 @@ TEST_CASE("a far tail wins its share of the draws") {
   constexpr int steps = 3000;
   std::vector<float> row(1 + tail, -18);
   row[0] = 0;
-  const test_case call{.rows = matrix(rows, row), .seed = dice_for(0).bits(), .storage = {.type = dtype::bf16}};
+  const test_case call{.rows = matrix(rows, row), .seed = dice_for(0).bits()};
 
   const double odds = tail * std::exp(-18.0);
   const double expected = rows * steps * odds / (1 + odds);  // 0.398% of them

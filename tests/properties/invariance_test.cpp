@@ -1,48 +1,22 @@
 // What must not change a single bit of a result.
 #include <doctest/doctest.h>
 
+#include <array>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/chooser.hpp"
 #include "support/random_cases.hpp"
 #include "support/row_shapes.hpp"
 
 namespace llmkit_test {
-namespace {
-
-results of_row(const results& all, int row) {
-  return {{all.scores[row]},
-          {{all.drawn.tokens[row]}, {all.drawn.logprobs[row]}, {all.drawn.status[row]}},
-          {all.tokens_only[row]}};
-}
-
-}  // namespace
-
-TEST_CASE("a static chain gives the bits of the same dynamic chain") {
-  for (int number = 0; number < 150; ++number) {
-    dice random = dice_for(number);
-    test_case call = random_batch(random, random_width(random));
-    call.storage.type = dtype::f32;
-    stored_case stored(under_test(), call);
-    const float t = random.one_of({0.0f, 0.7f, 1.0f, 1.3f});
-    const int k = random.one_of({0, 0, 50, 1000});
-    const float nucleus = random.one_of({0.5f, 0.9f, 1.0f});
-    const float share = random.one_of({0.0f, 0.0f, 0.05f});
-    const classic_chain chain = lk::temperature(t) | lk::top_k(k) | lk::top_p(nucleus) | lk::min_p(share);
-    INFO(call, "; t ", t, ", k ", k, ", top_p ", nucleus, ", min_p ", share);
-
-    stored.chain = chain;
-    const results from_static = run(stored);
-    stored.chain = lk::dynamic_chain(chain);
-    CHECK(difference(from_static, run(stored)) == "");
-  }
-}
 
 TEST_CASE("alignment and stride change no bit") {
   for (int number = 0; number < 100; ++number) {
     dice random = dice_for(number);
-    test_case call = random_case(random, random_width(random));
+    test_case call = (number % 2 == 0 ? random_case : random_case_with_every_stage)(random, random_width(random));
     INFO(call);
     const results as_chosen = run(under_test(), call);
     call.storage.offset = 0;
@@ -53,15 +27,20 @@ TEST_CASE("alignment and stride change no bit") {
 
 TEST_CASE("a row with its own seed gives the same bits alone and anywhere in any batch") {
   constexpr int width = 17'000;
-  const std::vector<std::vector<stage>> chains{
-      {temperature(0.8f)}, {temperature(0.8f), top_k(50), top_p(0.9f)}, {top_p(0.9f)}, {top_k(3000), min_p(0.01f)}};
   dice random = dice_for(0);
+  const history past{periodic_text(4000, 3500, 0, random, [&] { return random.below(width); })};
+  const std::vector<std::vector<stage>> chains{
+      {temperature(0.8f)},
+      {temperature(0.8f), top_k(50), top_p(0.9f)},
+      {top_p(0.9f)},
+      {top_k(3000), min_p(0.01f)},
+      {frequency_penalty(0.3f, past, {100, 3000}), dry(1, past), top_n_sigma(4), xtc(0.002f, 0.5f), typical(0.9f)}};
   test_case pool;
   for (const auto* shape : {"flat", "peaked", "constant", "with NaN", "dead"}) pool.add_row(shape, width, random);
 
   for (const std::vector<stage>& chain : chains) {
     const auto batch_of = [&](const std::vector<std::uint64_t>& members) {
-      test_case call{.chain = chain, .seed = per_row(members), .step = 9};
+      test_case call{.chain = chain, .seed = per_row(members), .step = 9, .top = 5};
       for (const std::uint64_t member : members) call.rows.push_back(pool.rows[member]);
       return call;
     };
@@ -83,22 +62,35 @@ TEST_CASE("a row with its own seed gives the same bits alone and anywhere in any
 }
 
 TEST_CASE("apply gives the same bits in place and into any layout") {
-  for (int number = 0; number < 200; ++number) {
+  for (int number = 0; number < 300; ++number) {
     dice random = dice_for(number);
-    const auto make = number % 3 == 0 ? random_case_with_users_stages : random_case;
-    const test_case call = make(random, random_width(random));
+    const std::array makers{random_case, random_case_with_every_stage, random_case_with_users_stages};
+    const test_case call = makers[number % makers.size()](random, random_width(random));
     INFO(call);
     stored_case stored(under_test(), call);
+    if (call.storage.type != dtype::f32) stored.chain = random_classic_chain(random);  // no other writes 16 bits
     const matrix input = stored.scores.read();
     matrix expected = stored.apply({.type = call.storage.type});
     CHECK(difference(stored.apply({.type = call.storage.type, .offset = 1, .gap = 3}), expected) == "");
 
-    under_test().apply(stored.chain, stored.input, stored.input.scores);
+    under_test().apply(stored.chain, stored.input, stored.input.scores, stored.noise);
     for (int row = 0; row < call.count(); ++row) {
       if (call.is_padding(row)) expected[row] = input[row];
     }
     CHECK(difference(stored.scores.read(), expected) == "");
   }
+}
+
+TEST_CASE("a live score stays finite in a 16-bit output") {
+  const auto left_by = [](float t, const std::vector<float>& row, dtype type) {
+    const test_case call{.rows = {row}, .storage = {.type = type}};
+    stored_case stored(under_test(), call);
+    stored.chain = lk::temperature(t) | lk::top_k(0) | lk::top_p(1) | lk::min_p(0);
+    return stored.apply({.type = type}).at(0);
+  };
+  constexpr float inf = INFINITY;
+  CHECK(left_by(0.25f, {32768, -32768, 1.5f, -inf}, dtype::f16) == std::vector<float>{65504, -65504, 6, -inf});
+  CHECK(left_by(1, {inf, 1.5f, NAN}, dtype::bf16) == std::vector<float>{0x1.fep127f, 1.5f, -inf});
 }
 
 }  // namespace llmkit_test

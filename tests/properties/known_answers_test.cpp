@@ -4,44 +4,12 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/one_row.hpp"
 
 namespace llmkit_test {
-namespace {
-
-using ids = std::vector<int>;
-
-constexpr float inf = INFINITY;
-
-std::vector<float> left_by(const std::vector<stage>& chain, const std::vector<float>& row, dtype type = dtype::f32) {
-  const test_case call{.rows = {row}, .chain = chain, .storage = {.type = type}};
-  return stored_case(under_test(), call).apply({.type = type}).at(0);
-}
-
-ids kept_by(const std::vector<stage>& chain, const std::vector<float>& row) {
-  ids kept;
-  for (int id = 0; const float score : left_by(chain, row)) {
-    if (score != -inf) kept.push_back(id);
-    ++id;
-  }
-  return kept;
-}
-
-ids first(int count) {
-  ids all(count);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
-std::vector<float> logs_of(std::vector<float> probabilities) {
-  for (float& each : probabilities) each = std::log(each);
-  return probabilities;
-}
-
-}  // namespace
 
 TEST_CASE("ties go to the lower id, and the two zeros tie") {
   CHECK(kept_by({top_k(2)}, {1, 5, 1, 5, 5}) == ids{1, 3});
@@ -87,12 +55,6 @@ TEST_CASE("NaN and -inf are removed and +inf becomes finite, on input and after 
   CHECK(left_by({}, {NAN, inf, -inf, 1}) == std::vector<float>{-inf, FLT_MAX, -inf, 1});
   CHECK(left_by({temperature(0.5f)}, {3e38f, -3e38f, 1}) == std::vector<float>{FLT_MAX, -inf, 2});
   CHECK(kept_by({top_p(0, 4)}, {NAN, 1, -inf, 0}) == ids{1, 3});
-}
-
-TEST_CASE("a live score stays finite in a 16-bit output") {
-  CHECK(left_by({temperature(0.25f)}, {32768, -32768, 1.5f, -inf}, dtype::f16) ==
-        std::vector<float>{65504, -65504, 6, -inf});
-  CHECK(left_by({}, {inf, 1.5f, NAN}, dtype::bf16) == std::vector<float>{0x1.fep127f, 1.5f, -inf});
 }
 
 TEST_CASE("every 16-bit pattern is read as its value") {

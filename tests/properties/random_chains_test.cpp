@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/chooser.hpp"
 #include "support/random_cases.hpp"
 #include "support/row_shapes.hpp"
 
@@ -13,6 +14,27 @@ namespace llmkit_test {
 TEST_CASE("random chains on random rows match the reference") {
   const tally count = check_random_cases(under_test(), 1000, random_case);
   CHECK(count.decided_share() > 0.9);  // or the reference would allow too much to be a test
+}
+
+TEST_CASE("random chains of every stage in any order match the reference") {
+  const tally count = check_random_cases(under_test(), 2000, random_case_with_every_stage);
+  CHECK(count.decided_share() > 0.85);
+}
+
+TEST_CASE("chains of the greatest length, of stages that touch ids, match the reference") {
+  for (int number = 0; number < 20; ++number) {
+    dice random = dice_for(number);
+    test_case call = random_batch(random, 3000);
+    chooser any(call, random);
+    while (std::ssize(call.chain) < lk::max_stages) {
+      const history past = any.past();
+      const id_table few = any.ids(20);
+      call.chain.push_back(random.one_of({presence_penalty(0.25f, past), frequency_penalty(0.125f, past, {3, 16}),
+                                          no_repeat_ngram(3, past), ban(few), logit_bias(few, any.biases(20)),
+                                          top_k(2900 - 50 * static_cast<int>(call.chain.size()))}));
+    }
+    check_against_reference(under_test(), call);
+  }
 }
 
 TEST_CASE("chains of the greatest length match the reference") {
@@ -30,9 +52,23 @@ TEST_CASE("chains of the greatest length match the reference") {
 }
 
 TEST_CASE("each shape of row meets each kind of cut") {
-  const std::vector<stage> cuts{temperature(1), temperature(0),  top_k(50),    top_k(128),
-                                top_k(129),     top_k(5000),     top_p(0.05f), top_p(0.9f, 1, lk::crossing::drop),
-                                min_p(0.02f),   min_p(0.9f, 200)};
+  const std::vector<stage> cuts{temperature(1),
+                                temperature(0),
+                                top_k(50),
+                                top_k(128),
+                                top_k(129),
+                                top_k(5000),
+                                top_p(0.05f),
+                                top_p(0.9f, 1, lk::crossing::drop),
+                                min_p(0.02f),
+                                min_p(0.9f, 200),
+                                typical(0.6f),
+                                typical(0.01f, 100),
+                                epsilon_cutoff(3e-4f),
+                                eta_cutoff(1e-3f),
+                                top_n_sigma(1.5f),
+                                xtc(1e-3f, 1),
+                                dynamic_temperature(1, 0.5f)};
   dice random = dice_for(0);
   for (const dtype type : {dtype::f32, dtype::f16, dtype::bf16}) {
     test_case call{.storage = {.type = type}};

@@ -1,9 +1,11 @@
-// Chains with maps and rules of a user's own, against the reference.
+// Chains with stages of a user's own, against the reference.
 #include <doctest/doctest.h>
 
+#include <cstdint>
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/chooser.hpp"
 #include "support/random_cases.hpp"
 #include "support/row_shapes.hpp"
 
@@ -22,7 +24,11 @@ TEST_CASE("each user's stage works before and after cuts, on wide rows and on sh
   const matrix table(call.count(), make_row("half masked", width, random));
   const std::vector<stage> cuts{top_k(0), top_k(40), top_k(700), top_p(0.8f), min_p(0.01f)};
 
-  for (const stage& own : {add_table(table), soft_cap(30), top_a(0.2f), fold(1), remove_below(0.5f), near_best(3, 2)}) {
+  const auto ids = periodic_text(900, 400, 0.01, random, [&] { return random.below(width); });
+
+  for (const stage& own : {add_table(table), soft_cap(30), top_a(0.2f), favour(ids, 0.5f),
+                           own_mask(std::vector<std::uint32_t>(70, 0x0f0f'1234)), fold(1), centre_on_mean(),
+                           remove_below(0.5f), echo({ids}), observe(call.count()), near_best(3, 2)}) {
     for (const stage& before : cuts) {
       for (const stage& after : cuts) {
         call.chain = {before, temperature(0.5f), own, after};
@@ -40,7 +46,8 @@ TEST_CASE("users' stages that are off change no bit") {
     add_random_stages(call, 2, random);
     const results without = run(under_test(), call);
     call.chain.insert(call.chain.begin() + random.below(3),
-                      {add_table(call.rows, 0), soft_cap(1, 0), top_a(1, 0), fold(per_row<float>({1}, {-1}))});
+                      {add_table(call.rows, 0), soft_cap(1, 0), top_a(1, 0), favour(id_table::by_row({{1}}, {-1}), 1),
+                       own_mask(mask_table::by_row({{0}}, {1})), fold(per_row<float>({1}, {-1})), centre_on_mean(0)});
     INFO(call);
     CHECK(difference(run(under_test(), call), without) == "");
   }

@@ -21,12 +21,15 @@ struct noise {
     return -std::log(id % 128 == tile[1] % 128 ? least : least + exponential(words(id)[0]));
   }
 
+  [[nodiscard]] double coin() const { return uniform(words(0x40000000)[0]); }
+
  private:
   [[nodiscard]] philox_counter words(std::uint32_t index) const {
     return philox({index, stream, low_half(step), high_half(step)}, {low_half(seed), high_half(seed)});
   }
 
-  static double exponential(std::uint32_t word) { return -std::log1p(-std::min((word + 0.5) / 0x1p32, 1 - 0x1p-24)); }
+  static double uniform(std::uint32_t word) { return std::min((word + 0.5) / 0x1p32, 1 - 0x1p-24); }
+  static double exponential(std::uint32_t word) { return -std::log1p(-uniform(word)); }
 };
 
 }  // namespace llmkit_test::reference

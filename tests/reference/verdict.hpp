@@ -16,4 +16,16 @@ std::string fault_in_scores(const row& expected, const std::vector<float>& score
 /// For a token and its log-probability from a row that is not dead.
 std::string fault_in_draw(const row& expected, const noise& source, std::int64_t token, float logprob);
 
+/// What `score_tokens` says of one row.
+struct token_scores {
+  float logprob = 0;
+  std::int64_t rank = 0;
+  std::vector<std::int64_t> top_ids;
+  std::vector<float> top_logprobs;
+};
+
+/// `scores` are those that the library's chain leaves, and have passed `fault_in_scores`.
+std::string fault_in_token_scores(const row& expected, const std::vector<float>& scores, std::int64_t token,
+                                  const token_scores& got);
+
 }  // namespace llmkit_test::reference

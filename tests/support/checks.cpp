@@ -60,9 +60,81 @@ std::string fault_in_row(const results& got, const reference::row& expected, con
   return reference::fault_in_draw(expected, noise, token, logprob);
 }
 
+/// `expected` is null for a row that drew nothing.
+std::string fault_in_states(const draws& got, const test_case& call, int row, const reference::row* expected) {
+  if (expected != nullptr && !expected->is_known()) return "";
+  std::size_t number = 0;
+  for (const stage& each : call.chain) {
+    if (each.state.empty()) continue;
+    const std::vector<float>& fields = got.states.at(number).at(row);
+    const bool learns = expected != nullptr && expected->lessons.at(number);
+    if (!learns && fields != each.state[row]) return text("the state of ", each.name, " changed");
+    const auto right =
+        learns ? expected->lessons[number](static_cast<int>(got.tokens[row])) : std::vector<reference::estimate>();
+    for (std::size_t i = 0; i < right.size(); ++i) {
+      if (right[i].admits(fields[i])) continue;
+      return text("field ", i, " of state ", number, " is ", fields[i], ", not ", right[i].value, " +- ",
+                  right[i].error);
+    }
+    ++number;
+  }
+  return "";
+}
+
+template <class T>
+std::vector<T> part_of(const std::vector<T>& all, int row, std::size_t rows) {
+  const auto each = static_cast<std::ptrdiff_t>(all.size() / rows);
+  return {all.begin() + row * each, all.begin() + (row + 1) * each};
+}
+
+draws draws_of_row(const draws& all, int row) {
+  const std::size_t rows = all.tokens.size();
+  draws own{part_of(all.tokens, row, rows), part_of(all.logprobs, row, rows), part_of(all.status, row, rows)};
+  for (const matrix& states : all.states) own.states.push_back({states[row]});
+  return own;
+}
+
+/// `scores` is what the chain left of the row.
+std::string fault_in_scored(const results& got, int row, const reference::row& expected,
+                            const std::vector<float>& scores) {
+  if (got.scored.tokens.empty()) return "";
+  const scored_tokens own = of_row(got.scored, row);
+  if (own.status[0] != got.drawn.status[row])
+    return text("score_tokens has the status ", static_cast<unsigned>(own.status[0]));
+  return reference::fault_in_token_scores(expected, scores, own.tokens[0],
+                                          {own.logprobs[0], own.ranks[0], own.top_ids, own.top_logprobs});
+}
+
+/// For each row the token that was drawn, one beside it, or any id up to just outside the row.
+std::vector<std::int64_t> tokens_to_score(const test_case& call, std::vector<std::int64_t> drawn) {
+  const int width = static_cast<int>(call.rows.at(0).size());
+  for (int row = 0; row < call.count(); ++row) {
+    dice random(call.noise(row).seed + drawn[row]);
+    drawn[row] = random.one_of<std::int64_t>({drawn[row], drawn[row], drawn[row] + 1, random.below(width + 2) - 1});
+  }
+  return drawn;
+}
+
 }  // namespace
 
-results run(stored_case& stored) { return {stored.apply(), stored.sample(), stored.sample_tokens_only()}; }
+results run(stored_case& stored) {
+  results got{stored.apply(), stored.sample(), stored.sample_tokens_only()};
+  const test_case& call = stored.source();
+  if (call.top && !stored.on().has_fast_math())
+    got.scored = stored.score(tokens_to_score(call, got.drawn.tokens), *call.top);
+  return got;
+}
+
+scored_tokens of_row(const scored_tokens& all, int row) {
+  const std::size_t rows = all.tokens.size();
+  if (rows == 0) return {};
+  return {part_of(all.tokens, row, rows),  part_of(all.logprobs, row, rows),     part_of(all.ranks, row, rows),
+          part_of(all.top_ids, row, rows), part_of(all.top_logprobs, row, rows), part_of(all.status, row, rows)};
+}
+
+results of_row(const results& all, int row) {
+  return {{all.scores[row]}, draws_of_row(all.drawn, row), draws_of_row(all.tokens_only, row), of_row(all.scored, row)};
+}
 
 results run(backend& on, const test_case& call) {
   stored_case stored(on, call);
@@ -78,29 +150,47 @@ std::string difference(const matrix& a, const matrix& b) {
 }
 
 std::string difference(const draws& a, const draws& b) {
+  for (std::size_t i = 0; i < std::min(a.states.size(), b.states.size()); ++i) {
+    if (std::string found = difference(a.states[i], b.states[i]); !found.empty()) return text("state ", i, ": ", found);
+  }
   return first_of({difference_in("tokens", a.tokens, b.tokens), difference_in("logprobs", a.logprobs, b.logprobs),
                    difference_in("status", a.status, b.status)});
 }
 
+std::string difference(const scored_tokens& a, const scored_tokens& b) {
+  return first_of({difference_in("scored logprobs", a.logprobs, b.logprobs), difference_in("ranks", a.ranks, b.ranks),
+                   difference_in("top_ids", a.top_ids, b.top_ids),
+                   difference_in("top_logprobs", a.top_logprobs, b.top_logprobs),
+                   difference_in("scored status", a.status, b.status)});
+}
+
 std::string difference(const results& a, const results& b) {
   return first_of({difference(a.scores, b.scores), difference(a.drawn, b.drawn),
-                   difference_in("tokens_only", a.tokens_only, b.tokens_only)});
+                   difference(a.tokens_only, b.tokens_only), difference(a.scored, b.scored)});
 }
 
 std::string fault_in(const results& got, const test_case& call, bool fast_math, tally* count) {
-  const auto fault_at = [&](int row) {
-    if (call.is_padding(row)) return fault_in_padding(got, row);
+  const auto fault_at = [&](int row) -> std::string {
+    if (call.is_padding(row)) {
+      const std::vector<float> nothing{-INFINITY};
+      return first_of({fault_in_padding(got, row), fault_in_states(got.drawn, call, row, nullptr),
+                       fault_in_scored(got, row, {nothing, {}}, nothing)});
+    }
     const reference::row expected = call.expected(row, fast_math);
     if (count != nullptr) {
       count->rows += 1;
       count->decided += expected.is_known() && expected.surely() == expected.possibly() ? 1 : 0;
     }
-    return fault_in_row(got, expected, call.noise(row));
+    if (std::string fault = fault_in_row(got, expected, call.noise(row)); !fault.empty()) return fault;
+    const reference::row* drawn_from = lk::has(got.drawn.status[row], lk::row_status::dead) ? nullptr : &expected;
+    return first_of(
+        {fault_in_states(got.drawn, call, row, drawn_from), fault_in_scored(got, row, expected, got.scores[row])});
   };
   for (int row = 0; row < call.count(); ++row) {
     if (const std::string fault = fault_at(row); !fault.empty()) return text("row ", row, ": ", fault);
   }
-  return difference_in("with and without logprobs, tokens", got.drawn.tokens, got.tokens_only);
+  const std::string found = difference(draws{got.drawn.tokens, {}, {}, got.drawn.states}, got.tokens_only);
+  return found.empty() ? "" : "with and without logprobs, " + found;
 }
 
 results check_against_reference(backend& on, const test_case& call, tally* count) {

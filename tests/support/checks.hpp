@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,22 +12,31 @@
 
 namespace llmkit_test {
 
-/// The backend that this program tests. The `main` files of the CPU and the GPU define it.
+/// The backend that this program tests. The `main` files of the CPU and the GPU define both.
 backend& under_test();
+
+/// Another of the same kind, which holds no scratch from earlier calls.
+std::unique_ptr<backend> fresh_backend();
 
 /// What the operations give for one case.
 struct results {
   matrix scores;
   draws drawn;
-  std::vector<std::int64_t> tokens_only;  ///< From a call with no other output, which takes other paths.
+  draws tokens_only;          ///< From a call with no other output, which takes other paths.
+  scored_tokens scored = {};  ///< If the case has a `top`.
 };
 
 results run(stored_case& stored);
 results run(backend& on, const test_case& call);
 
+/// The results of one row, as if it had been alone.
+results of_row(const results& all, int row);
+scored_tokens of_row(const scored_tokens& all, int row);
+
 /// Describes the first bit that differs, or returns "".
 std::string difference(const matrix& a, const matrix& b);
 std::string difference(const draws& a, const draws& b);
+std::string difference(const scored_tokens& a, const scored_tokens& b);
 std::string difference(const results& a, const results& b);
 
 /// Counts the rows that were checked, and those of them for which the reference allows only one set of entries.

@@ -1,9 +1,12 @@
 #include "support/engine_tour.hpp"
 
+#include <cmath>
+#include <cstdint>
 #include <initializer_list>
 #include <string_view>
 #include <utility>
 
+#include "support/chooser.hpp"
 #include "support/row_shapes.hpp"
 
 namespace llmkit_test {
@@ -21,6 +24,7 @@ std::vector<test_case> engine_tour() {
     test_case& made =
         tour.emplace_back(test_case{.chain = std::move(chain), .seed = random.bits(), .storage = storage});
     for (const std::string_view shape : shapes) made.add_row(shape, width, random);
+    if (can_score(made)) made.top = 20;
   };
   const auto table = [&](int rows, int width) { return matrix(rows, make_row("flat", width, random)); };
 
@@ -49,10 +53,82 @@ std::vector<test_case> engine_tour() {
 
   // Users' maps that reorder, before and after cuts, and rules that read statistics.
   add(splittable, {"flat", "peaked"}, {add_table(table(2, splittable)), top_a(0.2f), fold(1), top_p(0.6f)});
-  add(splittable, {"flat", "rising"}, {top_k(2000), add_table(table(2, splittable)), top_k(500), fold(3), top_k(7)});
+  add(splittable, {"flat", "rising"}, {top_k(2000), add_table(table(2, splittable)), top_a(1e-3f), fold(3), top_k(7)});
   add(narrow, {"flat", "peaked"},
       {top_k(100), add_table(table(2, narrow)), soft_cap(200), top_a(0.01f), fold(2), near_best(3, 2)});
 
+  // Touched ids: few, before and after a cut; more than shared memory holds; amounts that differ for one id.
+  const auto some_ids = [&](int count, int period, int below) {
+    return periodic_text(count, period, 0.002, random, [&] { return random.below(below + 1); });
+  };
+  const auto any_mask = [&](int width) {
+    std::vector<std::uint32_t> words(width / 32);
+    for (std::uint32_t& word : words) word = random.chance(0.3) ? 0 : static_cast<std::uint32_t>(random.bits());
+    return mask_table(words);
+  };
+  const history chat{some_ids(700, 700, 2000), per_row<int>({700, 333}), 100};
+  const history book{id_table(some_ids(12'000, 12'000, splittable), true)};
+  add(splittable, {"clustered", "flat"},
+      {repetition_penalty(1.3f, chat), presence_penalty(0.5f, chat),
+       frequency_penalty(0.25f, chat, {.skip_prompt = true}), temperature(0.5f), top_k(50), top_p(0.9f)});
+  add(splittable, {"clustered", "few values"}, {top_k(40), presence_penalty(-1, chat), temperature(2), min_p(0.1f)},
+      {.type = dtype::bf16});
+  add(splittable, {"peaked", "half masked"}, {repetition_penalty(1.5f, book), top_p(0.8f)});
+  add(splittable, {"flat"}, {frequency_penalty(0.5f, book, {100, 9000})}, {.type = dtype::bf16, .offset = 1});
+  add(narrow, {"flat", "with NaN"},
+      {logit_bias({3, 9, 3, -1, 7, 3}, {1, 8, 2.5f, 5, -INFINITY, -0.25f}), min_tokens(400, {9}, chat),
+       sequence_bias({5, 1, 2}, {1, 3}, {6, -3}, chat)});
+  add(splittable, {"flat", "mostly masked"},
+      {ban(some_ids(50, 50, splittable)), allow(some_ids(90, 90, splittable)), top_p(0.9f)});
+
+  // Runs: short ones, and those of more than 64 tokens.
+  add(narrow, {"flat"},
+      {dry(0.8f, {some_ids(300, 300, 4)}, {.breakers = {2}}), no_repeat_ngram(3, {some_ids(500, 500, 20)})});
+  const history loop{some_ids(3000, 37, narrow)};
+  add(splittable, {"clustered"},
+      {dry(2, loop, {.base = 1.002f}), no_repeat_ngram(100, {some_ids(400, 7, narrow)}), top_k(20)});
+
+  // Masks: first, after a cut on the wide row, and on a shortlist.
+  add(splittable, {"flat", "peaked"}, {bitmask(any_mask(splittable)), temperature(0.5f), top_k(50), top_p(0.9f)},
+      {.type = dtype::f16});
+  add(splittable, {"flat"}, {top_p(0.9f), bitmask(any_mask(splittable)), presence_penalty(1, chat), min_p(0.01f)});
+  add(narrow, {"flat"}, {top_k(30), bitmask(any_mask(narrow)), top_p(0.9f)});
+
+  // Bands, heads and statistics: on the wide row, from the first pass and later, and on a shortlist.
+  add(splittable, {"flat", "peaked", "few values"}, {typical(0.7f), top_p(0.9f)});
+  add(splittable, {"flat", "peaked"}, {typical(0.001f, per_row<int>({1, 200})), temperature(2)}, {.type = dtype::bf16});
+  add(splittable, {"flat", "peaked", "constant"},
+      {xtc(per_row<float>({2e-4f, 0.01f, 1e-5f}), 1, {0, 1, 2}), top_k(500)});
+  add(splittable, {"flat", "half masked"},
+      {top_n_sigma(3), eta_cutoff(1e-4f), dynamic_temperature(1, 0.5f), epsilon_cutoff(1e-3f)});
+  add(splittable, {"flat", "peaked"}, {dynamic_temperature(1, 0.5f), above(-200), top_n_sigma(5)});
+  add(narrow, {"flat", "peaked", "few values"},
+      {top_k(100), top_n_sigma(4), typical(0.9f), xtc(0.05f, 1), eta_cutoff(0.01f), dynamic_temperature(1, 0.5f)});
+  add(splittable, {"clustered", "peaked"},
+      {repetition_penalty(1.2f, chat), dry(0.8f, loop), top_n_sigma(5), top_k(40), typical(0.95f), top_p(0.95f),
+       min_p(0.01f), xtc(0.1f, 0.5f), temperature(0.8f)});
+
+  // State: learnt from the wide row and from a shortlist, and with ids touched after it, which rebuilds their table.
+  add(splittable, {"flat", "peaked", "dead", "flat"},
+      {mirostat(per_row<float>({7, 3, 3, 3}), 0.1f, fresh_states(4)), temperature(2)});
+  tour.back().first_rows = 3;
+  add(splittable, {"peaked"}, {adaptive_p(0.1f, 0.9f, {{2, 5}})});
+  add(narrow, {"flat"}, {top_k(20), mirostat(4, 0.1f, {{7, 1}}), adaptive_p(0.3f, 0.5f, fresh_states(1)), top_p(0.9f)});
+  add(splittable, {"clustered", "flat"},
+      {presence_penalty(1, chat), mirostat(8, 0.1f, fresh_states(2)), frequency_penalty(0.5f, book), top_k(10)});
+
+  // Users' stages of the other kinds, with a chain of each row's own after them.
+  add(splittable, {"flat", "peaked"},
+      {favour(some_ids(200, 60, splittable), 1), own_mask(any_mask(splittable)), centre_on_mean(), echo(loop, {}, 2, 5),
+       observe(2), presence_penalty(1, chat), top_k(40)});
+
+  // `score_tokens` for no entries, and for more than a shortlist or a row holds.
+  for (const int top : {0, 1024}) {
+    add(splittable, {"flat", "constant", "mostly masked", "dead"}, {});
+    tour.back().top = top;
+  }
+
+  add(spilling, {"clustered"}, {bitmask(any_mask(spilling)), presence_penalty(1, book), top_n_sigma(3), top_k(50)});
   add(spilling, {"peaked"}, {top_k(50), top_p(0.9f)});
   add(spilling, {"flat"}, {top_p(0.5f)}, {.type = dtype::bf16});
   return tour;

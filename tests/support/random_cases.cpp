@@ -1,114 +1,13 @@
 #include "support/random_cases.hpp"
 
-#include <climits>
-#include <cmath>
-#include <cstdint>
-#include <vector>
+#include <utility>
 
+#include "support/chooser.hpp"
+#include "support/random_stages.hpp"
 #include "support/row_shapes.hpp"
 
 namespace llmkit_test {
 namespace {
-
-/// Makes the arguments of stages. Each is made in a statement of its own, because the order in which a call
-/// evaluates its arguments differs between compilers.
-struct chooser {
-  dice& random;
-  int rows;
-  int width;
-
-  /// `value()` for the whole batch or for each row, in any of the forms that a parameter takes.
-  template <class Value>
-  auto any_form(Value value) const {
-    argument<decltype(value())> chosen(value());
-    chosen.how = random.one_of({passed::as_number, passed::on_device, passed::per_row, passed::per_slot});
-    chosen.other_width = random.chance(0.5);
-    const int count = chosen.how == passed::per_row ? rows : chosen.how == passed::per_slot ? 5 : 1;
-    while (std::ssize(chosen.values) < count) chosen.values.push_back(value());
-    for (int row = 0; row < rows && chosen.how == passed::per_slot; ++row) {
-      chosen.slots.push_back(random.chance(0.9) ? random.below(count) : random.one_of({-1, count, INT_MIN, INT_MAX}));
-    }
-    return chosen;
-  }
-
-  /// One of `edges`, or else anything from `low` to `high`.
-  argument<float> real(std::initializer_list<float> edges, float low, float high) const {
-    return any_form(
-        [&] { return random.chance(0.5) ? random.one_of(edges) : static_cast<float>(random.uniform(low, high)); });
-  }
-
-  /// Small and large counts are equally likely.
-  int up_to_width() const { return static_cast<int>(std::pow(width + 1, random.uniform())); }
-
-  argument<int> k() const {
-    return any_form([&] {
-      if (random.chance(0.5)) return up_to_width();
-      return random.one_of({-1, 0, 1, 2, 32, 33, 50, 64, 127, 128, 129, 1024, 1025, width - 1, width, INT_MAX});
-    });
-  }
-
-  argument<int> min_keep() const {
-    if (random.chance(0.6)) return 1;
-    return any_form([&] { return random.one_of({-3, 0, 1, 2, 64, 65, 128, 129, up_to_width(), INT_MAX}); });
-  }
-
-  argument<int> on() const {
-    return any_form([&] { return random.chance(0.9) ? 1 : 0; });
-  }
-
-  matrix table() const {
-    const auto shape = random.one_of({"flat", "few values", "half masked", "rising", "with infinities"});
-    matrix values(rows);
-    for (auto& row : values) row = make_row(shape, width, random);
-    return values;
-  }
-};
-
-using stage_maker = stage (*)(const chooser& any);
-
-constexpr stage_maker built_in_stages[] = {
-    [](const chooser& any) { return temperature(any.real({0, 1e-4f, 0.25f, 0.5f, 0.5f, 1, 2, 2, 64}, 0.2f, 2)); },
-    [](const chooser& any) { return top_k(any.k()); },
-    [](const chooser& any) {
-      const auto p = any.real({0, 1e-6f, 0.5f, 0.9f, 0.95f, 0.999f, 1, 1.5f}, 0, 1);
-      const auto min_keep = any.min_keep();
-      return top_p(p, min_keep, any.random.one_of({lk::crossing::keep, lk::crossing::drop}));
-    },
-    [](const chooser& any) {
-      const auto p = any.real({-1, 0, 1e-20f, 1e-4f, 1e-3f, 0.05f, 1, 2}, 0, 0.5f);
-      return min_p(p, any.min_keep());
-    },
-};
-
-/// A gap stands where `mixed_links` has room for built-in stages.
-constexpr stage_maker users_stages[] = {
-    nullptr,
-    [](const chooser& any) {
-      const matrix table = any.table();
-      return add_table(table, any.on());
-    },
-    [](const chooser& any) {
-      const float cap = any.random.one_of({4.0f, 30.0f, 200.0f});
-      return soft_cap(cap, any.on());
-    },
-    [](const chooser& any) {
-      const auto a = any.real({0, 0.01f, 0.2f, 1, 50}, 0, 1);
-      return top_a(a, any.on());
-    },
-    nullptr,
-    [](const chooser& any) { return fold(any.real({0, 1, 15}, -10, 20)); },
-    [](const chooser& any) { return remove_below(any.real({-200, -95, -2, 0.5f}, -10, 5)); },
-    [](const chooser& any) {
-      const auto distance = static_cast<float>(any.random.uniform(-1, 10));
-      const int min_keep = any.random.one_of({1, 1, 5, 300});
-      return near_best(distance, min_keep, any.on());
-    },
-    nullptr,
-};
-
-chooser chooser_for(const test_case& batch, dice& random) {
-  return {random, batch.count(), static_cast<int>(batch.rows.at(0).size())};
-}
 
 test_case random_batch_of(dtype type, dice& random, int width) {
   test_case batch;
@@ -117,13 +16,17 @@ test_case random_batch_of(dtype type, dice& random, int width) {
   for (int left = width > 20'000 ? 1 : random.one_of({1, 2, 5}); left > 0; --left) {
     batch.add_row(shapes[random.below(std::ssize(shapes))], width, random);
   }
-  const chooser any = chooser_for(batch, random);
+  const chooser any(batch, random);
   const int unused_bits = random.one_of({0, 32});
   batch.seed = any.any_form([&] { return random.bits() >> unused_bits; });
   batch.step = any.any_form([&] { return random.bits() >> unused_bits; });
   batch.wide_integers = random.chance(0.5);
   if (batch.count() > 1 && random.chance(0.2)) batch.first_rows = random.below(batch.count() + 3) - 1;
   return batch;
+}
+
+void ask_for_scores(test_case& call, dice& random) {
+  if (can_score(call) && random.chance(0.5)) call.top = random.one_of({0, 1, 5, 20, 20, 128, 129, 1024});
 }
 
 }  // namespace
@@ -139,26 +42,44 @@ test_case random_batch(dice& random, int width) {
 }
 
 void add_random_stages(test_case& to, int count, dice& random) {
-  for (; count > 0; --count) {
-    to.chain.push_back(built_in_stages[random.below(std::ssize(built_in_stages))](chooser_for(to, random)));
-  }
+  chooser any(to, random);
+  for (; count > 0; --count) to.chain.push_back(random_core_stage(any));
+}
+
+classic_chain random_classic_chain(dice& random) {
+  const float t = random.one_of({0.0f, 0.7f, 1.0f, 1.3f});
+  const int k = random.one_of({0, 0, 50, 1000});
+  const float nucleus = random.one_of({0.5f, 0.9f, 1.0f});
+  const float share = random.one_of({0.0f, 0.0f, 0.05f});
+  return lk::temperature(t) | lk::top_k(k) | lk::top_p(nucleus) | lk::min_p(share);
 }
 
 test_case random_case(dice& random, int width) {
   test_case made = random_batch(random, width);
   add_random_stages(made, random.one_of({0, 1, 1, 1, 2, 2, 3, 4, 6}), random);
+  ask_for_scores(made, random);
+  return made;
+}
+
+test_case random_case_with_every_stage(dice& random, int width) {
+  test_case made = random_batch(random, width);
+  chooser any(made, random);
+  for (int left = random.one_of({1, 1, 2, 2, 3, 4, 6, 10}); left > 0; --left)
+    made.chain.push_back(random_built_in_stage(any));
+  ask_for_scores(made, random);
   return made;
 }
 
 test_case random_case_with_users_stages(dice& random, int width) {
   test_case made = random_batch_of(dtype::f32, random, width);
-  for (const stage_maker make : users_stages) {
-    if (make == nullptr) {
-      add_random_stages(made, random.one_of({0, 0, 1, 1, 2}), random);
-    } else if (random.chance(0.35)) {
-      made.chain.push_back(make(chooser_for(made, random)));
-    }
-  }
+  chooser any(made, random);
+  const auto add_built_in_stages = [&] {
+    for (int left = random.one_of({0, 0, 1, 1, 2, 3}); left > 0; --left)
+      made.chain.push_back(random_built_in_stage(any));
+  };
+  add_built_in_stages();
+  for (stage& own : random_users_stages(any)) made.chain.push_back(std::move(own));
+  add_built_in_stages();
   return made;
 }
 

@@ -1,5 +1,6 @@
 #include "support/test_case.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "support/row_shapes.hpp"
@@ -12,7 +13,10 @@ void test_case::add_row(std::string_view shape, int width, dice& random) {
 }
 
 reference::row test_case::expected(int row, bool fast_math) const {
-  reference::row left(rows.at(row), row, fast_math);
+  reference::row left(rows.at(row), {.index = row,
+                                     .coin = noise(row).coin(),
+                                     .fast_math = fast_math,
+                                     .keeps_merged_order = std::ranges::all_of(chain, &stage::keeps_merged_order)});
   for (const stage& each : chain) each.expect(left);
   return left;
 }
@@ -27,27 +31,43 @@ std::ostream& operator<<(std::ostream& out, const test_case& self) {
   out << self.count() << " x " << self.rows.at(0).size() << ' ' << type_names.at(static_cast<int>(self.storage.type))
       << " (" << self.shapes << "), offset " << self.storage.offset << ", gap " << self.storage.gap;
   if (self.first_rows) out << ", first_rows " << *self.first_rows;
+  if (self.top) out << ", top " << *self.top;
+  if (self.as_row_chains) out << ", as row_chains";
   for (const stage& each : self.chain) out << " | " << each.name;
   return out << "; seed " << self.seed << ", step " << self.step;
 }
 
+bool can_score(const test_case& call) {
+  return call.storage.type != dtype::bf16 && std::ranges::none_of(call.chain, &stage::is_users);
+}
+
+stored_ids::stored_ids(arena& memory, const std::vector<std::int64_t>& ids, bool wide) : memory_(&memory) {
+  if (wide) {
+    ids_ = memory.copy_of(ids);
+  } else {
+    ids_ = memory.copy_of(std::vector<std::int32_t>(ids.begin(), ids.end()));
+  }
+}
+
+std::vector<std::int64_t> stored_ids::read() const {
+  return visit([&](auto stored) {
+    const auto ids = memory_->read(stored);
+    return std::vector<std::int64_t>(ids.begin(), ids.end());
+  });
+}
+
 stored_draws::stored_draws(arena& memory, int count, bool wide_tokens)
     : memory_(&memory),
-      narrow_tokens_(memory.filled<std::int32_t>(wide_tokens ? 0 : count, unwritten)),
-      wide_tokens_(memory.filled<std::int64_t>(wide_tokens ? count : 0, unwritten)),
+      tokens_(memory, std::vector<std::int64_t>(count, unwritten), wide_tokens),
       logprobs_(memory.filled<float>(count, unwritten)),
       status_(memory.filled(count, static_cast<lk::row_status>(unwritten))) {}
 
 lk::sample_outputs stored_draws::all() const {
-  if (wide_tokens_.empty()) return {.tokens = narrow_tokens_, .logprobs = logprobs_, .status = status_};
-  return {.tokens = wide_tokens_, .logprobs = logprobs_, .status = status_};
+  return tokens_.visit(
+      [&](auto tokens) { return lk::sample_outputs{.tokens = tokens, .logprobs = logprobs_, .status = status_}; });
 }
 
-draws stored_draws::read() const {
-  draws all{memory_->read(wide_tokens_), memory_->read(logprobs_), memory_->read(status_)};
-  for (const std::int32_t token : memory_->read(narrow_tokens_)) all.tokens.push_back(token);
-  return all;
-}
+draws stored_draws::read() const { return {tokens_.read(), memory_->read(logprobs_), memory_->read(status_)}; }
 
 stored_case::stored_case(backend& on, const test_case& source)
     : memory(on),
@@ -62,29 +82,58 @@ stored_case::stored_case(backend& on, const test_case& source)
     input.first_rows = memory.filled<std::int32_t>(1, *source.first_rows).data();
   }
   chain_builder builder;
+  if (source.as_row_chains) builder.start_row_chains();
   for (const stage& each : source.chain) each.build(builder, memory);
-  chain = builder.chain();
+  chain = builder.chain(memory, source.count());
+  state_takers_ = builder.state_takers;
+}
+
+std::vector<matrix> stored_case::take_states() {
+  std::vector<matrix> states(state_takers_.size());
+  std::ranges::transform(state_takers_, states.begin(), [](const auto& take) { return take(); });
+  return states;
 }
 
 draws stored_case::sample() {
   arena outputs(*on_);
   const stored_draws out(outputs, source_->count(), source_->wide_integers);
   on_->sample(chain, input, noise, out.all());
-  return out.read();
+  draws drawn = out.read();
+  drawn.states = take_states();
+  return drawn;
 }
 
-std::vector<std::int64_t> stored_case::sample_tokens_only() {
+draws stored_case::sample_tokens_only() {
   arena outputs(*on_);
   const stored_draws out(outputs, source_->count(), source_->wide_integers);
   on_->sample(chain, input, noise, out.tokens_only());
-  return out.read().tokens;
+  return {out.read().tokens, {}, {}, take_states()};
+}
+
+scored_tokens stored_case::score(const std::vector<std::int64_t>& tokens, int top) {
+  arena outputs(*on_);
+  const std::size_t count = source_->count();
+  const stored_ids given(outputs, tokens, source_->wide_integers);
+  const stored_ids ranks(outputs, std::vector<std::int64_t>(count, unwritten), source_->wide_integers);
+  const stored_ids top_ids(outputs, std::vector<std::int64_t>(count * top, unwritten), source_->wide_integers);
+  const auto logprobs = outputs.filled<float>(count, unwritten);
+  const auto top_logprobs = outputs.filled<float>(count * top, unwritten);
+  const auto status = outputs.filled(count, static_cast<lk::row_status>(unwritten));
+
+  lk::score_outputs out{
+      .logprobs = logprobs, .top_logprobs = lk::rows(top_logprobs, source_->count(), top), .status = status};
+  ranks.visit([&](auto ids) { out.ranks = ids; });
+  top_ids.visit([&](auto ids) { out.top_ids = lk::rows(ids, source_->count(), top); });
+  given.visit([&](auto ids) { on_->score_tokens(chain, input, ids, out, noise); });
+  return {given.read(),   outputs.read(logprobs),     ranks.read(),
+          top_ids.read(), outputs.read(top_logprobs), outputs.read(status)};
 }
 
 matrix stored_case::apply(layout out) {
   arena outputs(*on_);
   const std::vector<float> blank(source_->rows.at(0).size(), unwritten);
   const stored_matrix left(outputs, matrix(source_->count(), blank), out);
-  on_->apply(chain, input, left.view());
+  on_->apply(chain, input, left.view(), noise);
   return left.read();
 }
 

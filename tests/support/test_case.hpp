@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <ostream>
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "backend/arena.hpp"
@@ -26,8 +28,10 @@ struct test_case {
   argument<std::uint64_t> step = 0;
   layout storage = {};
   std::optional<int> first_rows = {};
-  bool wide_integers = false;  ///< Whether the tokens and the count of `first_rows` have 64 bits.
-  std::string shapes = {};     ///< For messages.
+  bool wide_integers = false;   ///< Whether ids, ranks and the count of `first_rows` have 64 bits.
+  bool as_row_chains = false;   ///< Whether the chain reaches the library in `row_chains`.
+  std::optional<int> top = {};  ///< If it is set, the checks also call `score_tokens`, for so many entries.
+  std::string shapes = {};      ///< For messages.
 
   void add_row(std::string_view shape, int width, dice& random);
 
@@ -40,6 +44,10 @@ struct test_case {
   friend std::ostream& operator<<(std::ostream& out, const test_case& self);
 };
 
+/// Whether `score_tokens` and `apply` are compiled for this case, and for the same type of score. Sums over scores of
+/// different types may differ in the last bit.
+bool can_score(const test_case& call);
+
 /// What outputs hold before a call.
 inline constexpr int unwritten = -7;
 
@@ -47,6 +55,34 @@ struct draws {
   std::vector<std::int64_t> tokens;
   std::vector<float> logprobs;
   std::vector<lk::row_status> status;
+  std::vector<matrix> states = {};  ///< For each stage with state, the fields that the draw left for each row.
+};
+
+struct scored_tokens {
+  std::vector<std::int64_t> tokens;
+  std::vector<float> logprobs;
+  std::vector<std::int64_t> ranks;
+  std::vector<std::int64_t> top_ids;  ///< Row after row.
+  std::vector<float> top_logprobs;
+  std::vector<lk::row_status> status;
+};
+
+/// An array of 32-bit or of 64-bit ids.
+class stored_ids {
+ public:
+  stored_ids(arena& memory, const std::vector<std::int64_t>& ids, bool wide);
+
+  /// Calls `use` with a span of the one type or the other.
+  template <class Use>
+  auto visit(Use use) const {
+    return std::visit(use, ids_);
+  }
+
+  [[nodiscard]] std::vector<std::int64_t> read() const;
+
+ private:
+  const arena* memory_;
+  std::variant<std::span<std::int32_t>, std::span<std::int64_t>> ids_;
 };
 
 class stored_draws {
@@ -59,13 +95,12 @@ class stored_draws {
 
  private:
   const arena* memory_;
-  std::span<std::int32_t> narrow_tokens_;
-  std::span<std::int64_t> wide_tokens_;
+  stored_ids tokens_;
   std::span<float> logprobs_;
   std::span<lk::row_status> status_;
 };
 
-/// A test may replace any of the public members before a call.
+/// A test may replace any of the public members before a call. Every call starts from the case's own states.
 class stored_case {
  public:
   /// Refers to `source`, which must outlive it.
@@ -73,8 +108,15 @@ class stored_case {
   stored_case(const stored_case&) = delete;
 
   draws sample();
-  std::vector<std::int64_t> sample_tokens_only();
+  draws sample_tokens_only();
   matrix apply(layout out = {});
+  scored_tokens score(const std::vector<std::int64_t>& tokens, int top);
+
+  /// Returns the stages' states as they are now, and puts back the case's own.
+  std::vector<matrix> take_states();
+
+  [[nodiscard]] backend& on() const { return *on_; }
+  [[nodiscard]] const test_case& source() const { return *source_; }
 
   arena memory;
   stored_matrix scores;
@@ -85,6 +127,7 @@ class stored_case {
  private:
   backend* on_;
   const test_case* source_;
+  std::vector<std::function<matrix()>> state_takers_;
 };
 
 }  // namespace llmkit_test

@@ -1,0 +1,86 @@
+// Calls the public operations. CMake writes a source file with one `compiled` object for each mix of types.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/sampling.hpp>
+#include <variant>
+
+#include "backend/dispatch.hpp"
+
+namespace llmkit_test::calls {
+
+using f32 = float;
+using f16 = __half;
+using bf16 = __nv_bfloat16;
+
+// Each operation's `run` returns false if the call is not its own.
+
+struct sample {
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& some_call, auto /*score*/) {
+    const auto* call = std::get_if<sample_call>(&some_call);
+    if (call == nullptr) return false;
+    lk::sample(on, chain, input, call->noise, call->out);
+    return true;
+  }
+};
+
+/// Writes scores of the input's type.
+struct apply_in_kind {
+  template <class Out>
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& some_call, Out /*score*/) {
+    const auto* call = std::get_if<apply_call>(&some_call);
+    const auto* out = call == nullptr ? nullptr : std::get_if<lk::row_span<Out>>(&call->out);
+    if (out == nullptr) return false;
+    if (call->noise) {
+      lk::apply(on, chain, input, *call->noise, *out);
+    } else {
+      lk::apply(on, chain, input, *out);
+    }
+    return true;
+  }
+};
+
+/// Writes floats.
+struct apply {
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& call, auto /*score*/) {
+    return apply_in_kind::run(on, chain, input, call, float{});
+  }
+};
+
+struct score_tokens {
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& some_call, auto /*score*/) {
+    const auto* call = std::get_if<score_call>(&some_call);
+    if (call == nullptr) return false;
+    const auto score = [&](const auto& tokens) {
+      if (call->noise) {
+        lk::score_tokens(on, chain, input, *call->noise, tokens, call->out);
+      } else {
+        lk::score_tokens(on, chain, input, tokens, call->out);
+      }
+    };
+    std::visit(score, call->tokens);
+    return true;
+  }
+};
+
+/// Compiles the operations for one place, chain and type of score, and offers them to that place's backend.
+template <class On, class Chain, class Score, class... Operations>
+class compiled {
+ public:
+  compiled() { compiled_calls<On>().push_back(run); }
+
+ private:
+  static bool run(On& on, const any_chain& some_chain, const any_input& input, const any_call& call) {
+    const auto* chain = std::get_if<Chain>(&some_chain);
+    const auto* view = std::get_if<lk::row_span<Score>>(&input.scores);
+    if (chain == nullptr || view == nullptr) return false;
+    const auto run_on = [&](const auto& rows) { return (Operations::run(on, *chain, rows, call, Score{}) || ...); };
+    if (const auto* count = std::get_if<const std::int32_t*>(&input.first_rows))
+      return run_on(lk::first_rows(*view, *count));
+    if (const auto* count = std::get_if<const std::int64_t*>(&input.first_rows))
+      return run_on(lk::first_rows(*view, *count));
+    return run_on(*view);
+  }
+};
+
+}  // namespace llmkit_test::calls

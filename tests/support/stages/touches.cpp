@@ -1,0 +1,222 @@
+// The stages that read lists and histories.
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "reference/history.hpp"
+#include "support/stages/common.hpp"
+
+namespace llmkit_test {
+namespace {
+
+using reference::row;
+using reference::tokens;
+using reference::weights;
+
+/// Changes the scores of the ids in `found` to `change(score, found[id])`.
+template <class Found, class Change>
+void change_found(const Found& found, row& r, Change change) {
+  r.map_and_sort([&](double score, int id) {
+    const auto own = found.find(id);
+    return own == found.end() ? estimate{score} : change(score, own->second);
+  });
+}
+
+class bias_sums {
+ public:
+  void add(std::int64_t id, double value) {
+    sum& own = sums_[id];
+    own = {own.value + value, own.size + std::abs(value), own.count + 1};
+  }
+
+  void apply_to(row& r) const {
+    change_found(sums_, r,
+                 [](double score, sum own) { return estimate{score + own.value, own.count > 1 ? ulp * own.size : 0}; });
+  }
+
+ private:
+  struct sum {
+    double value = 0;
+    double size = 0;
+    int count = 0;
+  };
+
+  std::unordered_map<std::int64_t, sum> sums_;
+};
+
+void remove_where_listed_is(bool is_listed, tokens ids, row& r) {
+  const std::unordered_set<std::int64_t> listed(ids.begin(), ids.end());
+  r.remove_if([&](int id) { return listed.contains(id) == is_listed; });
+}
+
+/// `change(score, penalty, weights, row)` gives a token's new score.
+template <class Make, class Change>
+stage penalty_stage(const char* name, Make make, const argument<float>& penalty, float off, const history& past,
+                    const window& options, Change change) {
+  return built_in(
+      text(name, "(", penalty, ", ", past, ", sustain ", options.sustain, ", decay ", options.decay,
+           options.skip_prompt ? ", skip_prompt)" : ")"),
+      [=](arena& memory) {
+        return make(penalty.store(memory), past.store(memory),
+                    {options.sustain.store(memory), options.decay.store(memory), options.skip_prompt});
+      },
+      [=](row& r) {
+        const double value = penalty.value_or(r.index(), off);
+        if (value == off || std::isnan(value)) return;
+        const auto seen =
+            reference::weights_in(past.or_empty(r.index(), options.skip_prompt),
+                                  options.sustain.value_or(r.index(), -1), options.decay.value_or(r.index(), 0));
+        change_found(seen, r, [&](double score, weights own) -> estimate { return change(score, value, own, r); });
+      },
+      past.tokens.width());
+}
+
+}  // namespace
+
+stage logit_bias(const id_table& ids, const value_table& values) {
+  return built_in(
+      text("logit_bias(", ids, ", ", values, ")"),
+      [=](arena& memory) { return lk::logit_bias(ids.store(memory), values.store(memory)); },
+      [=](row& r) {
+        const auto own_ids = ids.or_empty(r.index());
+        const auto own_values = values.or_empty(r.index());
+        bias_sums sums;
+        for (std::size_t i = 0; i < std::min(own_ids.size(), own_values.size()); ++i)
+          sums.add(own_ids[i], own_values[i]);
+        sums.apply_to(r);
+      },
+      ids.width());
+}
+
+stage ban(const id_table& ids) {
+  return built_in(
+      text("ban(", ids, ")"), [=](arena& memory) { return lk::ban(ids.store(memory)); },
+      [=](row& r) { remove_where_listed_is(true, ids.or_empty(r.index()), r); }, ids.width());
+}
+
+stage allow(const id_table& ids) {
+  return built_in(
+      text("allow(", ids, ")"), [=](arena& memory) { return lk::allow(ids.store(memory)); },
+      [=](row& r) {
+        if (const tokens own = ids.or_empty(r.index()); !own.empty()) remove_where_listed_is(false, own, r);
+      },
+      ids.width());
+}
+
+stage bitmask(const mask_table& words) {
+  return may_reorder_merged(built_in(
+      text("bitmask(", words, ")"), [=](arena& memory) { return lk::bitmask(words.store(memory)); },
+      [=](row& r) { keep_masked(words, r); }));
+}
+
+stage repetition_penalty(const argument<float>& penalty, const history& past, const window& options) {
+  return penalty_stage("repetition_penalty", lk::repetition_penalty, penalty, 1, past, options,
+                       [](double score, double value, weights own, row& r) -> estimate {
+                         const double full = score > 0 ? score / value : score * value;
+                         if (own.largest == 1) return {full, r.fast_math() ? 2 * ulp * std::abs(full) : 0};
+                         if (std::abs(full) > FLT_MAX) r.give_up();  // in float, the way there overflows
+                         return {score + own.largest * (full - score), 4 * ulp * (std::abs(score) + std::abs(full))};
+                       });
+}
+
+stage presence_penalty(const argument<float>& penalty, const history& past, const window& options) {
+  return penalty_stage("presence_penalty", lk::presence_penalty, penalty, 0, past, options,
+                       [](double score, double value, weights own, row& /*r*/) -> estimate {
+                         return {score - value * own.largest, own.largest == 1 ? 0 : 4 * ulp * std::abs(value)};
+                       });
+}
+
+stage frequency_penalty(const argument<float>& penalty, const history& past, const window& options) {
+  return penalty_stage("frequency_penalty", lk::frequency_penalty, penalty, 0, past, options,
+                       [](double score, double value, weights own, row& /*r*/) -> estimate {
+                         return {score - value * own.sum, 4 * ulp * std::abs(value) * own.sum};
+                       });
+}
+
+stage dry(const argument<float>& multiplier, const history& past, const dry_options& options) {
+  return built_in(
+      text("dry(", multiplier, ", ", past, ", base ", options.base, ", allowed_length ", options.allowed_length,
+           ", last_n ", options.last_n, ", breakers ", options.breakers, ")"),
+      [=](arena& memory) {
+        return lk::dry(multiplier.store(memory), past.store(memory),
+                       {options.base.store(memory), options.allowed_length.store(memory), options.last_n.store(memory),
+                        options.breakers.store(memory)});
+      },
+      [=](row& r) {
+        const double strength = multiplier.value_or(r.index(), 0);
+        const double base = options.base.value_or(r.index(), 0);
+        if (!(strength > 0 && base >= 1)) return;
+        const int allowed = options.allowed_length.value_or(r.index(), 0);
+        const int last_n = options.last_n.value_or(r.index(), -1);
+        const tokens breakers = options.breakers.or_empty(r.index());
+        const tokens all = past.or_empty(r.index());
+
+        auto runs = reference::runs_in(last_n >= 0 && last_n < std::ssize(all) ? all.last(last_n) : all, breakers);
+        std::erase_if(
+            runs, [&](const auto& run) { return run.second < std::max(allowed, 1) || contains(breakers, run.first); });
+        change_found(runs, r, [&](double score, double length) {
+          const double exponent = std::min((length - allowed) * std::log(base), 60.0);
+          const double cost = strength * std::exp(exponent);
+          return estimate{score - cost, (8 + 4 * exponent) * ulp * cost};
+        });
+      },
+      past.tokens.width());
+}
+
+stage no_repeat_ngram(const argument<int>& n, const history& past) {
+  return built_in(
+      text("no_repeat_ngram(", n, ", ", past, ")"),
+      [=](arena& memory) { return lk::no_repeat_ngram(n.store(memory), past.store(memory)); },
+      [=](row& r) {
+        const int length = n.value_or(r.index(), 0);
+        if (length <= 0) return;
+        const auto runs = reference::runs_in(past.or_empty(r.index()), {});
+        r.remove_if([&](int id) { return runs.contains(id) && runs.at(id) >= length - 1; });
+      },
+      past.tokens.width());
+}
+
+stage sequence_bias(const id_table& sequences, const id_table& ends, const value_table& biases, const history& past) {
+  return built_in(
+      text("sequence_bias(", sequences, ", ", ends, ", ", biases, ", ", past, ")"),
+      [=](arena& memory) {
+        return lk::sequence_bias({sequences.store(memory), ends.store(memory)}, biases.store(memory),
+                                 past.store(memory));
+      },
+      [=](row& r) {
+        const auto seen = past.of_row(r.index());
+        if (!seen) return;
+        const tokens all = sequences.or_empty(r.index());
+        const tokens own_ends = ends.or_empty(r.index());
+        const auto own_biases = biases.or_empty(r.index());
+        bias_sums sums;
+        for (std::size_t j = 0; j < std::min(own_ends.size(), own_biases.size()); ++j) {
+          const std::int64_t begin = j == 0 ? 0 : own_ends[j - 1];
+          const std::int64_t end = own_ends[j];
+          if (begin < 0 || begin >= end || end > std::ssize(all)) continue;
+          const tokens start = all.subspan(begin, end - 1 - begin);
+          if (start.size() > seen->size() || !std::ranges::equal(start, seen->last(start.size()))) continue;
+          sums.add(all[end - 1], own_biases[j]);
+        }
+        sums.apply_to(r);
+      },
+      biases.width());
+}
+
+stage min_tokens(const argument<int>& count, const id_table& ids, const history& past) {
+  return built_in(
+      text("min_tokens(", count, ", ", ids, ", ", past, ")"),
+      [=](arena& memory) { return lk::min_tokens(count.store(memory), ids.store(memory), past.store(memory)); },
+      [=](row& r) {
+        const auto generated = past.of_row(r.index(), true);
+        if (generated && std::ssize(*generated) < count.value_or(r.index(), 0)) {
+          remove_where_listed_is(true, ids.or_empty(r.index()), r);
+        }
+      },
+      ids.width());
+}
+
+}  // namespace llmkit_test
