@@ -1,6 +1,7 @@
 // Views of the caller's one-dimensional arrays, made from pointers, spans or containers.
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -96,7 +97,7 @@ class input_array {
       : data_(array.data),
         size_(array.size < INT32_MAX ? static_cast<std::int32_t>(array.size) : INT32_MAX),
         element_bytes_(sizeof(T)),
-        is_signed_(std::is_signed_v<T>) {
+        is_signed_(std::is_signed_v<T> ? 1 : 0) {
     static_assert(wide_integer<T> || std::same_as<std::remove_const_t<T>, float>,
                   "a parameter in memory is a float, or a 32-bit or 64-bit integer");
   }
@@ -109,7 +110,7 @@ class input_array {
   /// `count` elements from `offset` on. The caller sees to it that they exist.
   [[nodiscard]] LLMKIT_HOST_DEVICE input_array slice(std::int64_t offset, int count) const {
     input_array part = *this;
-    if (count > 0) part.data_ = static_cast<const std::byte*>(data_) + offset * element_bytes_;
+    part.data_ = static_cast<const std::byte*>(data_) + offset * element_bytes_;
     part.size_ = count;
     return part;
   }
@@ -121,13 +122,19 @@ class input_array {
   [[nodiscard]] LLMKIT_HOST_DEVICE T read(int i) const {
     if constexpr (std::same_as<T, float> || std::same_as<T, std::uint32_t>) {
       return load<T>(i);
-    } else if constexpr (std::same_as<T, std::uint64_t>) {
-      if (element_bytes_ == 8) return load<std::uint64_t>(i);
-      const auto bits = load<std::uint32_t>(i);
-      return is_signed_ ? static_cast<std::uint64_t>(static_cast<std::int32_t>(bits)) : bits;
     } else {
-      const auto bits = read<std::uint64_t>(i);
-      return is_signed_ ? saturate(static_cast<std::int64_t>(bits)) : saturate(bits);
+      // By halves, which needs no branch.
+      const auto* low_half = static_cast<const aliased_word*>(data_) + std::int64_t{i} * (element_bytes_ / 4);
+      const std::uint32_t low = *low_half;
+      std::uint32_t high = static_cast<std::uint32_t>(static_cast<std::int32_t>(low) >> 31) & sign_mask();
+      if (element_bytes_ == 8) high = low_half[1];
+      if constexpr (std::same_as<T, std::uint64_t>) {
+        return std::uint64_t{high} << 32 | low;
+      } else {
+        const auto sign = static_cast<std::uint32_t>(static_cast<std::int32_t>(high) >> 31) & sign_mask();
+        const bool fits = (high == sign) & ((low ^ sign) <= INT32_MAX);
+        return static_cast<int>(fits ? low : INT32_MAX ^ sign);
+      }
     }
   }
 
@@ -141,7 +148,12 @@ class input_array {
   }
 
  private:
-  // `long` and `long long` are both 64 bits wide, and may not alias each other.
+  static_assert(std::endian::native == std::endian::little);
+
+  using aliased_word [[gnu::may_alias]] = std::uint32_t;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE std::uint32_t sign_mask() const { return 0u - is_signed_; }
+
   template <class T>
   [[nodiscard]] LLMKIT_HOST_DEVICE T load(int i) const {
     using aliased [[gnu::may_alias]] = T;
@@ -150,15 +162,15 @@ class input_array {
 
   const void* data_ = nullptr;
   std::int32_t size_ = 0;
-  std::uint8_t element_bytes_ = 0;
-  bool is_signed_ = false;
+  std::uint16_t element_bytes_ = 0;
+  std::uint16_t is_signed_ = 0;  ///< As wide as leaves no padding, which nvcc would copy byte by byte.
 };
 
-/// Which of `count` entries serves a row, or a negative number if none does.
+/// Which of `count` entries serves a row, or -1 if none does.
 LLMKIT_HOST_DEVICE inline int entry_for(int row, bool by_row, const input_array& slots, int count) {
-  int at = by_row ? row : 0;
-  if (slots.given()) at = row < slots.size() ? slots.read<int>(row) : -1;
-  return at < count ? at : -1;
+  auto at = static_cast<std::uint64_t>(slots.given() ? -1 : row & -static_cast<int>(by_row));
+  if (row < slots.size()) at = slots.read<std::uint64_t>(row);
+  return at < static_cast<std::uint64_t>(count) ? static_cast<int>(at) : -1;
 }
 
 /// An array that is written. Left out, it is not `given`.

@@ -10,7 +10,7 @@
 
 #if defined(__CUDA_ARCH__)
 #define LLMKIT_DETAIL_INLINE LLMKIT_HOST_DEVICE __forceinline__
-#define LLMKIT_DETAIL_OUTLINE LLMKIT_HOST_DEVICE __noinline__
+#define LLMKIT_DETAIL_OUTLINE LLMKIT_HOST_DEVICE __noinline__ inline
 #define LLMKIT_DETAIL_UNROLL _Pragma("unroll")
 #define LLMKIT_DETAIL_NO_UNROLL _Pragma("unroll 1")
 #else

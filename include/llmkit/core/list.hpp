@@ -33,6 +33,13 @@ template <class A>
 concept sized_array_like =
     array_like<A> && (!pointer_like<std::remove_cvref_t<A>> || sized_array<std::remove_reference_t<A>>);
 
+/// A call of its own, as `read_for_row` is.
+[[gnu::pure]] LLMKIT_DETAIL_OUTLINE input_array list_for_row(input_array first, input_array slots, std::int64_t stride,
+                                                             int count, bool by_row, int row) {
+  const int at = entry_for(row, by_row, slots, count);
+  return at >= 0 ? first.slice(at * stride, first.size()) : input_array();
+}
+
 }  // namespace detail
 
 /// Row `r` takes the list in row `r` of `table`.
@@ -45,7 +52,7 @@ detail::table_source<typename Table::value_type> per_row(const Table& table) {
   }
   return {.first = detail::input_array(detail::array_ref<typename Table::element_type>{table.data_handle(), width}),
           .slots = {},
-          .stride = static_cast<std::int64_t>(table.stride(0)),
+          .stride = width > 0 ? static_cast<std::int64_t>(table.stride(0)) : 0,
           .count = detail::input_array::saturate(count)};
 }
 
@@ -130,8 +137,7 @@ class list {
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int width() const { return first_.size(); }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE list_view<T> operator[](int row) const {
-    const int at = detail::entry_for(row, by_row_, slots_, count_);
-    return at >= 0 ? list_view<T>(first_.slice(at * stride_, width())) : list_view<T>();
+    return list_view<T>(detail::list_for_row(first_, slots_, stride_, count_, by_row_, row));
   }
 
   bool operator==(const list&) const = default;

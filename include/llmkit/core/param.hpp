@@ -24,6 +24,14 @@ struct param_source {
 template <class A>
 using source_of = param_source<std::remove_const_t<element_of<A>>>;
 
+/// A call of its own: a stage reads several parameters, and each jump over a copy of this would miss the instruction
+/// cache.
+template <class T>
+[[gnu::pure]] LLMKIT_DETAIL_OUTLINE T read_for_row(input_array values, input_array slots, bool by_row, int row, T off) {
+  const int at = entry_for(row, by_row, slots, values.size());
+  return at >= 0 ? values.read<T>(at) : off;
+}
+
 /// Whole-number parameters take no fractions, so that `top_k(0.9)` does not compile.
 template <class From, class To>
 concept converts_to_param =
@@ -75,8 +83,7 @@ class param {
   /// The row's value, or `off` if the row has none.
   [[nodiscard]] LLMKIT_HOST_DEVICE T value_or(int row, T off) const {
     if (!values_.given()) return value_;
-    const int at = detail::entry_for(row, by_row_, slots_, values_.size());
-    return at >= 0 ? values_.read<T>(at) : off;
+    return detail::read_for_row(values_, slots_, by_row_, row, off);
   }
 
   /// The row's value, or zero if the row has none.

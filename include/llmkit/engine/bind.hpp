@@ -13,6 +13,7 @@ consteval unsigned roles_of() {
   unsigned roles = 0;
   if (entry_map<running> || touch_map<running>) roles |= step::maps;
   if (reordering_map<running>) roles |= step::reorders;
+  if (reordering_map<running> && !masks<Bound> && !filter_rule<Bound>) roles |= step::shuffles;
   if (entry_map<running>) roles |= masks<Bound> ? step::masks : step::maps_all;
   if (touch_map<running>) roles |= step::touches;
   if (stats_reader<Bound>) roles |= step::cuts | step::reads_stats;

@@ -93,6 +93,7 @@ class overlay_builder {
     return true;
   }
 
+  /// The numbers are ready after the next sync.
   LLMKIT_DETAIL_INLINE void number_touched() {
     const int each = (row_.tiles() + team_type::size() - 1) / team_type::size();
     const int begin = team_.rank() * each;
@@ -109,12 +110,10 @@ class overlay_builder {
       }
       made_.touched.slots[tile] = slots;
     }
-    const int before = team_.count_before(own);
+    const auto [before, total] = team_.count_off(own);
+    slots_ = total;
     LLMKIT_DETAIL_NO_UNROLL
     for (int tile = begin; tile < end; ++tile) made_.touched.slots[tile].first += before;
-    if (team_.rank() == team_type::size() - 1) row_.shared().broadcast[1] = static_cast<std::uint64_t>(before + own);
-    team_.sync();
-    slots_ = static_cast<int>(row_.shared().broadcast[1]);
   }
 
   // A thread has the same slots throughout, so only the tallies need the team.
@@ -155,12 +154,16 @@ class overlay_builder {
 
   /// As a rule the first stage has mentioned every touched id, and so has named all slots.
   LLMKIT_DETAIL_INLINE void load_scores(const tallies_type& of_first) {
-    bool is_unnamed = false;
-    sweep<4>(team_, slots_, [&](int slot) { return of_first.is_mentioned(slot); }, [&](int /*slot*/, bool is_named) { is_unnamed |= !is_named; });
-    if (team_.any(is_unnamed)) name_slots();
+    if (fresh_mentions_ != first_of(fresh_mentions_) || of_first.may_skip_mentions()) {
+      bool is_unnamed = false;
+      for_each_index(team_, slots_, [&](int slot) { is_unnamed |= !of_first.is_mentioned(slot); });
+      if (team_.any(is_unnamed)) name_slots();
+    }
     sweep<4>(
         team_, slots_, [&](int slot) { return row_.input_score(ids_[slot]); },
-        [&](int slot, float score) { made_.scores[slot] = !kinds::may_mask || made_.allows(ids_[slot]) ? score : removed; });
+        [&](int slot, float score) {
+          made_.scores[slot] = !kinds::may_mask || made_.allows(ids_[slot]) ? score : removed;
+        });
   }
 
   // By words, because a real vocabulary crowds its common tokens into a few tiles.
@@ -183,7 +186,8 @@ class overlay_builder {
       if (floor_before == lowest_live_key && for_all == 0) return;
       for_each_index(team_, slots_, [&](int slot) {
         float score[] = {make_key(made_.scores[slot], ids_[slot]) >= floor_before ? made_.scores[slot] : removed};
-        row_.steps.map(mentions.is_mentioned(slot) ? for_all & ~last : for_all, score, [&](int /*only*/) { return ids_[slot]; });
+        row_.steps.map(mentions.is_mentioned(slot) ? for_all & ~last : for_all, score,
+                       [&](int /*only*/) { return ids_[slot]; });
         made_.scores[slot] = score[0];
       });
     });
@@ -207,7 +211,8 @@ class overlay_builder {
         row_.steps.template visit<typename kinds::touch_maps>(left, [&](const auto& stage) {
           LLMKIT_DETAIL_UNROLL
           for (int j = 0; j < Batch::size; ++j) {
-            if (scores[j] != removed) scores[j] = clean(static_cast<float>(stage(scores[j], coord{row_.steps.row(), ids[j]}, own[j])));
+            if (scores[j] != removed)
+              scores[j] = clean(static_cast<float>(stage(scores[j], coord{row_.steps.row(), ids[j]}, own[j])));
           }
         });
       }
@@ -229,8 +234,8 @@ class overlay_builder {
 
 /// Collective. Makes the overlay for the row's base maps, in the team's own memory. Returns false if that is too small.
 template <class Row>
-LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row, byte_span near) {
-  const bool built = overlay_builder<Row, false>(row, {near, {}}, false).run();
+LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row) {
+  const bool built = overlay_builder<Row, false>(row, {row.near, {}}, false).run();
   row.team.sync();
   return built;
 }

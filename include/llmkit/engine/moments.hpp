@@ -55,11 +55,11 @@ template <class Team, class ForEach>
 LLMKIT_DETAIL_INLINE void measure_mass(const Team& team, bool with_entropy, ForEach for_each, measured& row) {
   mass weight = 0;
   mass weighted_depth = 0;
-  std::uint32_t count = 0;
+  int count = 0;
   for_each([&](group_mass group) {
     weight += to_mass(group.weight);
     weighted_depth += to_mass(group.weighted_depth);
-    count += static_cast<std::uint32_t>(group.count);
+    count += static_cast<int>(group.count);
   });
   row.total = team.sum(weight);
   // `logf` would be too rough under fast math for a row that is nearly certain.
@@ -69,20 +69,20 @@ LLMKIT_DETAIL_INLINE void measure_mass(const Team& team, bool with_entropy, ForE
   row.stats.log_sum = row.stats.max + log_total;
   if (!with_entropy) return;
   row.stats.entropy = log_total + static_cast<float>(team.sum(weighted_depth)) / static_cast<float>(row.total);
-  row.stats.count = static_cast<int>(team.sum(count));
+  row.stats.count = team.total(count);
 }
 
 /// Collective. The same with `visit(group_spread)`, three times over: the variance is taken about the mean.
 template <class Team, class ForEach>
 LLMKIT_DETAIL_INLINE void measure_spread(const Team& team, ForEach for_each, measured& row) {
   float widest = 0;
-  std::uint32_t own_count = 0;
+  int own_count = 0;
   for_each([&](group_spread group) {
     widest = larger(widest, larger(group.mean_depth, group.deviation));
-    own_count += static_cast<std::uint32_t>(group.count);
+    own_count += static_cast<int>(group.count);
   });
   const unit_scale scale(score_of(team.max(make_key(widest, 0))));
-  row.stats.count = static_cast<int>(team.sum(own_count));
+  row.stats.count = team.total(own_count);
 
   const auto average = [&](auto term) {
     mass own = 0;

@@ -25,7 +25,6 @@ struct alignas(16) tile_bits {
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t from(unsigned offset) const {
     return word(static_cast<int>(offset / 32)) >> offset % 32;
   }
-
 };
 
 /// The slots of a tile's first id, and of each word's.
@@ -71,6 +70,15 @@ struct overlay {
     return maps != 0 && (word_of(touched.bits, id) & bit_of(id)) != 0;
   }
 
+  /// The same overlay, if all of it lies in `near`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE overlay in(std::byte* near) const {
+    return {seen_from(near, allowed),
+            {seen_from(near, touched.bits), seen_from(near, touched.slots)},
+            seen_from(near, scores),
+            maps,
+            has_mask};
+  }
+
   /// Removes the entries that a mask removes.
   template <class T, int Lanes>
   LLMKIT_DETAIL_INLINE void mask(tile_part<T, Lanes>& part) const {
@@ -93,14 +101,13 @@ struct overlay {
     const float* const all = scores;
     for_each_run(part, [&](int first, unsigned offset) {
       std::uint32_t bits = own.from(offset);
-      if (bits << (32 - run_length<T, Lanes>) == 0) return;
-      int slot = slots.at(offset, own.word(static_cast<int>(offset / 32)));
+      const float* next = all + slots.at(offset, own.word(static_cast<int>(offset / 32)));
       if constexpr (Lanes == 1) {
-        for (; bits != 0; bits &= bits - 1) part.scores[first + lowest_bit(bits)] = all[slot++];
+        for (; bits != 0; bits &= bits - 1) part.scores[first + lowest_bit(bits)] = *next++;
       } else {
         LLMKIT_DETAIL_UNROLL
         for (int i = 0; i < run_length<T, Lanes>; ++i) {
-          if ((bits & single_bit(i)) != 0) part.scores[first + i] = all[slot++];
+          if ((bits & single_bit(i)) != 0) part.scores[first + i] = *next++;
         }
       }
     });

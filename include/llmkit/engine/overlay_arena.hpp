@@ -58,7 +58,8 @@ class overlay_arena {
 LLMKIT_DETAIL_INLINE byte_span arena_span(void* memory, std::size_t size) {
   const std::size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(memory)) % arena_alignment;
   if (memory == nullptr || skipped > size) return {};
-  return {static_cast<std::byte*>(memory) + skipped, static_cast<std::uint32_t>(smaller<std::size_t>(size - skipped, UINT32_MAX))};
+  return {static_cast<std::byte*>(memory) + skipped,
+          static_cast<std::uint32_t>(smaller<std::size_t>(size - skipped, UINT32_MAX))};
 }
 
 /// The most memory that one row's overlay takes.
@@ -79,7 +80,8 @@ constexpr overlay_size overlay_size_for(const demand& wanted, int width) {
   if (wanted.touches > 0) {
     const std::size_t slots = words(std::min<std::int64_t>(wanted.touches, width));
     size.kept += bitmap + words(2 * tiles_in(width)) + slots;
-    size.borrowed = 4 * slots + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
+    size.borrowed =
+        4 * slots + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
   }
   return size;
 }

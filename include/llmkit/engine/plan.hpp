@@ -64,12 +64,16 @@ class plan {
     return Kinds::may_mask ? maps_ & ~(maps_all() | touching()) : 0;
   }
 
+  /// Collective over each warp. Those of `steps` that have the role.
+  template <class Team>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set with_role(const Team& team, step_set steps, step::role role) const {
+    return team.bits_where([&](int position) { return (steps >> position & 1) != 0 && steps_[position].is(role); });
+  }
+
   /// Collective over each warp.
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE step_set learners(const Team& team) const {
-    if constexpr (!Kinds::may_learn) return 0;
-    return team.bits_where(
-        [&](int position) { return (rules_ >> position & 1) != 0 && steps_[position].is(step::learns); });
+    return Kinds::may_learn ? with_role(team, rules_, step::learns) : 0;
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool learns(step_set position) const {

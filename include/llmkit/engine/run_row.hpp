@@ -40,7 +40,9 @@ LLMKIT_DETAIL_INLINE bool arrives_last(const Team& team, row_storage& shared, co
 /// yet, the row goes back to having no maps, and this returns false: the last team will catch up.
 template <class Row>
 LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, const row_share& share) {
-  if (build_first_overlay(row, share.memory.near) || (share.count == 1 && build_overlay(row, false))) return true;
+  const bool is_near = build_first_overlay(row);
+  row.is_plain_overlay = is_near && (row.base_maps & row.steps.maps_all()) == 0;
+  if (is_near || (share.count == 1 && build_overlay(row, false))) return true;
   row.base_maps = row.lead_maps = 0;
   row.expect(summary::maxima);
   return false;
@@ -75,9 +77,13 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   const tile_summaries own{shared.maxima, shared.sums};
   const tile_summaries spilled{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
   wide_row<Team, plan_for<Chain>, T> row{
-      team,    plan_for<Chain>(team, chain, is_too_long ? 0 : stages, job.noise, shared.steps, index),
-      &shared, scores,
-      width,   spills(width) ? spilled : own};
+      team,
+      plan_for<Chain>(team, chain, is_too_long ? 0 : stages, job.noise, shared.steps, index),
+      &shared,
+      scores,
+      width,
+      spills(width) ? spilled : own,
+      share.memory.near};
   take_maps_before(row, row.steps.rules());
   row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
 
@@ -86,9 +92,9 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   if constexpr (kinds::may_overlay) {
     is_behind = row.has_overlay() && !start_overlay(row, share);
   }
-  row.is_plain_overlay = (row.base_maps & row.steps.maps_all()) == 0;
+  const bool is_plain = !kinds::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
   bool saw_nan = false;
-  if (!kinds::may_reorder || row.is_plain_overlay) {
+  if (is_plain) {
     saw_nan = summarise(row, stream.resume(), written);
   } else if constexpr (kinds::may_reorder) {
     saw_nan = summarise_mapped(row, span, written, 0);
@@ -96,7 +102,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   saw_nan = team.any(saw_nan);
   if (share.count > 1 && !arrives_last(team, shared, share, saw_nan)) return;
   adopt_summaries(row, written);
-  row.is_clean = !saw_nan && row.base_maps == 0 && row.best_base < FLT_MAX;
+  row.is_clean = !saw_nan && is_plain && row.best_base < FLT_MAX;
   if constexpr (kinds::may_overlay) {
     if (is_behind) advance(row, row.steps.rules(), job.reads_total());
   }

@@ -120,13 +120,13 @@ class shortlist {
   /// Collective. The key of the last entry that is at most `depth` below the best and not spared, if there is another.
   [[nodiscard]] LLMKIT_DETAIL_INLINE key head_edge(step_set position, float depth) const {
     key last = no_edge;
-    std::uint32_t count = 0;
+    int count = 0;
     for_each_live([&](float own, int own_id) {
       if (!(difference(best(), own) <= depth) || !is_unspared(steps_, position, own_id)) return;
       last = smaller(last, make_key(own, own_id));
       ++count;
     });
-    return warp_.sum(count) > 1 ? least_across(warp_, last) : no_edge;
+    return warp_.total(count) > 1 ? least_across(warp_, last) : no_edge;
   }
 
  private:
@@ -158,10 +158,32 @@ class shortlist {
     if constexpr (kinds::may_reorder) {
       if (sorted_after != 0) {
         map_into(shared_.candidates, sorted_after);
-        for_each_rank(warp_, shared_.candidates, size_, [&](key entry, int rank) { shared_.shortlist[rank] = entry; });
+        if (steps_.with_role(warp_, sorted_after, step::shuffles) != 0) {
+          for_each_rank(warp_, shared_.candidates, size_,
+                        [&](key entry, int rank) { shared_.shortlist[rank] = entry; });
+        } else {
+          close_gaps();
+        }
       }
     }
     map_into(shared_.shortlist, maps & ~sorted_after);
+  }
+
+  /// Takes the live candidates as the list. They are in order already.
+  LLMKIT_DETAIL_INLINE void close_gaps() {
+    const key* entries = shared_.candidates;
+    const int each = (size_ + Warp::size() - 1) / Warp::size();
+    const int begin = warp_.rank() * each;
+    const int end = smaller(begin + each, size_);
+    int own = 0;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int i = begin; i < end; ++i) own += entries[i] >= lowest_live_key ? 1 : 0;
+    auto [next, total] = warp_.count_off(own);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int i = begin; i < end; ++i) {
+      if (entries[i] >= lowest_live_key || (total == 0 && i == 0)) shared_.shortlist[next++] = entries[i];
+    }
+    size_ = larger(total, 1);
   }
 
   LLMKIT_DETAIL_INLINE void map_into(key* entries, step_set maps) const {

@@ -93,6 +93,7 @@ struct step {
     cuts = 32,         ///< The walk stops here.
     reads_stats = 64,  ///< It cannot be asked for its cut before the walk is here.
     learns = 128,
+    shuffles = 256,  ///< It reorders, and not by removing alone.
   };
 
   held_value<max_bound_bytes> stage;

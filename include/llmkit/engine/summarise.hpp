@@ -47,7 +47,8 @@ class summary_pass {
 
   template <class Stream>
   LLMKIT_DETAIL_INLINE void with_maps(Stream& stream) {
-    const bool maps_revive = tiles_.lead_maps_revive();
+    const bool maps_revive = row_.fresh != summary::maxima && tiles_.lead_maps_revive();
+    const overlay changes = Row::kinds::may_overlay ? row_.shared().changes.in(row_.near.data) : overlay{};
     LLMKIT_DETAIL_NO_UNROLL
     while (!stream.done()) {
       const int tile = stream.tile_if_first_lane();
@@ -58,7 +59,7 @@ class summary_pass {
         own = clean_and_max(scores, own);
       }
       if (row_.has_overlay()) {
-        row_.shared().changes.template lay_over<typename Row::kinds>(scores);
+        changes.template lay_over<typename Row::kinds>(scores);
         own = scores.max();
       }
       const float best = tiles_.write_maximum(tile, own);
@@ -78,8 +79,8 @@ class summary_pass {
   bool saw_nan_ = false;
 };
 
-/// Collective. Summarises the tiles of `stream` into `into`, and tells each thread whether it met a NaN. No base map
-/// may be one that `maps_all`.
+/// Collective. Summarises the tiles of `stream` into `into`, and tells each thread whether it met a NaN. The row has no
+/// base maps, or a plain overlay.
 template <class Row, class Stream>
 LLMKIT_DETAIL_INLINE bool summarise(const Row& row, const Stream& stream, tile_summaries into) {
   bool saw_nan = false;

@@ -71,7 +71,8 @@ class tallies {
         low_(memory.template borrow<std::uint32_t>(slots)),
         high_(low_) {}
 
-  /// Collective. Returns false for want of memory. Slots are cleared by the threads that `for_each_index` gives them to.
+  /// Collective. Returns false for want of memory. Slots are cleared by the threads that `for_each_index` gives them
+  /// to.
   ///
   /// `on_first(slot, id)` is called once for each id that is mentioned, before the last sync.
   template <bool HasFar, class OnFirst>
@@ -95,6 +96,7 @@ class tallies {
       }
     }
 
+    may_skip_mentions_ = runs.is_measured;
     std::uint32_t differences = 0;
     for_each_mention<Sources, 4>(team_, own, width_, runs, [&](int id, float amount) {
       const int slot = ids_.slot_of(id);
@@ -113,6 +115,9 @@ class tallies {
     add_up(own, runs);
     return true;
   }
+
+  /// Whether the step may have mentioned fewer ids than it marked.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool may_skip_mentions() const { return may_skip_mentions_; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int slot) const { return peaks_[slot] != 0; }
 
@@ -164,6 +169,7 @@ class tallies {
   std::uint32_t* low_;  ///< The count of the mentions, or else the low half of the sum.
   std::uint32_t* high_;
   bool has_sums_ = false;
+  bool may_skip_mentions_ = false;
 };
 
 }  // namespace llmkit::detail

@@ -42,12 +42,14 @@ class loaded_part {
     if (const int id = tile * tile_width + offset; offset < tile_width && id < width) prefetch<Place>(row + id);
   }
 
+  template <bool Stream = false>
   LLMKIT_DETAIL_INLINE void load(const T* row, int width, int tile, int lane) {
     first_id_ = layout::first_id(tile, lane);
     if ((tile + 1) * tile_width <= width && reinterpret_cast<std::uintptr_t>(row) % vector_bytes == 0) [[likely]] {
       const T* first = row + first_id_;
       LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < layout::size; i += layout::run) load_vector<Place>(first + layout::offset(i), words_ + i / per_word);
+      for (int i = 0; i < layout::size; i += layout::run)
+        load_vector<Place, Stream>(first + layout::offset(i), words_ + i / per_word);
       return;
     }
     const int first_id = opaque(first_id_);
@@ -90,6 +92,7 @@ class loaded_part<T, 1, Place> {
     for (int i = 0; i < tile_width; i += 64 / static_cast<int>(sizeof(T))) prefetch(row + tile * tile_width + i);
   }
 
+  template <bool Stream = false>
   LLMKIT_DETAIL_INLINE void load(const T* row, int width, int tile, int /*lane*/) {
     first_id_ = tile * tile_width;
     first_ = row + first_id_;

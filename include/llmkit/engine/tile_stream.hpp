@@ -45,7 +45,7 @@ class tile_stream {
  private:
   LLMKIT_DETAIL_INLINE static int stride() { return Team::size() / Team::tile_lanes; }
 
-  LLMKIT_DETAIL_INLINE void load() { loaded_.load(row_, width_, smaller(tile_, last_), lane_); }
+  LLMKIT_DETAIL_INLINE void load() { loaded_.template load<true>(row_, width_, smaller(tile_, last_), lane_); }
 
   LLMKIT_DETAIL_INLINE void prefetch(int turns) const {
     loaded::prefetch_tile(row_, width_, tile_ + turns * stride(), lane_);
@@ -79,8 +79,7 @@ class early_stream<Team, T, false> {
     LLMKIT_DETAIL_UNROLL
     for (int turn = 0; turn < 2; ++turn) {
       const int tile = span.begin + (team.rank() + turn * Team::size()) / Team::tile_lanes;
-      if (tile < span.end)
-        loaded_by<Team, T>::prefetch_tile(row, width, tile, team.rank() % Team::tile_lanes);
+      if (tile < span.end) loaded_by<Team, T>::prefetch_tile(row, width, tile, team.rank() % Team::tile_lanes);
     }
   }
 

@@ -37,6 +37,7 @@ struct grid_layout {
   launch_shape shape;
   int tiles_per_split = 0;
   int staggered_rows = 0;
+  int delay_per_row = 0;  ///< In nanoseconds, for the staggered rows.
   std::uint32_t* tickets = nullptr;
   float* summaries = nullptr;
   std::size_t floats_per_row = 0;
@@ -47,14 +48,15 @@ struct grid_layout {
 
 /// After its read, a row is finished by one block while that block's share of the memory bus idles. Large blocks finish
 /// sooner; many small ones overlap one row's finish with another's read.
-constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int multiprocessors, bool has_overlay) {
+constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int multiprocessors, const demand& wanted) {
+  const bool has_overlay = wanted.masks || wanted.touches > 0;
   constexpr int least_tiles_each = 32;
   constexpr int long_row_bytes = 384 << 10;
-  const auto splits = [&](int wanted) { return may_split(rows, width) ? std::clamp(wanted, 1, max_splits) : 1; };
+  const auto splits = [&](int most) { return may_split(rows, width) ? std::clamp(most, 1, max_splits) : 1; };
   if (rows <= multiprocessors) {
-    // On four-byte scores, half of the multiprocessors already fill the bus.
+    // On four-byte scores, half of the multiprocessors already fill the bus, unless they add up moments.
     const int spare = multiprocessors / rows;
-    const bool bus_is_full = spare <= 2 && element_bytes == 4 && !has_overlay;
+    const bool bus_is_full = spare <= 2 && element_bytes == 4 && !wanted.moments;
     return {max_block_threads, splits(bus_is_full ? 1 : std::min(spare, tiles_in(width) / least_tiles_each))};
   }
   const bool finish_dominates = rows > 2 * multiprocessors && width * element_bytes < long_row_bytes;
@@ -69,6 +71,14 @@ LLMKIT_HOST_DEVICE constexpr int turns_ahead(int row, int staggered_rows, int el
   if (row >= staggered_rows) return 1;
   const int slow = element_bytes == 4 ? 0 : 1;
   return row < staggered_rows / 2 ? slow + 2 : slow;
+}
+
+/// A block with an overlay spends too long off the bus for that to part them. Those blocks start one after another
+/// instead, over part of the time in which the bus could deliver their rows.
+constexpr int delay_per_row(const demand& wanted, int width, int element_bytes) {
+  constexpr int bytes_per_nanosecond = 3000;
+  const int eighths = wanted.touches > 0 ? 7 : (wanted.masks ? 4 : 0);
+  return width * element_bytes / bytes_per_nanosecond * eighths / 8;
 }
 
 inline constexpr int cpu_turns_ahead = 16;

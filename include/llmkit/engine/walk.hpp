@@ -46,7 +46,7 @@ LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] boo
     const key old_floor = row.floor;
     if (row.team.rank() == 0) row.steps.first_step(added & row.steps.reordering()).floor_before = old_floor;
     row.floor = lowest_live_key;
-    row.is_plain_overlay &= old_floor == lowest_live_key && (added & row.steps.maps_all()) == 0;
+    row.is_plain_overlay = false;
     if constexpr (Row::kinds::may_overlay) {
       const bool overlay_changes = (added & (row.steps.touching() | row.steps.masks())) != 0;
       if (overlay_changes && !build_overlay(row, true)) return row.refuse();

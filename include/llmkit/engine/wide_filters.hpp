@@ -32,7 +32,7 @@ template <class Row>
 LLMKIT_DETAIL_OUTLINE key wide_head_edge(const Row& parked, step_set position, float depth) {
   const Row row = parked;
   key last = no_edge;
-  std::uint32_t count = 0;
+  int count = 0;
   for_each_within(
       row, depth, [&](float score) { return difference(row.best, score) <= depth; },
       [&](float score, int id) {
@@ -40,7 +40,7 @@ LLMKIT_DETAIL_OUTLINE key wide_head_edge(const Row& parked, step_set position, f
         last = smaller(last, make_key(score, id));
         ++count;
       });
-  return row.team.sum(count) > 1 ? least_across(row.team, last) : no_edge;
+  return row.team.total(count) > 1 ? least_across(row.team, last) : no_edge;
 }
 
 /// Histograms close in on a key in the order of `nearness`, each with a pass over the tiles that may hold it.

@@ -29,6 +29,7 @@ struct wide_row {
   const T* input;
   int width;
   tile_summaries summaries;
+  byte_span near;
 
   step_set base_maps = 0;
   step_set lead_maps = 0;
@@ -36,11 +37,11 @@ struct wide_row {
   float best_base = removed;
   float best = removed;  ///< After the maps so far; `removed` if the row is dead.
   int best_tile = 0;
-  bool is_clean = false;  ///< Whether the input is known to hold no NaN and no +inf.
+  bool is_clean = false;  ///< Whether the input is known to hold no NaN, and no +inf but under the overlay.
   bool has_sums = false;  ///< Whether the tile sums are of the scores after `lead_maps`. They may ignore the floor.
   summary fresh = summary::maxima;  ///< What the tiles say of the row exactly as it stands.
   bool is_refused = false;
-  bool is_plain_overlay = false;  ///< Whether the overlay alone turns the input into base scores.
+  bool is_plain_overlay = false;  ///< Whether an overlay in near memory is all that the base maps do.
 
   /// Takes over all that `other`, a copy of this row, may have changed. The addresses stay as the compiler knows them.
   LLMKIT_DETAIL_INLINE void resume_from(const wide_row& other) {
@@ -143,7 +144,8 @@ struct wide_row {
   LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
     if constexpr (kinds::may_reorder) {
       if (base_maps == 0) return;
-      if (kinds::may_overlay && is_plain_overlay) return shared().changes.template lay_over<kinds>(scores);
+      if (kinds::may_overlay && is_plain_overlay)
+        return shared().changes.in(near.data).template lay_over<kinds>(scores);
       scores = through_base_maps(steps, &shared().changes, base_maps, scores);
     }
   }
@@ -157,7 +159,9 @@ struct wide_row {
     return scores;
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const { return clean(widen<T>(load_bits<Team::input>(input + id))); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const {
+    return clean(widen<T>(load_bits<Team::input>(input + id)));
+  }
 
   /// The base score of one entry. The current floor is left to the caller.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const {

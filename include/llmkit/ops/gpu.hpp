@@ -88,13 +88,14 @@ struct detail::executor<gpu> {
   static void run(gpu& on, const Chain& chain, const batch<T>& input, const Job& job) {
     if (input.scores.count == 0) return;
     const grid_layout grid = lay_out(on, demand_of(chain), input.scores.count, input.scores.width, sizeof(T));
-    detail::launch(on.device_, on.stream_, grid, chain, input, job);
+    with_fewest_types(chain,
+                      [&](const auto& alike) { detail::launch(on.device_, on.stream_, grid, alike, input, job); });
   }
 
  private:
   static grid_layout lay_out(gpu& on, const demand& wanted, int rows, int width, int element_bytes) {
     const overlay_size of_row = overlay_size_for(wanted, width);
-    launch_shape shape = choose_shape(rows, width, element_bytes, on.multiprocessors_, of_row.total() > 0);
+    launch_shape shape = choose_shape(rows, width, element_bytes, on.multiprocessors_, wanted);
     if (on.forced_.threads > 0) shape.threads = on.forced_.threads;
     if (on.forced_.splits > 0 && may_split(rows, width)) shape.splits = on.forced_.splits;
 
@@ -102,6 +103,7 @@ struct detail::executor<gpu> {
     grid_layout grid{.shape = shape,
                      .tiles_per_split = tiles_per_split(width, shape.splits),
                      .staggered_rows = rows > rows_at_once ? rows_at_once : 0,
+                     .delay_per_row = delay_per_row(wanted, width, element_bytes),
                      .near_bytes = choose_near_bytes(of_row, shape.threads, on.shared_memory_)};
     if (shape.splits > 1 || spills(width) || of_row.total() > 0) {
       const std::size_t bytes = gpu_scratch_bytes(wanted, rows, width);

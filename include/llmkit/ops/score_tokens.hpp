@@ -91,9 +91,10 @@ struct score_job {
     const float score = entry >= row.floor ? row.mapped(score_of(entry)) : removed;
     int rank = 0;
     if (score != removed && out.ranks.given()) {
-      std::uint32_t ahead = 0;
-      row.visit_down_to(entry, [&](typename Row::part scores) { ahead += scores.from(entry).size(); });
-      rank = static_cast<int>(row.team.sum(ahead));
+      int ahead = 0;
+      row.visit_down_to(entry,
+                        [&](typename Row::part scores) { ahead += static_cast<int>(scores.from(entry).size()); });
+      rank = row.team.total(ahead);
     }
     if (row.team.rank() == 0) write_token(row.steps.row(), score - row.best - log_total, rank);
   }

@@ -14,12 +14,19 @@
 
 namespace llmkit::detail {
 
-// The engine tries types in this order, so the common ones come first.
+// In three tiers, each with all of the one before. A kernel that knows fewer types of stage is faster, and a
+// `dynamic_chain` runs in that of the first tier that holds it. The engine tries types in this order.
+
+using plain_stages = type_set<temperature_stage, top_k_stage, top_p_stage, min_p_stage>;
+
+using listing_stages =
+    union_of<plain_stages, type_set<repetition_penalty_stage, presence_penalty_stage, frequency_penalty_stage,
+                                    bitmask_stage, logit_bias_stage, ban_stage, min_tokens_stage>>;
+
 using built_in_stages =
-    type_set<temperature_stage, top_k_stage, top_p_stage, min_p_stage, repetition_penalty_stage, presence_penalty_stage,
-             frequency_penalty_stage, bitmask_stage, logit_bias_stage, ban_stage, allow_stage, min_tokens_stage,
-             sequence_bias_stage, dry_stage, no_repeat_ngram_stage, top_n_sigma_stage, typical_stage, xtc_stage,
-             epsilon_cutoff_stage, eta_cutoff_stage, dynamic_temperature_stage, above_stage, mirostat_stage,
-             adaptive_p_stage>;
+    union_of<listing_stages,
+             type_set<dry_stage, top_n_sigma_stage, typical_stage, xtc_stage, allow_stage, sequence_bias_stage,
+                      no_repeat_ngram_stage, epsilon_cutoff_stage, eta_cutoff_stage, dynamic_temperature_stage,
+                      above_stage, mirostat_stage, adaptive_p_stage>>;
 
 }  // namespace llmkit::detail

@@ -41,15 +41,17 @@ class block_team : public warp_team<Threads> {
     return own_warp::sum(of_earlier_warp) + own_warp::exclusive_sum(value);
   }
 
-  LLMKIT_DETAIL_INLINE int count(int value) const { return count_in_warps(value, size()); }
+  LLMKIT_DETAIL_INLINE int total(int value) const { return own_warp::total(count_of_warp(value)); }
 
-  LLMKIT_DETAIL_INLINE int count_before(int value) const {
-    return count_in_warps(value, rank() - own_warp::rank()) + own_warp::exclusive_sum(value);
+  LLMKIT_DETAIL_INLINE counted_off count_off(int value) const {
+    const int of_warp = count_of_warp(value);
+    const bool is_earlier = own_warp::rank() < rank() / own_warp::warp_size;
+    return {own_warp::total(is_earlier ? of_warp : 0) + own_warp::exclusive_sum(value), own_warp::total(of_warp)};
   }
 
  private:
-  LLMKIT_DETAIL_INLINE int count_in_warps(int value, int threads) const {
-    return own_warp::count(static_cast<int>(across_warps(static_cast<std::uint64_t>(own_warp::count(value)), threads)));
+  LLMKIT_DETAIL_INLINE int count_of_warp(int value) const {
+    return static_cast<int>(across_warps(static_cast<std::uint64_t>(own_warp::total(value)), size()));
   }
 
   /// Hands lane `i` the value of warp `i` if that warp is among the first `threads`, and 0 otherwise.

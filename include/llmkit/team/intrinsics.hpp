@@ -14,6 +14,11 @@
 
 namespace llmkit::detail {
 
+struct counted_off {
+  int before = 0;
+  int total = 0;
+};
+
 /// The index of the lowest set bit. `bits` is not zero.
 LLMKIT_DETAIL_INLINE int lowest_bit(std::uint32_t bits) {
 #if defined(__CUDA_ARCH__)
@@ -130,13 +135,22 @@ LLMKIT_DETAIL_INLINE float max_of_numbers(float a, float b) {
 /// Where a row lies.
 enum class input_place : std::uint8_t {
   read_only,  ///< In global memory that nothing writes before the reading thread has read it.
-  anywhere,   ///< Perhaps in shared memory, or written by the same kernel. Streaming from it is 4% slower.
+  anywhere,   ///< Perhaps in shared memory, or written by the same kernel.
 };
 
 /// Copies 16 bytes from an address that is aligned to 16.
-template <input_place Place>
+///
+/// What is read as a `Stream` is the first to leave the caches. Otherwise a large batch pushes the kernel's own code
+/// out of L2, and every phase after the pass waits for its instructions.
+template <input_place Place, bool Stream>
 LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
 #if defined(__CUDA_ARCH__)
+  if constexpr (Place == input_place::read_only && Stream) {
+    asm volatile("ld.global.cs.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "l"(from));
+    return;
+  }
   const auto* address = static_cast<const uint4*>(from);
   const uint4 vector = Place == input_place::read_only ? __ldg(address) : *address;
   words[0] = vector.x;
@@ -188,6 +202,19 @@ LLMKIT_DETAIL_INLINE float widen_half(std::uint32_t bits) {
   const float magnitude = cuda::std::bit_cast<float>(rebased + (is_subnormal & 1u << 23)) -
                           cuda::std::bit_cast<float>(is_subnormal & 113u << 23);
   return cuda::std::bit_cast<float>(cuda::std::bit_cast<std::uint32_t>(magnitude) | (bits & 0x8000u) << 16);
+#endif
+}
+
+/// `pointer`, which lies less than 4 GB after `base`. The compiler then knows that it is in the same kind of memory.
+template <class T>
+LLMKIT_DETAIL_INLINE T* seen_from([[maybe_unused]] std::byte* base, T* pointer) {
+#if defined(__CUDA_ARCH__)
+  const auto address = [](const void* place) {
+    return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(place));
+  };
+  return reinterpret_cast<T*>(base + (address(pointer) - address(base)));
+#else
+  return pointer;
 #endif
 }
 

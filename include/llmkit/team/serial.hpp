@@ -32,13 +32,13 @@ class serial_team {
   LLMKIT_HOST_DEVICE static bool any(bool flag) { return flag; }
   LLMKIT_HOST_DEVICE static key max(key value) { return value; }
   LLMKIT_HOST_DEVICE static std::uint64_t sum(std::uint64_t value) { return value; }
-  LLMKIT_HOST_DEVICE static int count(int value) { return value; }
+  LLMKIT_HOST_DEVICE static int total(int value) { return value; }
 
   /// The sum over the threads of lower rank.
   LLMKIT_HOST_DEVICE static std::uint64_t exclusive_sum(std::uint64_t /*value*/) { return 0; }
 
-  /// The same for counts, in half the instructions.
-  LLMKIT_HOST_DEVICE static int count_before(int /*count*/) { return 0; }
+  /// The same for counts, with their total.
+  LLMKIT_HOST_DEVICE static counted_off count_off(int count) { return {0, count}; }
 
   /// Combines the values of each `Lanes` neighbours in a fixed tree. Only the caller's warp takes part.
   template <int Lanes, class T, class Combine>

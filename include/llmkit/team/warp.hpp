@@ -31,16 +31,18 @@ class warp_team {
   }
 
   /// For counts, whose sum fits a word.
-  LLMKIT_DETAIL_INLINE static int count(int value) { return static_cast<int>(sum_word(static_cast<std::uint32_t>(value))); }
+  LLMKIT_DETAIL_INLINE static int total(int value) {
+    return static_cast<int>(sum_word(static_cast<std::uint32_t>(value)));
+  }
 
   LLMKIT_DETAIL_INLINE static std::uint64_t sum(std::uint64_t value) {
     constexpr int piece_bits = 27;  // 32 such pieces add up within a word
-    std::uint64_t total = 0;
+    std::uint64_t result = 0;
     LLMKIT_DETAIL_UNROLL
     for (int shift = 0; shift < 64; shift += piece_bits) {
-      total += std::uint64_t{sum_word(static_cast<std::uint32_t>(value >> shift) % (1u << piece_bits))} << shift;
+      result += std::uint64_t{sum_word(static_cast<std::uint32_t>(value >> shift) % (1u << piece_bits))} << shift;
     }
-    return total;
+    return result;
   }
 
   template <class T>
@@ -53,6 +55,8 @@ class warp_team {
     }
     return inclusive - value;
   }
+
+  LLMKIT_DETAIL_INLINE static counted_off count_off(int value) { return {exclusive_sum(value), total(value)}; }
 
   template <int Lanes, class T, class Combine>
   LLMKIT_DETAIL_INLINE static T reduce_lanes(T value, Combine combine) {
