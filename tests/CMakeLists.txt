@@ -43,15 +43,16 @@ llmkit_compile_calls(llmkit_test_cpu_backend lk::cpu llmkit/sampling.hpp cpp ${c
 
 add_library(llmkit_test_gpu_backend OBJECT)
 llmkit_compile_calls(llmkit_test_gpu_backend lk::gpu llmkit/sampling.hpp cu ${common_calls}
-  "dynamic_chain f32 sample apply"
-  "dynamic_chain f32 score_tokens"
-  "dynamic_chain bf16 sample apply"
-  "dynamic_chain f16 sample")
+  "dynamic_chain f32 sample"
+  "dynamic_chain f32 enclosed<apply> enclosed<score_tokens>"
+  "dynamic_chain bf16 enclosed<sample> enclosed<apply>"
+  "dynamic_chain f16 enclosed<sample>")
 target_link_libraries(llmkit_test_gpu_backend PUBLIC CUDA::cudart_static)
 target_compile_options(llmkit_test_gpu_backend PRIVATE -lineinfo) # for compute-sanitizer's reports
 
 add_library(llmkit_test_fast_math_backend OBJECT)
-llmkit_compile_calls(llmkit_test_fast_math_backend lk::gpu llmkit/sampling.hpp cu "dynamic_chain f32 sample apply")
+llmkit_compile_calls(llmkit_test_fast_math_backend lk::gpu llmkit/sampling.hpp cu
+  "dynamic_chain f32 enclosed<sample> enclosed<apply>")
 target_link_libraries(llmkit_test_fast_math_backend PUBLIC CUDA::cudart_static)
 target_compile_options(llmkit_test_fast_math_backend PRIVATE --use_fast_math)
 target_compile_definitions(llmkit_test_fast_math_backend INTERFACE LLMKIT_TEST_FAST_MATH)

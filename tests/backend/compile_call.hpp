@@ -63,6 +63,14 @@ struct score_tokens {
   }
 };
 
+/// Runs an operation with the chain inside a static one. For a `dynamic_chain` that compiles one kernel, not three.
+template <class Operation>
+struct enclosed {
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& call, auto score) {
+    return Operation::run(on, lk::chain(chain), input, call, score);
+  }
+};
+
 /// Compiles the operations for one place, chain and type of score, and offers them to that place's backend.
 template <class On, class Chain, class Score, class... Operations>
 class compiled {
