@@ -6,6 +6,7 @@
 
 #include "support/checks.hpp"
 #include "support/chooser.hpp"
+#include "support/one_row.hpp"
 #include "support/random_cases.hpp"
 #include "support/row_shapes.hpp"
 
@@ -35,6 +36,14 @@ TEST_CASE("each user's stage works before and after cuts, on wide rows and on sh
         check_against_reference(under_test(), call);
       }
     }
+  }
+}
+
+TEST_CASE("a row that a user's map empties stays empty through a cut and a later bias") {
+  dice random = dice_for(0);
+  const scores row = make_row("flat", 5000, random);
+  for (const stage& cut : {top_p(0.8f), top_k(40), top_k(700), min_p(0.1f)}) {
+    CHECK(kept_by({remove_below(1e9f), cut, logit_bias({3, 4000}, {1, 2})}, row).empty());
   }
 }
 

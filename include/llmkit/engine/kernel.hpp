@@ -31,11 +31,8 @@ __global__ void __launch_bounds__(max_block_threads, 1)
                   .ticket = grid.tickets + row,
                   .summaries = grid.summaries + row * grid.floats_per_row};
   if constexpr (kinds_for<Chain>::may_overlay) {
-    if (grid.delay_per_row > 0) {
-      share.turns_ahead = 1;
-      if (static_cast<int>(row) < grid.staggered_rows)
-        cuda_threads::pause(row * static_cast<unsigned>(grid.delay_per_row));
-    }
+    if (const int index = static_cast<int>(row); index < grid.staggered_rows)
+      share.overlay_delay = (index + 1) * grid.delay_per_row;
     extern __shared__ tile_bits llmkit_near_memory[];
     share.memory = {{reinterpret_cast<std::byte*>(llmkit_near_memory), grid.near_bytes},
                     {grid.far_memory + std::size_t{row} * grid.far_bytes_per_row, grid.far_bytes_per_row}};

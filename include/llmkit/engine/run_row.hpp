@@ -14,6 +14,7 @@ struct row_share {
   int index = 0;
   int count = 1;
   int turns_ahead = 1;              ///< Of prefetches. It sets the team's pace.
+  int overlay_delay = 0;            ///< Nanoseconds by which a row with an overlay starts late, at an even pace.
   int tiles_each = 0;               ///< Needed if `count > 1`.
   std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
   float* summaries = nullptr;       ///< `summary_floats` of them. Needed if `count > 1` or the row `spills`.
@@ -63,7 +64,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   const tile_span span{smaller(share.index * tiles_each, tiles), smaller((share.index + 1) * tiles_each, tiles)};
 
   // First, so that binding hides behind the loads.
-  const early_stream<Team, T, !kinds::may_reorder> stream(team, scores, width, span, share.turns_ahead);
+  early_stream<Team, T, !kinds::may_reorder> stream(team, scores, width, span, share.turns_ahead);
   if (team.rank() == Team::size() - 1) {
     job.prepare(shared, index);
     if constexpr (kinds::may_overlay) {
@@ -90,7 +91,13 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   const tile_summaries written = share.count > 1 ? spilled : row.summaries;
   [[maybe_unused]] bool is_behind = false;
   if constexpr (kinds::may_overlay) {
-    is_behind = row.has_overlay() && !start_overlay(row, share);
+    if (row.has_overlay()) {
+      if (share.overlay_delay > 0) {
+        stream.set_pace(1);
+        pause_for(share.overlay_delay);
+      }
+      is_behind = !start_overlay(row, share);
+    }
   }
   const bool is_plain = !kinds::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
   bool saw_nan = false;

@@ -76,12 +76,14 @@ class early_stream<Team, T, false> {
  public:
   LLMKIT_DETAIL_INLINE early_stream(const Team& team, const T* row, int width, tile_span span, int turns_ahead)
       : team_(team), row_(row), width_(width), span_(span), turns_ahead_(turns_ahead) {
-    LLMKIT_DETAIL_UNROLL
+    LLMKIT_DETAIL_NO_UNROLL
     for (int turn = 0; turn < 2; ++turn) {
       const int tile = span.begin + (team.rank() + turn * Team::size()) / Team::tile_lanes;
       if (tile < span.end) loaded_by<Team, T>::prefetch_tile(row, width, tile, team.rank() % Team::tile_lanes);
     }
   }
+
+  LLMKIT_DETAIL_INLINE void set_pace(int turns_ahead) { turns_ahead_ = turns_ahead; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE tile_stream<Team, T> resume() const {
     return {team_, row_, width_, span_, turns_ahead_};

@@ -23,12 +23,6 @@ struct cuda_threads {
 #endif
   }
 
-  /// For about this long. `__nanosleep` alone may take twice the time.
-  __device__ static void pause(std::uint32_t nanoseconds) {
-    constexpr long long cycles_per_nanosecond = 2;
-    for (const long long end = clock64() + cycles_per_nanosecond * nanoseconds; clock64() < end;) __nanosleep(500);
-  }
-
   __device__ static void sync_block() { __syncthreads(); }
   __device__ static bool any_in_block(bool flag) { return __syncthreads_or(static_cast<int>(flag)) != 0; }
 

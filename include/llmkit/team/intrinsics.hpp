@@ -19,6 +19,14 @@ struct counted_off {
   int total = 0;
 };
 
+/// Leaves the memory bus to other blocks for about this long. `__nanosleep` alone may take twice the time.
+LLMKIT_DETAIL_INLINE void pause_for([[maybe_unused]] int nanoseconds) {
+#if defined(__CUDA_ARCH__)
+  constexpr long long cycles_per_nanosecond = 2;
+  for (const long long end = clock64() + cycles_per_nanosecond * nanoseconds; clock64() < end;) __nanosleep(500);
+#endif
+}
+
 /// The index of the lowest set bit. `bits` is not zero.
 LLMKIT_DETAIL_INLINE int lowest_bit(std::uint32_t bits) {
 #if defined(__CUDA_ARCH__)
