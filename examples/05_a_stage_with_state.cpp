@@ -21,7 +21,7 @@ struct cooldown {
 
   LLMKIT_HOST_DEVICE bool off(int row) const { return state[row] == nullptr; }
 
-  LLMKIT_HOST_DEVICE recent_tokens touches(int row) const { return off(row) ? recent_tokens{} : *state[row]; }
+  LLMKIT_HOST_DEVICE recent_tokens touches(int row) const { return *state[row]; }
   static int max_touches() { return recent_tokens::size(); }
 
   // Runs on the touched ids only. The engine has added up the amounts of each.

@@ -43,6 +43,8 @@ llmkit_expect_diagnosis(adapted_to_a_mask "`adapt` returns must be")
 llmkit_expect_diagnosis(tally_without_touches "needs `auto touches")
 llmkit_expect_diagnosis(touches_without_tally "needs `float operator")
 llmkit_expect_diagnosis(touches_without_limit "needs `max_touches")
+llmkit_expect_diagnosis(touches_a_plain_list "return a source")
+llmkit_expect_diagnosis(call_for_others_not_const "call must be const")
 llmkit_expect_diagnosis(touches_in_order "cannot promise `keeps_order`")
 llmkit_expect_diagnosis(source_too_large "fit 64 bytes")
 llmkit_expect_error(own_stage_in_dynamic_chain "error: [^\n]*built-in stages only"

@@ -118,6 +118,18 @@ struct touches_without_limit : tally_without_touches {
   lk::each_id touches(int /*row*/) const { return {}; }
 };
 
+struct touches_a_plain_list : negate {
+  lk::id_view touches(int /*row*/) const { return {}; }
+  int max_touches() const { return 0; }
+};
+
+struct call_for_others_not_const {
+  lk::each_id touches(int /*row*/) const { return {}; }
+  int max_touches() const { return 0; }
+  float operator()(float score, lk::coord /*at*/, lk::tally /*seen*/) const { return score; }
+  float operator()(float /*score*/, lk::coord /*at*/) { return 0; }
+};
+
 struct touches_in_order : touches_without_limit {
   static constexpr bool keeps_order = true;
   int max_touches() const { return 0; }

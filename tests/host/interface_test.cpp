@@ -51,6 +51,33 @@ static_assert(lk::chain().size() == 0 && (lk::top_k(1) | lk::chain(lk::top_p(1),
 
 static_assert(std::is_base_of_v<std::invalid_argument, lk::usage_error>);
 
+struct last_token {
+  int id = 0;
+};
+
+/// Reads its state in its map, and not in `bind`.
+struct avoid_last {
+  lk::row_state<last_token> state;
+
+  float operator()(float score, lk::coord at) const { return at.id == state[at.row]->id ? score - 3 : score; }
+  void after_draw(lk::coord token, float /*logprob*/) const { state[token.row]->id = token.id; }
+};
+
+struct ban_last {
+  struct source {
+    int id = 0;
+    static int size() { return 1; }
+    lk::touch operator[](int /*i*/) const { return {id}; }
+  };
+
+  lk::row_state<last_token> state;
+
+  [[nodiscard]] bool off(int row) const { return state[row] == nullptr; }
+  [[nodiscard]] source touches(int row) const { return {state[row]->id}; }
+  static int max_touches() { return 1; }
+  float operator()(float /*score*/, lk::coord /*at*/, lk::tally /*seen*/) const { return -INFINITY; }
+};
+
 constexpr float inf = INFINITY;
 
 }  // namespace
@@ -106,6 +133,33 @@ TEST_CASE("apply may narrow its scores") {
   std::array<__half, 3> left{};
   lk::apply(lk::cpu{}, lk::temperature(0.25f), lk::rows(logits, 1, 3), lk::rows(left, 1, 3));
   CHECK(std::vector<float>(left.begin(), left.end()) == std::vector<float>{4, 65504, -inf});
+}
+
+TEST_CASE("a stage learns of the row as it was drawn from, whatever the stages before it have learnt") {
+  const std::array<float, 3> logits{0, 0, 0};
+  std::array<last_token, 1> last{{{-1}}};
+  std::array<lk::mirostat_state, 1> state{};
+  int token = -1;
+  lk::sample(lk::cpu{}, avoid_last{last} | lk::mirostat(5, 1, state), lk::rows(logits, 1, 3), lk::rng{}, &token);
+  CHECK(last[0].id == token);
+  CHECK(state[0].mu == doctest::Approx(10 - (std::log2(3.0) - 5)));
+}
+
+TEST_CASE("a stage that is off is not asked what it touches") {
+  const std::array<float, 4> logits{1, 2, 1, 2};
+  std::array<last_token, 1> last{{{1}}};
+  const std::array slots{-1, 0};
+  std::array<float, 4> left{};
+  lk::apply(lk::cpu{}, lk::chain(ban_last{lk::per_row(last, slots)}), lk::rows(logits, 2, 2), lk::rows(left, 2, 2));
+  CHECK(left == std::array<float, 4>{1, 2, 1, -inf});
+}
+
+TEST_CASE("max_touches counts each list and history once") {
+  const std::vector<int> tokens(700);
+  const std::vector<int> banned(9);
+  const lk::history past{tokens};
+  CHECK(lk::max_touches(lk::top_k(5)) == 0);
+  CHECK(lk::max_touches(lk::dynamic_chain(lk::presence_penalty(1, past) | lk::dry(1, past) | lk::ban(banned))) == 709);
 }
 
 TEST_CASE("validate refuses what an operation would") {

@@ -44,12 +44,15 @@ concept matrix_view = requires(const View& view) {
   view.stride(0);
 };
 
-/// Whether a view's elements outlive it. A container passes its constness on to them, or else holds them in itself.
+/// A container passes its constness on to its elements, or else holds them in itself.
 template <class A>
-concept borrows = std::is_trivially_destructible_v<A> &&
-                  (pointer_like<A> || vector_view<A> || (!requires { std::tuple_size<A>::value; } && requires(A& a, const A& constant) {
-                     { constant.data() } -> std::same_as<decltype(a.data())>;
-                   }));
+concept span_like = !requires { std::tuple_size<A>::value; } && requires(A& a, const A& constant) {
+  { constant.data() } -> std::same_as<decltype(a.data())>;
+};
+
+/// Whether a view's elements outlive it.
+template <class A>
+concept borrows = std::is_trivially_destructible_v<A> && (pointer_like<A> || vector_view<A> || span_like<A>);
 
 /// What an array argument may be. A temporary that owns its memory is left out, because the view would dangle.
 template <class A>

@@ -22,6 +22,9 @@ consteval void diagnose_action() {
   static_assert(
       map<S> || touch_map<S> || !requires { &S::operator(); },
       "a stage's call must be `float operator()(float, coord) const`, with a `tally` too if it has `touches`");
+  static_assert(map<S> || !std::is_invocable_v<S&, float, coord>, "a stage's call must be const, and return a float");
+  static_assert(touch_map<S> || !std::is_invocable_v<S&, float, coord, tally>,
+                "a stage's call with a `tally` must be const, and return a float");
   static_assert(may_be_off<S> || !requires { &S::off; }, "a stage's `off` must be `bool off(int row) const`");
   static_assert(
       masks<S> || !requires { requires is_function<decltype(&S::mask)>; },
@@ -70,6 +73,9 @@ consteval bool diagnose_stage() {
   static_assert(touches<S> || !touch_map<bound>,
                 "a stage that takes a `tally` needs `auto touches(int row) const`, whose result has `size()` and "
                 "`touch operator[](int)`");
+  static_assert(
+      touches<S> || !requires { requires is_function<decltype(&S::touches)>; },
+      "a stage's `touches` must be const, and return a source such as `each_id{ids}`");
   if constexpr (touches<S>) {
     static_assert(touch_map<bound>, "a stage with `touches` needs `float operator()(float, coord, tally) const`");
     static_assert(bounds_touches<S>,

@@ -33,10 +33,11 @@ LLMKIT_DETAIL_INLINE answer ask(const Team& team, const Plan& steps, step_set po
   steps.template visit<typename kinds::stats_readers>(position, [&]<class Stage>(const Stage& stage) {
     if constexpr (adapts<Stage>) {
       const auto adapted = stage.adapt(row);
-      if constexpr (rule<adapted_t<Stage>>) given.request = cut_access::unwrap(adapted.cut(row));
-      bool on = true;
-      if constexpr (may_be_off<adapted_t<Stage>>) on = !adapted.off(row.index);
-      if (!on) given = {.request = {}, .filter = filter_kind::off};
+      const bool on = is_on(adapted, row.index);
+      if constexpr (rule<adapted_t<Stage>>) {
+        if (on) given.request = cut_access::unwrap(adapted.cut(row));
+      }
+      if (!on) given.filter = filter_kind::off;
       change_step(team, [&] {
         step& own = steps.first_step(position);
         own.stage.template hold<typename kinds::all>(adapted);

@@ -26,7 +26,6 @@ LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_
   constexpr unsigned fixed_roles = roles_of<Bound>();
   unsigned roles = fixed_roles;
   cut_request request;
-  if constexpr (may_be_off<Bound>) on = on && !bound.off(row);
   if constexpr (masks<Bound>) {
     const mask_map mask{on ? bound.mask(row) : mask_view()};
     on = mask.words.given();
@@ -46,21 +45,40 @@ LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_
   into.roles = static_cast<std::uint16_t>(on ? roles : 0);
 }
 
-template <class Kinds, class Stage>
-LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, [[maybe_unused]] const rng& noise, step& into) {
-  bool on = true;
-  if constexpr (touches<Stage>) {
-    const auto source = stage.touches(row);
-    on = source.size() > 0;
-    into.source.hold<typename Kinds::sources>(source);
-  }
+/// What acts in the stage's place. A stage without `bind` is not copied.
+template <class Stage>
+LLMKIT_DETAIL_INLINE decltype(auto) bind_stage(const Stage& stage, [[maybe_unused]] int row,
+                                               [[maybe_unused]] const rng& noise) {
   if constexpr (binds_coin<Stage>) {
-    describe<Kinds>(stage.bind(row, row_noise(noise, row).coin()), row, on, into);
+    return stage.bind(row, row_noise(noise, row).coin());
   } else if constexpr (binds<Stage>) {
-    describe<Kinds>(stage.bind(row), row, on, into);
+    return stage.bind(row);
   } else {
-    describe<Kinds>(stage, row, on, into);
+    return stage;
   }
+}
+
+template <class Bound>
+LLMKIT_DETAIL_INLINE bool is_on([[maybe_unused]] const Bound& bound, [[maybe_unused]] int row) {
+  if constexpr (may_be_off<Bound>) {
+    return !bound.off(row);
+  } else {
+    return true;
+  }
+}
+
+template <class Kinds, class Stage>
+LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, const rng& noise, step& into) {
+  const auto& bound = bind_stage(stage, row, noise);
+  bool on = is_on(bound, row);
+  if constexpr (touches<Stage>) {
+    if (on) {
+      const auto source = stage.touches(row);
+      on = source.size() > 0;
+      into.source.hold<typename Kinds::sources>(source);
+    }
+  }
+  describe<Kinds>(bound, row, on, into);
 }
 
 }  // namespace llmkit::detail

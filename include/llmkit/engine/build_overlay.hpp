@@ -68,9 +68,9 @@ class overlay_builder {
 
   /// Whether the step at `position` mentions what the one before it that touches ids does.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool repeats_mentions(step_set position) const {
-    const step_set earlier = through_last(row_.steps.touching() & (position - 1));
+    const step_set earlier = row_.steps.touching() & (position - 1);
     return earlier != 0 &&
-           mention_alike<sources>(row_.steps.first_step(earlier / 2 + 1), row_.steps.first_step(position));
+           mention_alike<sources>(row_.steps.first_step(last_of(earlier)), row_.steps.first_step(position));
   }
 
   LLMKIT_DETAIL_INLINE bool mark_touched() {

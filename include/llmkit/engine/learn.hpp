@@ -6,23 +6,26 @@
 
 namespace llmkit::detail {
 
-/// Collective. `token` goes through the maps again as far as each of `learners`.
+/// Collective. `token` goes through the maps again as far as each of `learners`. The last comes first, so that
+/// no map runs after its stage's state has changed.
 template <class Row>
 LLMKIT_DETAIL_OUTLINE void tell_learners(Row row, step_set learners, int token) {
   using kinds = typename Row::kinds;
   LLMKIT_DETAIL_NO_UNROLL
-  for (; learners != 0; learners &= learners - 1) {
-    take_maps_before(row, learners);
+  while (learners != 0) {
+    const step_set position = last_of(learners);
+    learners &= ~position;
+    take_maps_before(row, position);
     if constexpr (kinds::may_touch) {
       // The overlay holds the scores after its last stage alone.
       const step_set wanted = row.base_maps & through_last(row.base_maps & row.steps.touching());
       if (row.shared().changes.maps != wanted) build_overlay(row, false);
     }
     if (row.team.rank() != 0) continue;
-    const row_scale scale = row.steps.first_step(learners).scale;
+    const row_scale scale = row.steps.first_step(position).scale;
     const float logprob = difference(row.mapped(row.base_score(token)), scale.best) + scale.max_logprob;
     row.steps.template visit<typename kinds::learners>(
-        learners, [&](const auto& stage) { stage.after_draw(coord{row.steps.row(), token}, logprob); });
+        position, [&](const auto& stage) { stage.after_draw(coord{row.steps.row(), token}, logprob); });
   }
 }
 

@@ -24,6 +24,9 @@ LLMKIT_DETAIL_INLINE step_set through_last(step_set steps) {
   return steps == 0 ? 0 : ~step_set{0} >> cuda::std::countl_zero(steps);
 }
 
+/// `steps` is not empty.
+LLMKIT_DETAIL_INLINE step_set last_of(step_set steps) { return through_last(steps) / 2 + 1; }
+
 /// A value of one of a known set of types; or, if that is too large, where it lies in the chain.
 template <std::size_t Bytes>
 class held_value {

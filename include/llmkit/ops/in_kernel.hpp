@@ -74,8 +74,7 @@ class kernel_place {
  public:
   /// `workspace` is for this team alone, is aligned to 16 bytes, and has `workspace_bytes` or more.
   __device__ explicit kernel_place(team_storage& storage, void* workspace = nullptr, std::size_t workspace_size = 0)
-      : memory_(reinterpret_cast<team_memory*>(storage.bytes_)),
-        workspace_(arena_span(workspace, workspace_size)) {}
+      : memory_(reinterpret_cast<team_memory*>(storage.bytes_)), workspace_(arena_span(workspace, workspace_size)) {}
 
  private:
   friend struct kernel_runner;
@@ -116,7 +115,8 @@ struct kernel_runner {
     require_device_members(chain);
     const drawn_token refused{0, removed, row_status::dead | row_status::refused};
     if (!Threads::has_whole_warps() || row.width < 1 || row.width > max_width || row.index < 0) return refused;
-    const auto for_summaries = static_cast<std::uint32_t>(spilled_summary_bytes(row.width, kinds_for<Chain>::may_read_moments));
+    const auto for_summaries =
+        static_cast<std::uint32_t>(spilled_summary_bytes(row.width, kinds_for<Chain>::may_read_moments));
     if (on.workspace_.size < for_summaries) return refused;
     const row_share whole{
         .summaries = reinterpret_cast<float*>(on.workspace_.data),

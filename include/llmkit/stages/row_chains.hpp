@@ -1,12 +1,19 @@
 // A chain of its own for each row.
 #pragma once
 
+#include <cstdint>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/demand.hpp>
 #include <llmkit/core/row_state.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 
 namespace llmkit {
+
+/// The least `max_touches` with which a `row_chains` can run `chain` on any row.
+template <class Chain>
+std::int64_t max_touches(const Chain& chain) {
+  return detail::demand_of(chain).touches;
+}
 
 /// Runs on each row the `dynamic_chain` that it finds in the caller's memory when the operation runs. To change a
 /// row's chain, copy another over it; a captured graph sees that. A row whose slot is off has an empty chain.

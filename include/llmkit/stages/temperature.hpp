@@ -51,7 +51,7 @@ struct dynamic_temperature_stage {
 
     [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return std::isnan(t) || (t == 1 && !(delta > 0)); }
     [[nodiscard]] LLMKIT_HOST_DEVICE auto adapt(const row_stats& row) const {
-      if (!(delta > 0) || row.count == 1) return temperature_stage::bound::at(t);
+      if (!(delta > 0) || row.count == 1 || std::isinf(t)) return temperature_stage::bound::at(t);
       const float low = fmaxf(0, t - delta);
       const float evenness = row.entropy / logf(static_cast<float>(row.count));
       return temperature_stage::bound::at(low + (t + delta - low) * powf(evenness, exponent));

@@ -47,7 +47,7 @@ stage dynamic_temperature(const argument<float>& t, const argument<float>& delta
       [=](row& r) {
         const float middle = t.value_or(r.index(), NAN);
         const double range = delta.value_or(r.index(), 0);
-        if (std::isnan(middle) || !(range > 0) || r.possibly() <= 1) return divide_by(middle, r);
+        if (!std::isfinite(middle) || !(range > 0) || r.possibly() <= 1) return divide_by(middle, r);
         if (r.surely() != r.possibly()) return r.give_up();
         divide_by_entropy(std::max(0.0, middle - range), middle + range, exponent.value_or(r.index(), 1), r);
       });
