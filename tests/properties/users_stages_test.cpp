@@ -25,11 +25,11 @@ TEST_CASE("each user's stage works before and after cuts, on wide rows and on sh
   const matrix table(call.count(), make_row("half masked", width, random));
   const std::vector<stage> cuts{top_k(0), top_k(40), top_k(700), top_p(0.8f), min_p(0.01f)};
 
-  const auto ids = periodic_text(900, 400, 0.01, random, [&] { return random.below(width); });
+  const auto tokens = periodic_text(900, 400, 0.01, random, [&] { return random.below(width); });
 
-  for (const stage& own : {add_table(table), soft_cap(30), top_a(0.2f), favour(ids, 0.5f),
+  for (const stage& own : {add_table(table), soft_cap(30), top_a(0.2f), favour(tokens, 0.5f),
                            own_mask(std::vector<std::uint32_t>(70, 0x0f0f'1234)), fold(1), centre_on_mean(),
-                           remove_below(0.5f), echo({ids}), observe(call.count()), near_best(3, 2)}) {
+                           remove_below(0.5f), echo({tokens}), observe(call.count()), near_best(3, 2)}) {
     for (const stage& before : cuts) {
       for (const stage& after : cuts) {
         call.chain = {before, temperature(0.5f), own, after};
