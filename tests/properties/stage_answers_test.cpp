@@ -76,6 +76,7 @@ TEST_CASE("dynamic temperature rises with the entropy") {
   CHECK(are_close(left_by({dynamic_temperature(0.5f, 1.5f, 2)}, {odds, 0}), {odds / (2 * evenness * evenness), 0}));
   CHECK(left_by({dynamic_temperature(2, 1)}, {-inf, 6}) == scores{-inf, 3});
   CHECK(left_by({dynamic_temperature(0.5f, 0.5f)}, {0, 90}) == scores{-inf, 90});
+  CHECK(left_by({dynamic_temperature(1, 1, 0)}, {0, 200}) == scores{0, 100});
   CHECK(left_by({dynamic_temperature(inf, 0.5f)}, {1, 2}) == scores{0, 0});
 }
 

@@ -54,7 +54,7 @@ struct dynamic_temperature_stage {
       if (!(delta > 0) || row.count == 1 || std::isinf(t)) return temperature_stage::bound::at(t);
       const float low = fmaxf(0, t - delta);
       const float evenness = row.entropy / logf(static_cast<float>(row.count));
-      return temperature_stage::bound::at(low + (t + delta - low) * powf(evenness, exponent));
+      return temperature_stage::bound::at(low + (t + delta - low) * power(evenness, exponent));
     }
   };
 
