@@ -171,7 +171,7 @@ TEST_CASE("validate refuses what an operation would") {
 }
 
 TEST_CASE("a static chain of 33 stages is refused wherever it is given") {
-  const auto twice = [](const auto& chain) { return chain | chain; };
+  const auto twice = [](const auto& chain) { return lk::chain(chain, chain); };
   const auto longest = twice(twice(twice(twice(twice(lk::top_k(5))))));
   CHECK_NOTHROW(lk::validate(lk::cpu{}, longest, 1));
   const auto too_long = longest | lk::top_k(5);

@@ -26,6 +26,7 @@ class stage_array<type_set<Stages...>> {
   template <class Stage>
   void push_back(const Stage& stage) {
     kinds_[size_] = types::template index_of<Stage>;
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.PlacementNew): it takes the size for one that may be negative
     ::new (static_cast<void*>(cells_[size_++].bytes)) Stage(stage);
   }
 
