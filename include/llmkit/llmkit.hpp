@@ -1,5 +1,6 @@
 // All of llmkit.
 #pragma once
 
+#include <llmkit/routing.hpp>
 #include <llmkit/sampling.hpp>
 #include <llmkit/text.hpp>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <llmkit/core/choice.hpp>
 #include <llmkit/core/config.hpp>
 #include <llmkit/core/diagnose.hpp>
 #include <llmkit/core/limits.hpp>
@@ -64,6 +65,11 @@ struct link_pack<std::index_sequence<Indices...>, Links...> : link_slot<Indices,
     (link_traits<Links>::for_each(link_slot<Indices, Links>::link, visitor), ...);
   }
 
+  template <class Use>
+  LLMKIT_DETAIL_INLINE auto unpack(Use use) const {
+    return use(link_slot<Indices, Links>::link...);
+  }
+
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size([[maybe_unused]] int row) const {
     return (0 + ... + link_traits<Links>::size(link_slot<Indices, Links>::link, row));
   }
@@ -105,6 +111,12 @@ namespace detail {
 template <class... Links>
 inline constexpr bool is_chain<static_chain<Links...>> = true;
 
+template <class T>
+inline constexpr bool is_static_chain = false;
+
+template <class... Links>
+inline constexpr bool is_static_chain<static_chain<Links...>> = true;
+
 template <class... Links>
 struct link_traits<static_chain<Links...>> {
   using chain_type = static_chain<Links...>;
@@ -122,13 +134,19 @@ struct link_traits<static_chain<Links...>> {
   static void for_each(const chain_type& chain, Visitor&& visitor) {
     chain.links_.for_each(visitor);
   }
+
+  /// Returns `use(links...)`.
+  template <class Use>
+  LLMKIT_DETAIL_INLINE static auto unpack(const chain_type& chain, Use use) {
+    return chain.links_.unpack(use);
+  }
 };
 
 /// Calls `use` with a chain that does what `chain` does, and whose type may hold as few types of stage as it can.
 template <class Chain, class Use>
 void with_fewest_types(const Chain& chain, Use use) {
-  if constexpr (requires { link_traits<Chain>::narrow(chain, use); }) {
-    link_traits<Chain>::narrow(chain, use);
+  if constexpr (requires { link_traits<Chain>::use_fewest_types(chain, use); }) {
+    link_traits<Chain>::use_fewest_types(chain, use);
   } else {
     use(chain);
   }
@@ -144,9 +162,19 @@ void check_length(const Chain& chain) {
 template <class Chain>
 void check_chain(const Chain& chain, const checker& call) {
   check_length(chain);
+  bool is_choosing = false;
+  int group_stages = 0;
   link_traits<Chain>::for_each(chain, [&]<class Stage>([[maybe_unused]] const Stage& stage) {
     if constexpr (checks<Stage>) stage.check(call);
+    if constexpr (group_rule<bound_t<Stage>>) ++group_stages;
+    if constexpr (is_choice_edge<Stage>) {
+      if (is_choosing && std::same_as<Stage, choice_start>) refuse("choose_by cannot hold another choose_by");
+      is_choosing = !is_choosing;
+    }
   });
+  if (group_stages > max_group_stages) {
+    refuse("chain has ", group_stages, " stages that choose groups; it must have at most ", max_group_stages);
+  }
 }
 
 }  // namespace detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/core/cut.hpp>
 #include <llmkit/core/errors.hpp>
 #include <llmkit/core/history.hpp>
 #include <llmkit/core/limits.hpp>
@@ -57,6 +58,22 @@ class checker {
     require_entries(name, entries{state.first_, state.count_, alignof(T)}, true, state.slots_);
   }
 
+  /// Requires a choice of groups that is within the limits and fits the rows.
+  void require(std::string_view name, const group_choice& asked) const {
+    const auto require_up_to = [&](std::string_view part, int value, int most, std::string_view why = "") {
+      if (value < 1 || value > most) detail::refuse(name, ": ", part, " is ", value, "; it must be 1 to ", most, why);
+    };
+    require_up_to("groups", asked.groups, max_groups);
+    require_up_to("keep", asked.keep, asked.groups, ", the number of groups");
+    require_up_to("best", asked.best, max_groups);
+    if (width_ % asked.groups != 0) {
+      detail::refuse(name, ": ", asked.groups, " groups do not divide a row of ", width_);
+    }
+  }
+
+  /// The width of the rows, or 0 if the call does not know it.
+  [[nodiscard]] int width() const { return width_; }
+
  private:
   friend class detail::call_checker;
 
@@ -74,7 +91,7 @@ class checker {
   /// Whether the place where the call runs can reach an address.
   using reach_test = bool (*)(const void*);
 
-  checker(int rows, reach_test reaches) : rows_(rows), reaches_(reaches) {}
+  checker(int rows, int width, reach_test reaches) : rows_(rows), width_(width), reaches_(reaches) {}
 
   template <class Array>
   void require_entries(std::string_view name, const Array& values, bool by_row,
@@ -103,6 +120,7 @@ class checker {
   }
 
   int rows_;
+  int width_;
   reach_test reaches_;
 };
 
@@ -111,12 +129,17 @@ namespace detail {
 /// What operations check beyond parameters.
 class call_checker : public checker {
  public:
-  call_checker(int rows, reach_test reaches) : checker(rows, reaches) {}
+  call_checker(int rows, int width, reach_test reaches) : checker(rows, width, reaches) {}
 
   /// Requires an element for every row.
   template <class Array>
   void require_rows(std::string_view name, const Array& array) const {
     require_array(name, "", array, rows_);
+  }
+
+  template <class Array>
+  void require_size(std::string_view name, const Array& array, std::int64_t needed) const {
+    require_array(name, "", array, needed);
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <llmkit/core/config.hpp>
+#include <llmkit/core/limits.hpp>
 
 namespace llmkit {
 
@@ -12,7 +13,20 @@ enum class crossing : std::uint8_t {
   drop,  ///< It goes unless the mass with it is still within the target, as in ExLlamaV3.
 };
 
+/// Splits a row into equal runs of ids, and chooses among them.
+struct group_choice {
+  int groups = 1;
+  int keep = 1;                ///< How many groups stay: the best, and the lower of two as good.
+  int best = 2;                ///< A group's score is the sum of this many of its best live entries, or of all it has.
+  bool zero_rejected = false;  ///< Whether the other groups' live entries get the score 0, and are not removed.
+};
+
 namespace detail {
+
+LLMKIT_HOST_DEVICE constexpr bool is_within_limits(const group_choice& asked) {
+  return asked.keep >= 1 && asked.keep <= asked.groups && asked.groups <= max_groups && asked.best >= 1 &&
+         asked.best <= max_groups;
+}
 
 /// Thresholds on probabilities give way by this share, so that rounding cannot decide an exact hit.
 inline constexpr double slack = 1e-6;
@@ -79,7 +93,22 @@ class head_cut {
   float distance_ = -1;
 };
 
+/// Keeps whole groups. It may remove the best entry.
+class group_cut {
+  friend struct detail::cut_access;
+
+  group_choice choice_;
+};
+
 struct detail::cut_access {
+  LLMKIT_HOST_DEVICE static constexpr group_cut groups(group_choice choice) {
+    group_cut cut;
+    cut.choice_ = choice;
+    return cut;
+  }
+
+  LLMKIT_HOST_DEVICE static constexpr group_choice unwrap(group_cut cut) { return cut.choice_; }
+
   LLMKIT_HOST_DEVICE static constexpr band_cut band(row_cut prefix, float depth) {
     band_cut cut;
     cut.prefix_ = prefix;
@@ -143,5 +172,8 @@ LLMKIT_HOST_DEVICE constexpr band_cut keep_mass_around(float depth, float mass) 
 /// Of the entries at most `distance` below the best, keeps only the last in rank order. All others stay. Entries for
 /// which the stage's `spares` is true take no part, and stay too.
 LLMKIT_HOST_DEVICE constexpr head_cut keep_last_within(float distance) { return detail::cut_access::head(distance); }
+
+/// Keeps the best groups. A choice that does not fit the row makes it `refused`; `checker::require` finds that early.
+LLMKIT_HOST_DEVICE constexpr group_cut keep_groups(group_choice choice) { return detail::cut_access::groups(choice); }
 
 }  // namespace llmkit

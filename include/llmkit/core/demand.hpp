@@ -14,18 +14,20 @@ struct demand {
   std::int64_t touches = 0;  ///< The most ids that all stages touch together.
   std::int64_t repeats = 0;  ///< The longest list of tokens whose runs are measured.
   bool masks = false;
+  bool chooses = false;  ///< Whether scores are set aside.
   bool moments = false;  ///< Whether a stage reads more of the row than its best score and its sum.
 
   void add(const demand& other) {
     touches += other.touches;
     repeats = std::max(repeats, other.repeats);
     masks = masks || other.masks;
+    chooses = chooses || other.chooses;
     moments = moments || other.moments;
   }
 };
 
 template <class Bound>
-inline constexpr bool reads_moments = (rule<Bound> || filter_rule<Bound> || adapts<Bound>) &&
+inline constexpr bool reads_moments = (rule<Bound> || filter_rule<Bound> || group_rule<Bound> || adapts<Bound>) &&
                                       has(needs_of<Bound>, stats::entropy | stats::count | stats::spread);
 
 /// Adds up the stages of one chain. Several often read one history, which counts once.
@@ -36,7 +38,8 @@ class demand_counter {
     if constexpr (is_chain<Stage>) {
       total_.add(link_traits<Stage>::hidden_demand(stage));
     } else {
-      demand own{.masks = masks<bound_t<Stage>>, .moments = reads_moments<bound_t<Stage>>};
+      demand own{
+          .masks = masks<bound_t<Stage>>, .chooses = is_choice_edge<Stage>, .moments = reads_moments<bound_t<Stage>>};
       if constexpr (touches<Stage>) {
         const auto limit = stage.max_touches();
         own.touches = is_new(limit) ? size_of(limit) : 0;

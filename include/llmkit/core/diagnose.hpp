@@ -17,7 +17,7 @@ consteval void diagnose_action() {
                 "a stage needs `float operator()(float, coord) const` or `row_cut cut(const row_stats&) const`, "
                 "or else `mask` or `adapt`");
   static_assert(
-      rule<S> || filter_rule<S> || !requires { &S::cut; },
+      rule<S> || filter_rule<S> || group_rule<S> || !requires { &S::cut; },
       "a stage's `cut` must be const and return what `keep_...` returns");
   static_assert(
       map<S> || touch_map<S> || !requires { &S::operator(); },
@@ -38,11 +38,14 @@ consteval void diagnose_action() {
   static_assert((spares<S> && asks_for<S, head_cut>) || !requires { requires is_function<decltype(&S::spares)>; },
                 "a stage's `spares` must be `bool spares(coord) const`, and its cut `keep_last_within`");
   static_assert(has_static_keeps_order<S> || !requires { &S::keeps_order; }, "a stage's `keeps_order` must be static");
+  static_assert(
+      has_static_takes_removed<S> || !requires { &S::takes_removed; }, "a stage's `takes_removed` must be static");
   static_assert(has_static_needs<S> || !requires { &S::needs; }, "a stage's `needs` must be static");
   static_assert(!touch_map<S> || !keeps_order<S>, "a stage with `touches` cannot promise `keeps_order`");
-  static_assert(int{map<S> || rule<S> || touch_map<S>} + int{filter_rule<S>} + int{masks<S>} + int{adapts<S>} <= 1,
-                "a stage with `mask`, `adapt`, `keep_mass_around` or `keep_last_within` is no map or other rule; chain "
-                "two stages");
+  static_assert(
+      int{map<S> || rule<S> || touch_map<S>} + int{filter_rule<S> || group_rule<S>} + int{masks<S>} + int{adapts<S>} <=
+          1,
+      "a stage with `mask`, `adapt` or a cut that is no `row_cut` is no map or other rule; chain two stages");
   static_assert(!learns<S> || map<S> || rule<S> || touch_map<S>,
                 "`after_draw` belongs to a map, or a rule with a `row_cut`");
   static_assert(std::is_trivially_copyable_v<S>, "a stage must be trivially copyable: it travels as a kernel argument");
@@ -56,7 +59,8 @@ consteval bool diagnose_stage() {
   static_assert(checks<S> || !requires { &S::check; }, "a stage's `check` must be `void check(const checker&) const`");
   if constexpr (binds<S>) {
     static_assert(
-        !(acts<S> || learns<S> || may_be_off<S> || has_static_keeps_order<S> || has_static_needs<S>),
+        !(acts<S> || learns<S> || may_be_off<S> || has_static_keeps_order<S> || has_static_takes_removed<S> ||
+          has_static_needs<S>),
         "a stage with `bind` has `check` and nothing else that acts; those members belong to what `bind` returns");
     static_assert(!(checks<bound> || binds<bound> || touches<bound>),
                   "what `bind` returns has no `check`, `touches` or `bind` of its own");

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cuda/std/bit>
+#include <llmkit/core/arithmetic.hpp>
 #include <llmkit/core/config.hpp>
 
 namespace llmkit::detail {
@@ -12,15 +13,16 @@ namespace llmkit::detail {
 /// The score of an entry that is no longer in its row.
 inline constexpr float removed = -INFINITY;
 
-/// NaN becomes `removed`, and +inf the largest finite float.
-LLMKIT_DETAIL_INLINE float clean(float score) {
+LLMKIT_DETAIL_INLINE float number_or_removed(float score) {
 #if defined(__CUDA_ARCH__)
-  return fminf(fmaxf(score, removed), FLT_MAX);
+  return fmaxf(score, removed);
 #else
-  const float number = score > removed ? score : removed;  // unlike fmaxf, this vectorises
-  return number < FLT_MAX ? number : FLT_MAX;
+  return score > removed ? score : removed;  // unlike fmaxf, this vectorises
 #endif
 }
+
+/// NaN becomes `removed`, and +inf the largest finite float.
+LLMKIT_DETAIL_INLINE float clean(float score) { return min_of_numbers(number_or_removed(score), FLT_MAX); }
 
 /// A float's place among all floats.
 LLMKIT_DETAIL_INLINE std::uint32_t ordinal_of(float score) {

@@ -15,7 +15,13 @@ inline constexpr int max_history = 1 << 20;
 /// The most entries in a row's list of ids, values or mask words.
 inline constexpr int max_list = 1 << 22;
 
-/// The most entries that `score_tokens` lists for a row.
+/// The most entries that `score_tokens` or `route` lists for a row.
 inline constexpr int max_top = 1024;
+
+/// The most groups in a row, and the most entries that make a group's score.
+inline constexpr int max_groups = 1024;
+
+/// The most stages in a chain that choose groups.
+inline constexpr int max_group_stages = 4;
 
 }  // namespace llmkit

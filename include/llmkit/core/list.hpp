@@ -35,8 +35,8 @@ concept sized_array_like =
 
 /// A call of its own, as `read_for_row` is.
 [[gnu::pure]] LLMKIT_DETAIL_OUTLINE input_array list_for_row(input_array first, input_array slots, std::int64_t stride,
-                                                             int count, bool by_row, int row) {
-  const int at = entry_for(row, by_row, slots, count);
+                                                             int count, int row) {
+  const int at = entry_for(row, true, slots, count);
   return at >= 0 ? first.slice(at * stride, first.size()) : input_array();
 }
 
@@ -137,7 +137,8 @@ class list {
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int width() const { return first_.size(); }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE list_view<T> operator[](int row) const {
-    return list_view<T>(detail::list_for_row(first_, slots_, stride_, count_, by_row_, row));
+    if (!by_row_) return list_view<T>(first_);
+    return list_view<T>(detail::list_for_row(first_, slots_, stride_, count_, row));
   }
 
   bool operator==(const list&) const = default;

@@ -64,6 +64,12 @@ struct matrix {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE T* row(int index) const { return first + index * stride; }
 
+  /// The same memory, with elements of another type of their size.
+  template <class Other>
+  [[nodiscard]] matrix<Other> as() const {
+    return {reinterpret_cast<Other*>(first), stride, count, width};
+  }
+
   // As an array of rows, for the checker.
   [[nodiscard]] const void* data() const { return first; }
   [[nodiscard]] std::int64_t size() const { return count; }
@@ -91,14 +97,19 @@ inline void require_plain_rows(std::string_view name, std::int64_t count, std::i
 }
 
 template <class Element, matrix_view View>
-matrix<Element> as_matrix(std::string_view name, const View& view) {
-  static_assert(score_type<std::remove_const_t<Element>>, "scores are float, __half or __nv_bfloat16");
+matrix<Element> as_any_matrix(std::string_view name, const View& view) {
   const auto count = static_cast<std::int64_t>(view.extent(0));
   const auto width = static_cast<std::int64_t>(view.extent(1));
   const auto stride = static_cast<std::int64_t>(view.stride(0));
   check_shape(name, count, width);
   require_plain_rows(name, count, width, stride, static_cast<std::int64_t>(view.stride(1)));
   return {view.data_handle(), stride, static_cast<int>(count), static_cast<int>(width)};
+}
+
+template <class Element, matrix_view View>
+matrix<Element> as_matrix(std::string_view name, const View& view) {
+  static_assert(score_type<std::remove_const_t<Element>>, "scores are float, __half or __nv_bfloat16");
+  return as_any_matrix<Element>(name, view);
 }
 
 template <matrix_view View>
@@ -115,6 +126,15 @@ template <class Input>
 concept batch_view = requires(const Input& input) { as_batch("", input); };
 
 }  // namespace detail
+
+/// One row for a device function, in shared or global memory. `index` picks its parameters and its noise, as a row's
+/// number in a batch does.
+template <class T>
+struct single_row {
+  const T* scores = nullptr;
+  int width = 0;
+  int index = 0;
+};
 
 /// What `first_rows` returns.
 template <class View>

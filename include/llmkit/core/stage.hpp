@@ -46,6 +46,9 @@ template <class S>
 concept filter_rule = asks_for<S, band_cut> || asks_for<S, head_cut>;
 
 template <class S>
+concept group_rule = asks_for<S, group_cut>;
+
+template <class S>
 concept masks = requires(const S& stage, int row) {
   { stage.mask(row) } -> std::same_as<mask_view>;
 };
@@ -67,7 +70,7 @@ concept may_be_off = requires(const S& stage, int row) {
 };
 
 template <class S>
-concept acts = map<S> || touch_map<S> || rule<S> || filter_rule<S> || masks<S> || adapts<S>;
+concept acts = map<S> || touch_map<S> || rule<S> || filter_rule<S> || group_rule<S> || masks<S> || adapts<S>;
 
 // What a stage says before that.
 
@@ -131,6 +134,12 @@ concept has_static_keeps_order = requires { requires !std::is_member_pointer_v<d
 
 template <class S>
 concept keeps_order = has_static_keeps_order<S> && static_cast<bool>(S::keeps_order);
+
+template <class S>
+concept has_static_takes_removed = requires { requires !std::is_member_pointer_v<decltype(&S::takes_removed)>; };
+
+template <class S>
+concept takes_removed = has_static_takes_removed<S> && static_cast<bool>(S::takes_removed);
 
 template <class S>
 inline constexpr stats needs_of = stats::max | stats::log_sum;

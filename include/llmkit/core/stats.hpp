@@ -17,6 +17,7 @@ struct row_stats {
   int count = 0;
   float mean = NAN;
   float deviation = NAN;  ///< The population's standard deviation.
+  float sum = NAN;        ///< Of the scores themselves.
 };
 
 /// The statistics that a stage reads, as a set of flags; by default `max | log_sum`. The others mean nothing.
@@ -27,6 +28,7 @@ enum class stats : std::uint32_t {
   entropy = 4,  ///< And all of `log_sum`.
   count = 8,
   spread = 16,  ///< `mean` and `deviation`.
+  sum = 32,
 };
 
 LLMKIT_HOST_DEVICE constexpr stats operator|(stats a, stats b) {

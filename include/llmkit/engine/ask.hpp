@@ -9,12 +9,13 @@ namespace llmkit::detail {
 /// In place of the edge of a cut that removes nothing.
 inline constexpr key no_edge = ~key{0};
 
-enum class filter_kind : std::uint8_t { none, band, head, off };
+enum class filter_kind : std::uint8_t { none, band, head, groups, off };
 
 struct answer {
   cut_request request;  ///< For a band, in its order.
   filter_kind filter = filter_kind::none;
   float depth = 0;
+  group_choice groups = {};
 };
 
 /// Collective. Changes a step that the whole team may still be reading, and is about to read again.
@@ -50,6 +51,9 @@ LLMKIT_DETAIL_INLINE answer ask(const Team& team, const Plan& steps, step_set po
       if (given.request.kind == cut_kind::all) given.filter = filter_kind::off;
     } else if constexpr (asks_for<Stage, head_cut>) {
       given = {{}, filter_kind::head, cut_access::depth(stage.cut(row))};
+    } else if constexpr (group_rule<Stage>) {
+      given.filter = filter_kind::groups;
+      given.groups = cut_access::unwrap(stage.cut(row));
     } else {
       given.request = cut_access::unwrap(stage.cut(row));
     }
@@ -72,6 +76,12 @@ LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, P
       const answer given = ask(team, steps, position, row.stats);
       if (given.filter == filter_kind::none) return given.request;
 
+      if constexpr (kinds::may_cut_groups && requires { reader.choose_groups(position, given.groups); }) {
+        if (given.filter == filter_kind::groups) {
+          reader.choose_groups(position, given.groups);
+          return {};
+        }
+      }
       key edge = no_edge;
       if constexpr (kinds::may_cut_band) {
         if (given.filter == filter_kind::band) {

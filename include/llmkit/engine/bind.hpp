@@ -18,6 +18,8 @@ consteval unsigned roles_of() {
   if (touch_map<running>) roles |= step::touches;
   if (stats_reader<Bound>) roles |= step::cuts | step::reads_stats;
   if (learns<running>) roles |= step::cuts | step::learns;
+  if (group_rule<Bound>) roles |= step::groups;
+  if (is_choice_edge<Bound>) roles |= std::same_as<Bound, choice_start> ? step::starts_choice : step::ends_choice;
   return roles;
 }
 
@@ -34,8 +36,7 @@ LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_
     into.stage.hold<typename Kinds::all>(bound);
   }
   if constexpr (stats_reader<Bound>) {
-    constexpr stats needs = needs_of<Bound> | (asks_for<Bound, band_cut> ? stats::log_sum : stats::none);
-    into.needs = static_cast<std::uint16_t>(needs);
+    into.needs = static_cast<std::uint16_t>(measures_for<Bound>);
   } else if constexpr (rule<Bound>) {
     if (on) request = cut_access::unwrap(bound.cut(row_stats{.index = row}));
     if (request.kind != cut_kind::all) roles |= step::cuts;

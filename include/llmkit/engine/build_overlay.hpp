@@ -119,6 +119,11 @@ class overlay_builder {
   // A thread has the same slots throughout, so only the tallies need the team.
   LLMKIT_DETAIL_INLINE bool run_maps() {
     made_.scores = memory_.template keep<float>(slots_);
+    if constexpr (kinds::may_choose) {
+      if (row_.steps.with_role(team_, made_.maps, step::starts_choice) != 0) {
+        made_.aside = memory_.template keep<float>(slots_);
+      }
+    }
     ids_ = memory_.template borrow<int>(slots_);
     tallies_type mentions(team_, made_.touched, slots_, row_.width, memory_);
     if (memory_.is_exhausted()) return false;
@@ -181,13 +186,16 @@ class overlay_builder {
 
   /// Runs the cuts and the plain calls of `maps`, whose `last` has `mentions`.
   LLMKIT_DETAIL_INLINE void map_all(step_set maps, step_set last, const tallies_type& mentions) {
-    row_.steps.for_each_order(maps, [&](key floor_before, step_set run, step_set /*last_of_run*/) {
+    row_.steps.for_each_order(maps, [&](key floor_before, step_set run, [[maybe_unused]] step_set last_of_run) {
       const step_set for_all = run & row_.steps.maps_all();
       if (floor_before == lowest_live_key && for_all == 0) return;
       for_each_index(team_, slots_, [&](int slot) {
         float score[] = {make_key(made_.scores[slot], ids_[slot]) >= floor_before ? made_.scores[slot] : removed};
         row_.steps.map(mentions.is_mentioned(slot) ? for_all & ~last : for_all, score,
                        [&](int /*only*/) { return ids_[slot]; });
+        if constexpr (kinds::may_choose) {
+          if (made_.aside != nullptr) row_.steps.first_step(last_of_run).swap_aside(score[0], made_.aside[slot]);
+        }
         made_.scores[slot] = score[0];
       });
     });

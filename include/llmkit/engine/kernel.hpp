@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(max_block_threads, 1)
   alignas(row_storage) __shared__ std::byte memory[sizeof(row_storage)];  // `__shared__` allows no initialisers
 
   require_device_members(chain);
-  cuda_threads::wait_for_previous_kernel();
+  wait_for_previous_kernel();
   const unsigned row = blockIdx.x;
   row_share share{.index = static_cast<int>(blockIdx.y),
                   .count = grid.shape.splits,

@@ -12,6 +12,11 @@
 
 namespace llmkit::detail {
 
+/// The count comes with either the entropy or the spread.
+LLMKIT_HOST_DEVICE constexpr bool reads_spread(stats needs) {
+  return has(needs, stats::spread) || (has(needs, stats::count) && !has(needs, stats::entropy));
+}
+
 struct measured {
   row_stats stats;
   mass total = 0;
@@ -98,6 +103,46 @@ LLMKIT_DETAIL_INLINE void measure_spread(const Team& team, ForEach for_each, mea
   });
   row.stats.mean = (row.stats.max * shrink - mean * scale.inverse()) * (1 / shrink);
   row.stats.deviation = sqrtf(variance) * scale.inverse() * (1 / shrink);
+}
+
+/// Collective. The sum of the scores that `for_each(visit)` hands to `visit(score, id)`, which it does twice.
+template <class Team, class ForEach>
+LLMKIT_DETAIL_INLINE float measure_sum(const Team& team, ForEach for_each) {
+  constexpr float headroom = 4;  // the scale cannot take the largest floats below 1
+  float widest = 0;
+  for_each([&](float score, int /*id*/) { widest = max_of_numbers(widest, fabsf(score)); });
+  const auto widest_bits = cuda::std::bit_cast<std::uint32_t>(smaller(widest, FLT_MAX / headroom));
+  const unit_scale scale(cuda::std::bit_cast<float>(team.max_word(widest_bits)));
+  mass own = 0;
+  for_each([&](float score, int /*id*/) { own += to_mass(score * scale.factor() * (1 / headroom)); });
+  const auto units = static_cast<float>(static_cast<std::int64_t>(team.sum(own)));
+  return units * (headroom / static_cast<float>(unit_mass)) * scale.inverse();
+}
+
+/// Collective. What `needs` asks about entries that lie at hand, whose best score is `row.max`. `for_each(visit)` calls
+/// `visit(score, id)` for this thread's live ones. Code is compiled for the `Possible` needs alone.
+template <stats Possible, class Team, class ForEach>
+LLMKIT_DETAIL_INLINE measured measure_entries(const Team& team, stats needs, row_stats row, ForEach for_each) {
+  measured result{.stats = row};
+  if (has(needs, stats::log_sum | stats::entropy)) {
+    const auto groups = [&](auto visit) {
+      for_each([&](float own, int /*id*/) {
+        const float weight = relative_weight(own, row.max);
+        visit(group_mass{weight, weight * bounded_depth(own, row.max), 1});
+      });
+    };
+    measure_mass(team, has(Possible, stats::entropy) && has(needs, stats::entropy), groups, result);
+  }
+  if constexpr (has(Possible, stats::spread | stats::count)) {
+    const auto groups = [&](auto visit) {
+      for_each([&](float own, int /*id*/) { visit(group_spread{shrunk_depth(own, row.max), 0, 1}); });
+    };
+    if (reads_spread(needs)) measure_spread(team, groups, result);
+  }
+  if constexpr (has(Possible, stats::sum)) {
+    if (has(needs, stats::sum)) result.stats.sum = measure_sum(team, for_each);
+  }
+  return result;
 }
 
 }  // namespace llmkit::detail

@@ -59,6 +59,7 @@ struct overlay {
   tile_bits* allowed = nullptr;  ///< By all masks so far.
   id_set touched;
   float* scores = nullptr;  ///< For each slot.
+  float* aside = nullptr;   ///< The same, if one of `maps` starts a `choose_by`.
   step_set maps = 0;        ///< Those that `scores` went through. The last of them touches ids.
   bool has_mask = false;
 
@@ -70,11 +71,12 @@ struct overlay {
     return maps != 0 && (word_of(touched.bits, id) & bit_of(id)) != 0;
   }
 
-  /// The same overlay, if all of it lies in `near`.
+  /// The same overlay, if all of it lies in `near` and nothing is set aside.
   [[nodiscard]] LLMKIT_DETAIL_INLINE overlay in(std::byte* near) const {
     return {seen_from(near, allowed),
             {seen_from(near, touched.bits), seen_from(near, touched.slots)},
             seen_from(near, scores),
+            nullptr,
             maps,
             has_mask};
   }
@@ -93,12 +95,11 @@ struct overlay {
     });
   }
 
-  /// Gives the touched entries their scores.
+  /// Gives the touched entries their values, of which `all` has one for each slot.
   template <class T, int Lanes>
-  LLMKIT_DETAIL_INLINE void patch(tile_part<T, Lanes>& part) const {
+  LLMKIT_DETAIL_INLINE void patch(tile_part<T, Lanes>& part, const float* all) const {
     const tile_bits own = touched.bits[tile_of(part.first_id)];
     const tile_slots slots = touched.slots[tile_of(part.first_id)];
-    const float* const all = scores;
     for_each_run(part, [&](int first, unsigned offset) {
       std::uint32_t bits = own.from(offset);
       const float* next = all + slots.at(offset, own.word(static_cast<int>(offset / 32)));
@@ -117,7 +118,7 @@ struct overlay {
   template <class Kinds, class Part>
   LLMKIT_DETAIL_INLINE void lay_over([[maybe_unused]] Part& part) const {
     if constexpr (Kinds::may_mask) mask(part);
-    if (Kinds::may_touch && maps != 0) patch(part);
+    if (Kinds::may_touch && maps != 0) patch(part, scores);
   }
 
  private:

@@ -79,7 +79,7 @@ constexpr overlay_size overlay_size_for(const demand& wanted, int width) {
   overlay_size size{.kept = wanted.masks ? bitmap : 0};
   if (wanted.touches > 0) {
     const std::size_t slots = words(std::min<std::int64_t>(wanted.touches, width));
-    size.kept += bitmap + words(std::int64_t{2} * tiles_in(width)) + slots;
+    size.kept += bitmap + words(std::int64_t{2} * tiles_in(width)) + (wanted.chooses ? 2 : 1) * slots;
     size.borrowed =
         4 * slots + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
   }

@@ -76,6 +76,16 @@ class plan {
     return Kinds::may_learn ? with_role(team, rules_, step::learns) : 0;
   }
 
+  /// Collective over each warp. Whether one of `steps` needs the whole team, or entries that a shortlist lacks.
+  template <class Team>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool needs_row([[maybe_unused]] const Team& team, step_set steps) const {
+    if constexpr (Kinds::may_choose || Kinds::may_cut_groups) {
+      return with_role(team, steps, step::needs_row) != 0;
+    } else {
+      return (steps & touching()) != 0;
+    }
+  }
+
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool learns(step_set position) const {
     return Kinds::may_learn && position != 0 && first_step(position).is(step::learns);
   }

@@ -25,7 +25,7 @@ __device__ void stage_members_need_LLMKIT_HOST_DEVICE([[maybe_unused]] const Sta
   if constexpr (adapts<Stage>) stage_members_need_LLMKIT_HOST_DEVICE(stage.adapt(row_stats{}));
   if constexpr (map<Stage>) (void)stage(0.0f, coord{});
   if constexpr (touch_map<Stage>) (void)stage(0.0f, coord{}, tally{});
-  if constexpr (rule<Stage> || filter_rule<Stage>) (void)stage.cut(row_stats{});
+  if constexpr (rule<Stage> || filter_rule<Stage> || group_rule<Stage>) (void)stage.cut(row_stats{});
   if constexpr (masks<Stage>) (void)stage.mask(0);
   if constexpr (spares<Stage>) (void)stage.spares(coord{});
   if constexpr (learns<Stage>) stage.after_draw(coord{}, 0.0f);

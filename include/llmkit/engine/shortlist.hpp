@@ -76,24 +76,8 @@ class shortlist {
 
   /// Collective.
   [[nodiscard]] LLMKIT_DETAIL_INLINE measured measure(stats needs) const {
-    const float top = best();
-    measured result{.stats = {.index = steps_.row(), .max = top}};
-    if (has(needs, stats::log_sum | stats::entropy)) {
-      const auto groups = [&](auto visit) {
-        for_each_live([&](float own, int /*id*/) {
-          const float weight = relative_weight(own, top);
-          visit(group_mass{weight, weight * bounded_depth(own, top), 1});
-        });
-      };
-      measure_mass(warp_, kinds::may_read_entropy && has(needs, stats::entropy), groups, result);
-    }
-    if constexpr (kinds::may_read_spread) {
-      const auto groups = [&](auto visit) {
-        for_each_live([&](float own, int /*id*/) { visit(group_spread{shrunk_depth(own, top), 0, 1}); });
-      };
-      if (reads_spread(needs)) measure_spread(warp_, groups, result);
-    }
-    return result;
+    return measure_entries<kinds::may_measure>(warp_, needs, {.index = steps_.row(), .max = best()},
+                                               [&](auto visit) { for_each_live(visit); });
   }
 
   /// Collective. The last key, in the order of `nearness`, that a band keeps.

@@ -97,6 +97,11 @@ struct step {
     reads_stats = 64,  ///< It cannot be asked for its cut before the walk is here.
     learns = 128,
     shuffles = 256,  ///< It reorders, and not by removing alone.
+    starts_choice = 512,
+    ends_choice = 1024,
+    groups = 2048,
+    /// A shortlist cannot run these.
+    needs_row = touches | starts_choice | ends_choice | groups,
   };
 
   held_value<max_bound_bytes> stage;
@@ -109,6 +114,13 @@ struct step {
   std::uint16_t needs;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is(role wanted) const { return (roles & wanted) != 0; }
+
+  /// Does to one entry what an edge of `choose_by` does. Other steps do nothing.
+  LLMKIT_DETAIL_INLINE void swap_aside(float& score, float& aside) const {
+    const float before = score;
+    if (is(ends_choice) && score != removed) score = aside;
+    if (is(starts_choice) || is(ends_choice)) aside = before;
+  }
 };
 
 }  // namespace llmkit::detail

@@ -7,6 +7,7 @@
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/stage.hpp>
 #include <llmkit/core/type_set.hpp>
+#include <llmkit/engine/moments.hpp>
 #include <llmkit/engine/step.hpp>
 #include <llmkit/team/intrinsics.hpp>
 
@@ -14,6 +15,8 @@ namespace llmkit::detail {
 
 /// What runs in place of a stage with `mask`.
 struct mask_map {
+  static constexpr bool takes_removed = true;
+
   mask_view words;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t word(int index) const {
@@ -22,6 +25,18 @@ struct mask_map {
 
   LLMKIT_DETAIL_INLINE float operator()(float score, coord at) const {
     return (word(at.id / 32) >> at.id % 32 & 1) != 0 ? score : removed;
+  }
+};
+
+/// What runs on a wide row in place of a stage that has chosen groups.
+struct group_map {
+  const std::uint32_t* kept = nullptr;  ///< A bit for each group.
+  int size = 1;
+  float rejected = removed;
+
+  LLMKIT_DETAIL_INLINE float operator()(float score, coord at) const {
+    const unsigned group = static_cast<unsigned>(at.id) / static_cast<unsigned>(size);
+    return (kept[group / 32] >> group % 32 & 1) != 0 ? score : rejected;
   }
 };
 
@@ -62,6 +77,11 @@ struct running_type<Bound> {
   using type = adapted_t<Bound>;
 };
 
+template <group_rule Bound>
+struct running_type<Bound> {
+  using type = group_map;
+};
+
 /// What a bound stage has become by the time that it maps.
 template <class Bound>
 using running_t = typename running_type<Bound>::type;
@@ -73,12 +93,13 @@ template <class S>
 concept reordering_map = (map<S> && !keeps_order<S>) || filter_rule<S> || touch_map<S>;
 
 template <class Bound>
-concept stats_reader = (rule<Bound> && needs_of<Bound> != stats::none) || filter_rule<Bound> || adapts<Bound>;
+concept stats_reader =
+    (rule<Bound> && needs_of<Bound> != stats::none) || filter_rule<Bound> || group_rule<Bound> || adapts<Bound>;
 
-/// The count comes with either the entropy or the spread.
-LLMKIT_HOST_DEVICE constexpr bool reads_spread(stats needs) {
-  return has(needs, stats::spread) || (has(needs, stats::count) && !has(needs, stats::entropy));
-}
+/// What the engine measures before it asks a stage.
+template <class Bound>
+inline constexpr stats measures_for =
+    stats_reader<Bound> ? needs_of<Bound> | (asks_for<Bound, band_cut> ? stats::log_sum : stats::none) : stats::none;
 
 template <class Stage>
 struct sources_of {
@@ -114,8 +135,12 @@ struct kinds_of<type_set<Bounds...>, type_set<Runnings...>, Sources> {
   static constexpr bool may_cut_head = head_rules::size > 0;
   static constexpr bool may_learn = learners::size > 0;
   static constexpr bool may_read_stats = stats_readers::size > 0;
-  static constexpr bool may_read_entropy = ((stats_reader<Bounds> && has(needs_of<Bounds>, stats::entropy)) || ...);
-  static constexpr bool may_read_spread = ((stats_reader<Bounds> && reads_spread(needs_of<Bounds>)) || ...);
+  static constexpr bool may_cut_groups = (group_rule<Bounds> || ...);
+  static constexpr bool may_choose = (is_choice_edge<Bounds> || ...);
+  static constexpr stats may_measure = (stats::none | ... | measures_for<Bounds>);
+  static constexpr bool may_read_entropy = has(may_measure, stats::entropy);
+  static constexpr bool may_read_spread = (reads_spread(measures_for<Bounds>) || ...);
+  static constexpr bool may_read_sum = has(may_measure, stats::sum);
   static constexpr bool may_read_moments = may_read_entropy || may_read_spread;
 };
 

@@ -71,6 +71,7 @@ struct row_storage {
   int given_id;  ///< For an operation that looks at one entry.
   overlay_memory memory;
   overlay changes;
+  std::uint32_t kept_groups[max_group_stages][max_groups / 32];
   std::uint64_t broadcast[2];  ///< From one thread to all.
 
   // From here on, everything is lent out while the overlay is built.

@@ -1,11 +1,9 @@
 // Adds up a stage's mentions of each id, with integer atomics alone, so that their order does not matter.
 #pragma once
 
-#include <cfloat>
-#include <cmath>
 #include <cstdint>
-#include <cuda/std/bit>
 #include <llmkit/core/touch.hpp>
+#include <llmkit/engine/amounts.hpp>
 #include <llmkit/engine/overlay_arena.hpp>
 #include <llmkit/engine/run_lengths.hpp>
 #include <llmkit/engine/sweep.hpp>
@@ -122,41 +120,18 @@ class tallies {
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int slot) const { return peaks_[slot] != 0; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE tally operator[](int slot) const {
+    if (has_sums_) return tally_of(peaks_[slot], low_[slot], high_[slot]);
     const float largest = amount_of(peaks_[slot]);
-    if (!has_sums_) return {largest, product(largest, static_cast<float>(low_[slot]))};
-    if (!(fabsf(largest) <= FLT_MAX)) return {largest, largest};
-    const auto units = static_cast<std::int64_t>(std::uint64_t{high_[slot]} << 32 | low_[slot]);
-    return {largest, static_cast<float>(static_cast<double>(units) * power_of_two(unit_exponent(largest)))};
+    return {largest, product(largest, static_cast<float>(low_[slot]))};
   }
 
  private:
-  /// Orders by magnitude, with NaN last, and then by sign. It is never 0.
-  LLMKIT_DETAIL_INLINE static std::uint32_t peak_of(float amount) {
-    return cuda::std::rotl(cuda::std::bit_cast<std::uint32_t>(std::isnan(amount) ? NAN : amount), 1) + 1;
-  }
-
-  LLMKIT_DETAIL_INLINE static float amount_of(std::uint32_t peak) {
-    return cuda::std::bit_cast<float>(cuda::std::rotr(peak - 1, 1));
-  }
-
-  /// No amount has more than 2^32 units, so that any number of them that an `int` can count fits the sum.
-  LLMKIT_DETAIL_INLINE static int unit_exponent(float largest) {
-    return static_cast<int>(cuda::std::bit_cast<std::uint32_t>(largest) >> 23 & 0xff) - 126 - 32;
-  }
-
-  LLMKIT_DETAIL_INLINE static double power_of_two(int exponent) {
-    return cuda::std::bit_cast<double>(static_cast<std::uint64_t>(1023 + exponent) << 52);
-  }
-
   LLMKIT_DETAIL_INLINE void add_up(const step& own, run_table runs) {
     for_each_index(team_, slots_, [&](int slot) { low_[slot] = high_[slot] = 0; });
     team_.sync();
     for_each_mention<Sources, 1>(team_, own, width_, runs, [&](int id, float amount) {
       const int slot = ids_.slot_of(id);
-      const float largest = amount_of(peaks_[slot]);
-      if (!(fabsf(largest) <= FLT_MAX)) return;
-      const auto units = static_cast<std::int64_t>(rint(amount * power_of_two(-unit_exponent(largest))));
-      add_in_halves(team_, low_[slot], high_[slot], static_cast<std::uint64_t>(units));
+      add_in_halves(team_, low_[slot], high_[slot], units_of(amount, peaks_[slot]));
     });
     team_.sync();
   }

@@ -28,6 +28,18 @@ LLMKIT_DETAIL_INLINE float widen(std::uint32_t bits) {
   }
 }
 
+/// The nearest `T`, which may be infinite.
+template <class T>
+LLMKIT_DETAIL_INLINE bits_of<T> rounded_bits(float value) {
+  if constexpr (std::same_as<T, __half>) {
+    return __half_raw(__float2half_rn(value)).x;
+  } else if constexpr (std::same_as<T, __nv_bfloat16>) {
+    return __nv_bfloat16_raw(__float2bfloat16_rn(value)).x;
+  } else {
+    return cuda::std::bit_cast<std::uint32_t>(value);
+  }
+}
+
 /// Holds the bits in registers. Nothing waits for the loads until `unpack`.
 template <class T, int Lanes, input_place Place>
 class loaded_part {

@@ -97,8 +97,8 @@ LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_to
     if (only_draws && is_last && target > unit_mass && request.count == 1) {
       return {.rules_left = position, .last_cut = {target, request.crossing_entry}};
     }
-    const bool touches_later = (row.steps.touching() & ~row.base_maps) != 0;  // that takes the whole team
-    if (const int size = wide_cut(row, request, target, touches_later).run(); size > 0) {
+    const bool stays_wide = row.steps.needs_row(row.team, row.steps.maps() & ~row.base_maps);
+    if (const int size = wide_cut(row, request, target, stays_wide).run(); size > 0) {
       return {.shortlist_size = size, .last_rule = position, .rules_left = rules};
     }
     row.fresh = summary::maxima;

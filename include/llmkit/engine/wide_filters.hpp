@@ -1,9 +1,10 @@
-// Finds, on a wide row, the edges of the cuts that are no prefix in rank order.
+// Finds, on a wide row, what is left by the cuts that are no prefix in rank order.
 #pragma once
 
 #include <cstdint>
 #include <cuda/std/bit>
 #include <llmkit/engine/ask.hpp>
+#include <llmkit/engine/groups.hpp>
 #include <llmkit/engine/histogram.hpp>
 #include <llmkit/engine/ranking.hpp>
 #include <llmkit/engine/wide_row.hpp>
@@ -115,6 +116,24 @@ LLMKIT_DETAIL_OUTLINE key wide_band_edge(const Row& parked, float depth, mass ta
     edge = smaller(edge, search.find(round == 1, round == 1 ? static_cast<std::uint64_t>(count) : target));
   }
   return edge == 0 ? no_edge : edge;
+}
+
+/// Collective. Sets the bits of the groups that stay, which are ready after the next sync.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE group_map wide_group_map(const Row& parked, group_choice asked, std::uint32_t* kept) {
+  const Row row = parked;
+  const auto score_at = [&](int id) {
+    const float base = row.base_score(id);
+    return make_key(base, id) >= row.floor ? row.mapped(base) : removed;
+  };
+  const int size = row.width / asked.groups;
+  for_each_index(row.team, max_groups / 32, [&](int word) { kept[word] = 0; });
+  row.team.sync();
+  group_ranking(row.team, asked, size)
+      .template judge<1>(score_at, row.shared().tile_uniform, [&](int group, bool stays) {
+        if (stays) row.team.set_bits(kept[group / 32], bit_of(group));
+      });
+  return {kept, size, asked.zero_rejected ? 0 : removed};
 }
 
 }  // namespace llmkit::detail

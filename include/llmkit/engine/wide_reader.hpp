@@ -8,6 +8,13 @@
 
 namespace llmkit::detail {
 
+/// Collective. The sum of the live scores.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE float wide_sum(const Row& parked) {
+  const Row row = parked;
+  return measure_sum(row.team, [&](auto visit) { for_each_within(row, INFINITY, [](float) { return true; }, visit); });
+}
+
 /// What the tiles must hold first, for a stage with these needs.
 LLMKIT_DETAIL_INLINE summary first_summary_for(stats needs) {
   if (has(needs, stats::entropy)) return summary::entropy;
@@ -15,7 +22,7 @@ LLMKIT_DETAIL_INLINE summary first_summary_for(stats needs) {
   return reads_spread(needs) ? summary::spread : summary::maxima;
 }
 
-/// It has the members of a `shortlist` that `request_of` calls.
+/// It has the members of a `shortlist` that `request_of` calls, and can choose groups too.
 template <class Row>
 class wide_reader {
   using kinds = typename Row::kinds;
@@ -36,8 +43,24 @@ class wide_reader {
         measure_spread(row_.team, [&](auto visit) { for_each_spread(visit); }, result);
       }
     }
+    if constexpr (kinds::may_read_sum) {
+      if (has(needs, stats::sum))
+        result.stats.sum = with_parked(row_, [](const Row& parked) { return wide_sum(parked); });
+    }
     row_.fresh = summary::maxima;
     return result;
+  }
+
+  /// Turns the step at `position` into the map that rejects the other groups.
+  LLMKIT_DETAIL_INLINE void choose_groups(step_set position, group_choice asked) const {
+    const int earlier = cuda::std::popcount(row_.steps.with_role(row_.team, position - 1, step::groups));
+    if (!is_within_limits(asked) || row_.width % asked.groups != 0 || earlier >= max_group_stages) {
+      row_.steps.skip_map(position);
+      return row_.refuse();
+    }
+    std::uint32_t* kept = row_.shared().kept_groups[earlier];
+    const group_map chosen = with_parked(row_, [=](const Row& parked) { return wide_group_map(parked, asked, kept); });
+    change_step(row_.team, [&] { row_.steps.first_step(position).stage.template hold<typename kinds::all>(chosen); });
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {

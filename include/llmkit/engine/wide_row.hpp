@@ -163,14 +163,16 @@ struct wide_row {
     return clean(widen<T>(load_bits<Team::input>(input + id)));
   }
 
-  /// The base score of one entry. The current floor is left to the caller.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const {
+  /// One entry after the base maps. The current floor is left to the caller.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE base_entry base_of(int id) const {
     const float score = input_score(id);
     if constexpr (kinds::may_reorder) {
       if (base_maps != 0) return through_base_maps(steps, &shared().changes, base_maps, score, id);
     }
-    return score;
+    return {score};
   }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const { return base_of(id).score; }
 
   /// Calls `visit(span)` for runs of tiles that are short enough for the storage.
   template <class Visit>

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/rows.hpp>
+#include <llmkit/engine/block_work.hpp>
+#include <llmkit/engine/grouping_layout.hpp>
 #include <llmkit/engine/run_row.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/ops/executor.hpp>
@@ -23,14 +25,31 @@ class cpu {
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
     detail::check_shape("reserve: the batch", rows, width);
     grow(detail::demand_of(chain), static_cast<int>(width));
+    block_memory();
+  }
+
+  /// The same for `group_by_expert`.
+  void reserve(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
+    at_least(words_, detail::lay_out_grouping(grouping, tokens, k, false).scratch_bytes() / sizeof(std::uint32_t));
+    block_memory();
   }
 
  private:
   friend struct detail::executor<cpu>;
 
+  struct alignas(16) block_bytes {
+    std::byte bytes[detail::max_block_bytes];
+  };
+
+  static void at_least(auto& array, std::size_t size) { array.resize(std::max(array.size(), size)); }
+
+  std::byte* block_memory() {
+    if (!block_) block_ = std::make_unique<block_bytes>();
+    return block_->bytes;
+  }
+
   void grow(const detail::demand& wanted, int width) {
     if (!storage_) storage_ = std::make_unique<detail::row_storage>();
-    const auto at_least = [](auto& array, std::size_t size) { array.resize(std::max(array.size(), size)); };
     if (detail::spills(width)) at_least(summaries_, detail::summary_floats(width, wanted.moments));
     at_least(overlay_, detail::overlay_size_for(wanted, width).total() / sizeof(detail::tile_bits));
   }
@@ -38,24 +57,46 @@ class cpu {
   std::unique_ptr<detail::row_storage> storage_;
   std::vector<float> summaries_;
   std::vector<detail::tile_bits> overlay_;
+  std::unique_ptr<block_bytes> block_;
+  std::vector<std::uint32_t> words_;
 };
 
 template <>
 struct detail::executor<cpu> {
-  static call_checker checker_for(const cpu& /*on*/, int rows) { return {rows, nullptr}; }
+  static constexpr int warp_size = 1;
+
+  static call_checker checker_for(const cpu& /*on*/, int rows, int width) { return {rows, width, nullptr}; }
 
   template <class Chain, class T, class Job>
   static void run(cpu& on, const Chain& chain, const batch<T>& input, const Job& job) {
-#if defined(__ASSOCIATIVE_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
-    static_assert(sizeof(T) == 0,
-                  "llmkit::cpu needs infinity, NaN and sums in order: build this file without -ffast-math");
-#endif
+    require_exact_math<T>();
     on.grow(demand_of(chain), input.scores.width);
     const byte_span overlay = arena_span(on.overlay_.data(), on.overlay_.size() * sizeof(tile_bits));
     const row_share whole{.turns_ahead = cpu_turns_ahead, .summaries = on.summaries_.data(), .memory = {overlay, {}}};
     for (int row = 0; row < input.scores.count; ++row) {
       run_row(serial_team{}, *on.storage_, chain, input, job, row, whole);
     }
+  }
+
+  template <class Work>
+  static void run(cpu& on, const block_grid& grid, const Work& work) {
+    require_exact_math<Work>();
+    std::byte* memory = on.block_memory();
+    for (int block = 0; block < grid.blocks; ++block) work(serial_team{}, block, memory);
+  }
+
+  static std::uint32_t* scratch(cpu& on, std::size_t bytes) {
+    cpu::at_least(on.words_, bytes / sizeof(std::uint32_t));
+    return on.words_.data();
+  }
+
+ private:
+  template <class Any>
+  static void require_exact_math() {
+#if defined(__ASSOCIATIVE_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+    static_assert(sizeof(Any) == 0,
+                  "llmkit::cpu needs infinity, NaN and sums in order: build this file without -ffast-math");
+#endif
   }
 };
 

@@ -11,7 +11,11 @@
 namespace llmkit {
 namespace detail {
 
-/// Specialised for `cpu` and `gpu`, with `checker_for(on, rows)` and `run(on, chain, input, job)`.
+/// Specialised for `cpu` and `gpu`, with:
+///
+///   - `checker_for(on, rows, width)`;
+///   - `run(on, chain, input, job)`, for the wide engine;
+///   - `run(on, grid, work)`, `warp_size` and `scratch(on, bytes)`, for the work of block_work.hpp.
 template <class On>
 struct executor;
 
@@ -25,7 +29,7 @@ concept place = requires { sizeof(executor_of<On>); };
 template <class On, class Chain, class T>
 call_checker check_call(const On& on, const Chain& chain, std::string_view input_name, const batch<T>& input,
                         const rng& noise) {
-  const call_checker call = executor<On>::checker_for(on, input.scores.count);
+  const call_checker call = executor<On>::checker_for(on, input.scores.count, input.scores.width);
   call.require_rows(input_name, input.scores);
   call.require("first_rows: count", input.live_rows);
   check_chain(chain, call);
@@ -36,12 +40,12 @@ call_checker check_call(const On& on, const Chain& chain, std::string_view input
 
 }  // namespace detail
 
-/// Throws the `usage_error` that an operation would for `chain` on this many rows. It is for the chains in a
-/// `row_chains`, which operations cannot see.
+/// Throws the `usage_error` that an operation would for `chain` on this many rows; and of this width, unless it is 0.
+/// It is for chains that operations cannot see: those in a `row_chains`, and those of device functions.
 template <detail::place On, class Chain>
-void validate(const On& on, const Chain& chain, std::int64_t rows) {
-  detail::check_shape("validate: the batch", rows, 1);
-  detail::check_chain(chain, detail::executor<On>::checker_for(on, static_cast<int>(rows)));
+void validate(const On& on, const Chain& chain, std::int64_t rows, std::int64_t width = 0) {
+  detail::check_shape("validate: the batch", rows, width == 0 ? 1 : width);
+  detail::check_chain(chain, detail::executor<On>::checker_for(on, static_cast<int>(rows), static_cast<int>(width)));
 }
 
 }  // namespace llmkit

@@ -1,4 +1,4 @@
-// Runs operations on a CUDA stream, each as one kernel launch.
+// Runs operations on a CUDA stream.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -8,6 +8,7 @@
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/rows.hpp>
+#include <llmkit/engine/grouping_layout.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/ops/device_scratch.hpp>
 #include <llmkit/ops/executor.hpp>
@@ -21,6 +22,12 @@ template <class Chain>
 std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t width) {
   detail::check_shape("scratch_bytes: the batch", rows, width);
   return detail::gpu_scratch_bytes(detail::demand_of(chain), static_cast<int>(rows), static_cast<int>(width));
+}
+
+/// The same for `group_by_expert`, on at most this many tokens with `k` experts each.
+inline std::size_t scratch_bytes(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
+  const std::size_t bytes = detail::lay_out_grouping(grouping, tokens, k, true).scratch_bytes();
+  return bytes == 0 ? 0 : detail::ticket_bytes + bytes;
 }
 
 /// Says that the data lives on the current device, and holds a stream and the scratch memory for work on it.
@@ -55,6 +62,12 @@ class gpu {
     scratch_.at_least(llmkit::scratch_bytes(chain, rows, width), stream_);
   }
 
+  /// The same for `group_by_expert`.
+  void reserve(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
+    require_own_device();
+    scratch_.at_least(llmkit::scratch_bytes(grouping, tokens, k), stream_);
+  }
+
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
 
  private:
@@ -76,9 +89,11 @@ class gpu {
 
 template <>
 struct detail::executor<gpu> {
-  static call_checker checker_for(const gpu& on, int rows) {
+  static constexpr int warp_size = 32;
+
+  static call_checker checker_for(const gpu& on, int rows, int width) {
     on.require_own_device();
-    return {rows, device_reaches};
+    return {rows, width, device_reaches};
   }
 
   /// For tests and tuning. A 0 leaves that part of the shape to the library; splits apply only where `may_split`.
@@ -90,6 +105,16 @@ struct detail::executor<gpu> {
     const grid_layout grid = lay_out(on, demand_of(chain), input.scores.count, input.scores.width, sizeof(T));
     with_fewest_types(chain,
                       [&](const auto& alike) { detail::launch(on.device_, on.stream_, grid, alike, input, job); });
+  }
+
+  template <class Work>
+  static void run(gpu& on, const block_grid& grid, const Work& work) {
+    if (grid.blocks > 0) detail::launch(on.device_, on.stream_, grid, work);
+  }
+
+  static std::uint32_t* scratch(gpu& on, std::size_t bytes) {
+    if (bytes == 0) return nullptr;
+    return static_cast<std::uint32_t*>(on.scratch_.at_least(ticket_bytes + bytes, on.stream_)) + max_split_rows;
   }
 
  private:

@@ -15,14 +15,6 @@
 
 namespace llmkit {
 
-/// One row, in shared or global memory. `index` picks its parameters and its noise, as a row's number in a batch does.
-template <class T>
-struct single_row {
-  const T* scores = nullptr;
-  int width = 0;
-  int index = 0;
-};
-
 struct draw_options {
   bool logprob = false;  ///< Whether to work out the log-probability, which may take longer.
 };

@@ -1,9 +1,10 @@
-// Launches the kernel, which only nvcc can do.
+// Launches the kernels, which only nvcc can do.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <llmkit/core/rows.hpp>
+#include <llmkit/engine/block_work.hpp>
 #include <llmkit/engine/kernel.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/ops/runtime.hpp>
@@ -13,19 +14,19 @@
 
 namespace llmkit::detail::inline with_nvcc {
 
-/// Lets the kernel have all the shared memory that there is. Returns whether it may start while the previous kernel
-/// ends, which saves about 0.3 microseconds: code for sm_90 and newer waits for that one itself.
-template <class Chain, class T, class Job>
-bool prepare_kernel(int device) {
+/// With `TakesAllShared`, lets the kernel have all the shared memory that there is. Returns whether it may start while
+/// the previous kernel ends, which saves about 0.3 microseconds: code for sm_90 and newer waits for that one itself.
+template <bool TakesAllShared, class Function>
+bool prepare_kernel(int device, Function function) {
   thread_local int prepared_device = -1;
   thread_local bool starts_early = false;
   if (prepared_device != device) {
     cudaFuncAttributes compiled{};
-    check_cuda(cudaFuncGetAttributes(&compiled, run_rows<Chain, T, Job>), "loading the kernel");
-    if constexpr (kinds_for<Chain>::may_overlay) {
+    check_cuda(cudaFuncGetAttributes(&compiled, function), "loading the kernel");
+    if constexpr (TakesAllShared) {
       const int spare = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device) -
                         static_cast<int>(compiled.sharedSizeBytes);
-      check_cuda(cudaFuncSetAttribute(run_rows<Chain, T, Job>, cudaFuncAttributeMaxDynamicSharedMemorySize, spare),
+      check_cuda(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, spare),
                  "giving the kernel its shared memory");
     }
     starts_early = compiled.ptxVersion >= 90;
@@ -34,21 +35,37 @@ bool prepare_kernel(int device) {
   return starts_early;
 }
 
-template <class Chain, class T, class Job>
-void launch(int device, cudaStream_t stream, const grid_layout& grid, const Chain& chain, const batch<T>& input,
-            const Job& job) {
-  const auto rows = static_cast<unsigned>(input.scores.count);
-  const auto splits = static_cast<unsigned>(grid.shape.splits);
+/// The types of its arguments tell a kernel from all others.
+template <bool TakesAllShared, class... Arguments>
+void launch_kernel(int device, cudaLaunchConfig_t config, void (*kernel)(Arguments...), const Arguments&... arguments) {
   cudaLaunchAttribute start_early{};
   start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   start_early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{.gridDim = dim3(rows, splits),
-                                  .blockDim = dim3(static_cast<unsigned>(grid.shape.threads)),
-                                  .dynamicSmemBytes = grid.near_bytes,
-                                  .stream = stream,
-                                  .attrs = &start_early,
-                                  .numAttrs = prepare_kernel<Chain, T, Job>(device) ? 1u : 0u};
-  check_cuda(cudaLaunchKernelEx(&config, run_rows<Chain, T, Job>, input, grid, job, chain), "launching the kernel");
+  config.attrs = &start_early;
+  config.numAttrs = prepare_kernel<TakesAllShared>(device, kernel) ? 1 : 0;
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching the kernel");
+}
+
+inline cudaLaunchConfig_t config_for(cudaStream_t stream, int blocks, int layers, int threads, std::size_t bytes) {
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(static_cast<unsigned>(blocks), static_cast<unsigned>(layers));
+  config.blockDim = dim3(static_cast<unsigned>(threads));
+  config.dynamicSmemBytes = bytes;
+  config.stream = stream;
+  return config;
+}
+
+template <class Chain, class T, class Job>
+void launch(int device, cudaStream_t stream, const grid_layout& grid, const Chain& chain, const batch<T>& input,
+            const Job& job) {
+  launch_kernel<kinds_for<Chain>::may_overlay>(
+      device, config_for(stream, input.scores.count, grid.shape.splits, grid.shape.threads, grid.near_bytes),
+      run_rows<Chain, T, Job>, input, grid, job, chain);
+}
+
+template <class Work>
+void launch(int device, cudaStream_t stream, const block_grid& grid, const Work& work) {
+  launch_kernel<false>(device, config_for(stream, grid.blocks, 1, 32 * grid.warps, grid.bytes), run_blocks<Work>, work);
 }
 
 }  // namespace llmkit::detail::inline with_nvcc

@@ -3,8 +3,10 @@
 
 #include <llmkit/core/type_set.hpp>
 #include <llmkit/stages/biases.hpp>
+#include <llmkit/stages/choosing.hpp>
 #include <llmkit/stages/cutoffs.hpp>
 #include <llmkit/stages/feedback.hpp>
+#include <llmkit/stages/gating.hpp>
 #include <llmkit/stages/masks.hpp>
 #include <llmkit/stages/penalties.hpp>
 #include <llmkit/stages/repetition.hpp>
@@ -23,10 +25,16 @@ using listing_stages =
     union_of<plain_stages, type_set<repetition_penalty_stage, presence_penalty_stage, frequency_penalty_stage,
                                     bitmask_stage, logit_bias_stage, ban_stage, min_tokens_stage>>;
 
+/// What `route` runs of a `dynamic_chain` in one warp.
+using routing_stages =
+    type_set<top_k_stage, choice_start, choice_end, sigmoid_stage, bias_stage, normalize_stage, scale_stage,
+             top_groups_stage, softmax_stage, sqrt_softplus_stage, pick_stage, bitmask_stage, ban_stage>;
+
 using built_in_stages =
     union_of<listing_stages,
              type_set<dry_stage, top_n_sigma_stage, typical_stage, xtc_stage, allow_stage, sequence_bias_stage,
                       no_repeat_ngram_stage, epsilon_cutoff_stage, eta_cutoff_stage, dynamic_temperature_stage,
-                      above_stage, mirostat_stage, adaptive_p_stage>>;
+                      above_stage, mirostat_stage, adaptive_p_stage>,
+             routing_stages>;
 
 }  // namespace llmkit::detail

@@ -70,16 +70,16 @@ struct link_traits<dynamic_chain> {
   }
 
   template <class Use>
-  static void narrow(const dynamic_chain& chain, Use use) {
+  static void use_fewest_types(const dynamic_chain& chain, Use use) {
     if (!use_as<plain_stages>(chain, use) && !use_as<listing_stages>(chain, use)) use(chain);
   }
 
- private:
+  /// Calls `use` with the same stages in a chain that knows only those of `Tier`, or returns false.
   template <class Tier, class Use>
   static bool use_as(const dynamic_chain& chain, Use use) {
-    stage_array<Tier> narrowed;
-    if (!narrowed.append_all(chain)) return false;
-    use(narrowed);
+    stage_array<Tier> fewer;
+    if (!fewer.append_all(chain)) return false;
+    use(fewer);
     return true;
   }
 };

@@ -61,7 +61,8 @@ struct link_traits<row_chains> {
   }
 
   static demand hidden_demand(const row_chains& link) {
-    return {.touches = link.max_touches_, .repeats = link.max_touches_, .masks = true, .moments = true};
+    return {
+        .touches = link.max_touches_, .repeats = link.max_touches_, .masks = true, .chooses = true, .moments = true};
   }
 
   static const row_state<const dynamic_chain>& chains(const row_chains& link) { return link.chains_; }

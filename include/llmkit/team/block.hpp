@@ -32,6 +32,10 @@ class block_team : public warp_team<Threads> {
 
   LLMKIT_DETAIL_INLINE key max(key value) const { return own_warp::max(across_warps(own_warp::max(value), size())); }
 
+  LLMKIT_DETAIL_INLINE std::uint32_t max_word(std::uint32_t word) const {
+    return static_cast<std::uint32_t>(max(word));
+  }
+
   LLMKIT_DETAIL_INLINE std::uint64_t sum(std::uint64_t value) const {
     return own_warp::sum(across_warps(own_warp::sum(value), size()));
   }

@@ -16,13 +16,6 @@ struct cuda_threads {
   __device__ static std::uint32_t index() { return at_most_1024(threadIdx.x); }
   __device__ static std::uint32_t count() { return at_most_1024(blockDim.x); }
 
-  /// A kernel that may be launched early must call this before it touches memory.
-  __device__ static void wait_for_previous_kernel() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" : : : "memory");
-#endif
-  }
-
   __device__ static void sync_block() { __syncthreads(); }
   __device__ static bool any_in_block(bool flag) { return __syncthreads_or(static_cast<int>(flag)) != 0; }
 

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <cuda/std/bit>
+#include <llmkit/core/arithmetic.hpp>
 #include <llmkit/core/config.hpp>
 #include <type_traits>
 
@@ -18,6 +19,20 @@ struct counted_off {
   int before = 0;
   int total = 0;
 };
+
+/// A kernel that may be launched early must call this before it touches memory.
+LLMKIT_DETAIL_INLINE void wait_for_previous_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
+/// Once all blocks have called this, the next kernel may start, if it is one that waits for this one itself.
+LLMKIT_DETAIL_INLINE void let_next_kernel_start() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
 
 /// Leaves the memory bus to other blocks for about this long. `__nanosleep` alone may take twice the time.
 LLMKIT_DETAIL_INLINE void pause_for([[maybe_unused]] int nanoseconds) {
@@ -33,110 +48,6 @@ LLMKIT_DETAIL_INLINE int lowest_bit(std::uint32_t bits) {
   return __ffs(static_cast<int>(bits)) - 1;
 #else
   return cuda::std::countr_zero(bits);
-#endif
-}
-
-/// `exp(x)` for `x <= 0`, within a few units in the last place near 0. It is 1 at 0, and 0 below about -87.
-LLMKIT_DETAIL_INLINE float fast_exp(float x) {
-  const float power = x * 1.44269504f;
-#if defined(__CUDA_ARCH__)
-  float result;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
-  return result;
-#else
-  constexpr float rounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
-  const float shifted = power + rounder;
-  const float f = power - (shifted - rounder);
-  const float tail = 9.6181291e-3f + f * (1.3333558e-3f + f * (1.5403530e-4f + f * 1.5252734e-5f));
-  const float two_to_f = 1 + f * (0.69314718f + f * (0.24022651f + f * (5.5504109e-2f + f * tail)));
-  const auto bits = cuda::std::bit_cast<std::uint32_t>(two_to_f) + (cuda::std::bit_cast<std::uint32_t>(shifted) << 23);
-  return cuda::std::bit_cast<float>(bits & -static_cast<std::uint32_t>(power > -125));
-#endif
-}
-
-/// `ln(x)` for a normal `x`, within 2e-6 or a few units in the last place.
-LLMKIT_DETAIL_INLINE float fast_log(float x) {
-#if defined(__CUDA_ARCH__)
-  float result;
-  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
-  return __fmul_rn(result, 0.69314718f);  // never fused, so that every caller gets the same bits
-#else
-  return std::log(x);
-#endif
-}
-
-LLMKIT_DETAIL_INLINE float zero_unless(bool condition, float value) {
-#if defined(__CUDA_ARCH__)
-  return condition ? value : 0;
-#else
-  // A select would move the work for `value` behind a branch.
-  return cuda::std::bit_cast<float>(cuda::std::bit_cast<std::uint32_t>(value) & -static_cast<std::uint32_t>(condition));
-#endif
-}
-
-/// `a / b` to two units in the last place.
-LLMKIT_DETAIL_INLINE float rough_quotient(float a, float b) {
-#if defined(__CUDA_ARCH__)
-  return __fdividef(a, b);
-#else
-  return a / b;
-#endif
-}
-
-/// `a - b`, never fused with a product that made `a`: a map's result must round alike wherever it is used.
-LLMKIT_DETAIL_INLINE float difference(float a, float b) {
-#if defined(__CUDA_ARCH__)
-  return __fsub_rn(a, b);
-#else
-  return a - b;
-#endif
-}
-
-/// `a * b`, never fused with a sum, for the same reason.
-LLMKIT_DETAIL_INLINE float product(float a, float b) {
-#if defined(__CUDA_ARCH__)
-  return __fmul_rn(a, b);
-#else
-  return a * b;
-#endif
-}
-
-/// `a * b + c`, fused on a GPU in every place alike.
-LLMKIT_DETAIL_INLINE float multiply_add(float a, float b, float c) {
-#if defined(__CUDA_ARCH__)
-  return __fmaf_rn(a, b, c);
-#else
-  return a * b + c;
-#endif
-}
-
-/// `exp(score - best)` for a score that need not be clean: 0 for NaN, and at most 1.
-LLMKIT_DETAIL_INLINE float relative_weight(float score, float best) {
-#if defined(__CUDA_ARCH__)
-  return __saturatef(fast_exp(difference(score, best)));
-#else
-  const float below = score - best;
-  return fast_exp(zero_unless(!(below > 0), below));
-#endif
-}
-
-/// The larger of two floats, or NaN if either is NaN.
-LLMKIT_DETAIL_INLINE float max_or_nan(float a, float b) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  float result;
-  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
-  return result;
-#else
-  return a > b || std::isnan(a) ? a : b;
-#endif
-}
-
-/// The larger of two floats that are not NaN.
-LLMKIT_DETAIL_INLINE float max_of_numbers(float a, float b) {
-#if defined(__CUDA_ARCH__)
-  return fmaxf(a, b);
-#else
-  return a > b ? a : b;
 #endif
 }
 

@@ -31,6 +31,7 @@ class serial_team {
   /// These give every thread the result. A block's also act as `sync`; a warp's do not.
   LLMKIT_HOST_DEVICE static bool any(bool flag) { return flag; }
   LLMKIT_HOST_DEVICE static key max(key value) { return value; }
+  LLMKIT_HOST_DEVICE static std::uint32_t max_word(std::uint32_t word) { return word; }
   LLMKIT_HOST_DEVICE static std::uint64_t sum(std::uint64_t value) { return value; }
   LLMKIT_HOST_DEVICE static int total(int value) { return value; }
 
@@ -45,6 +46,18 @@ class serial_team {
   LLMKIT_HOST_DEVICE static T reduce_lanes(T value, Combine /*combine*/) {
     return value;
   }
+
+  /// These take the caller's warp alone. `exchange` gives the value of the lane whose number differs by xor with
+  /// `distance`; the first lane is its own previous one; and `value` has at most `bits` bits.
+  template <class T>
+  LLMKIT_HOST_DEVICE static T exchange(T value, int /*distance*/) {
+    return value;
+  }
+  template <class T>
+  LLMKIT_HOST_DEVICE static T of_previous_lane(T value) {
+    return value;
+  }
+  LLMKIT_HOST_DEVICE static std::uint32_t lanes_with_same(std::uint32_t /*value*/, int /*bits*/) { return 1; }
 
   /// Bit `i` is `flag(i)`, for `i` below 32. Only the caller's warp takes part.
   template <class Flag>

@@ -30,6 +30,14 @@ class warp_team {
     return key{high} << 32 | max_word(own_high == high ? static_cast<std::uint32_t>(value) : 0);
   }
 
+  LLMKIT_DETAIL_INLINE static std::uint32_t max_word(std::uint32_t word) {
+    if constexpr (Threads::reduces_words) {
+      return Threads::warp_max(word);
+    } else {
+      return reduce_lanes<warp_size>(word, [](std::uint32_t a, std::uint32_t b) { return larger(a, b); });
+    }
+  }
+
   /// For counts, whose sum fits a word.
   LLMKIT_DETAIL_INLINE static int total(int value) {
     return static_cast<int>(sum_word(static_cast<std::uint32_t>(value)));
@@ -62,9 +70,32 @@ class warp_team {
   LLMKIT_DETAIL_INLINE static T reduce_lanes(T value, Combine combine) {
     LLMKIT_DETAIL_UNROLL
     for (int distance = 1; distance < Lanes; distance *= 2) {
-      value = combine(value, move(value, [&](std::uint32_t word) { return Threads::shuffle_xor(word, distance); }));
+      value = combine(value, exchange(value, distance));
     }
     return value;
+  }
+
+  template <class T>
+  LLMKIT_DETAIL_INLINE static T exchange(T value, int distance) {
+    return move(value, [&](std::uint32_t word) { return Threads::shuffle_xor(word, distance); });
+  }
+
+  template <class T>
+  LLMKIT_DETAIL_INLINE static T of_previous_lane(T value) {
+    return move(value, [&](std::uint32_t word) { return Threads::shuffle_up(word, 1); });
+  }
+
+  LLMKIT_DETAIL_INLINE static std::uint32_t lanes_with_same(std::uint32_t value, int bits) {
+    std::uint32_t same = ~0u;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int first = 0; first < bits; first += 3, value >>= 3) {
+      LLMKIT_DETAIL_UNROLL
+      for (int bit = 0; bit < 3; ++bit) {
+        const bool is_set = (value >> bit & 1) != 0;
+        same &= Threads::ballot(is_set) ^ (is_set ? 0 : ~0u);
+      }
+    }
+    return same;
   }
 
   template <class Flag>
@@ -94,14 +125,6 @@ class warp_team {
     } else {
       const std::uint64_t high = shuffle(static_cast<std::uint32_t>(value >> 32));
       return high << 32 | shuffle(static_cast<std::uint32_t>(value));
-    }
-  }
-
-  LLMKIT_DETAIL_INLINE static std::uint32_t max_word(std::uint32_t word) {
-    if constexpr (Threads::reduces_words) {
-      return Threads::warp_max(word);
-    } else {
-      return reduce_lanes<warp_size>(word, [](std::uint32_t a, std::uint32_t b) { return larger(a, b); });
     }
   }
 

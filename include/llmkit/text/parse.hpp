@@ -20,7 +20,7 @@ namespace detail::text {
 
 struct known_stage {
   std::string_view name = {};
-  void (*append)(dynamic_chain& chain, scanner& in, const bindings& names) = nullptr;
+  void (*append)(dynamic_chain& chain, scanner& in, const bindings& names) = nullptr;  ///< Null for `choose_by`.
 };
 
 template <class Stage>
@@ -32,9 +32,19 @@ void append_stage(dynamic_chain& chain, scanner& in, const bindings& names) {
   chain |= stage;
 }
 
+template <class Stage>
+constexpr known_stage known_as() {
+  if constexpr (is_choice_edge<Stage>) {
+    return {Stage::name};
+  } else {
+    return {Stage::name, &append_stage<Stage>};
+  }
+}
+
+/// Reads a stage's name, and looks it up.
 template <class... Stages>
-void read_stage(type_set<Stages...> /*stages*/, dynamic_chain& chain, scanner& in, const bindings& names) {
-  static constexpr known_stage known[] = {{Stages::name, &append_stage<Stages>}...};
+const known_stage& read_name(type_set<Stages...> /*stages*/, scanner& in) {
+  static constexpr known_stage known[] = {known_as<Stages>()...};
   if (in.next_word().text.empty()) in.expected("the name of a stage");
   const word name = in.take_word();
   if (same_name(name.text, "row_chains")) {
@@ -45,11 +55,33 @@ void read_stage(type_set<Stages...> /*stages*/, dynamic_chain& chain, scanner& i
     refuse_at(name.position, "there is no built-in stage ", in_quotes(name.text), "; the nearest is ",
               nearest_name(known, name.text));
   }
-  if (chain.size() == max_stages) {
-    refuse_at(name.position, stage->name, " would be stage ", max_stages + 1, "; a chain has at most max_stages, ",
-              max_stages);
-  }
-  stage->append(chain, in, names);
+  return *stage;
+}
+
+/// Reads stages with `|` between them. `IsInner` says that they stand in a `choose_by`, whose end is still to come.
+template <class Stages, bool IsInner>
+void read_stages(dynamic_chain& chain, scanner& in, const bindings& names) {
+  do {
+    const std::size_t position = in.position();
+    const known_stage& stage = read_name(Stages{}, in);
+    const bool is_choice = stage.append == nullptr;
+    if (const int size = chain.size() + (is_choice || IsInner ? 2 : 1); size > max_stages) {
+      refuse_at(position, stage.name, " would be stage ", size, "; a chain has at most max_stages, ", max_stages);
+    }
+    if (!is_choice) {
+      stage.append(chain, in, names);
+    } else if constexpr (IsInner) {
+      refuse_at(position, "choose_by cannot hold another choose_by");
+    } else {
+      if (!in.take('(')) in.expected("'(' after choose_by");
+      chain |= choice_start{};
+      if (!in.take(')')) {
+        read_stages<Stages, true>(chain, in, names);
+        if (!in.take(')')) in.expected("'|' or the ')' of choose_by");
+      }
+      chain |= choice_end{};
+    }
+  } while (in.take('|'));
 }
 
 }  // namespace detail::text
@@ -66,9 +98,7 @@ template <class Stages = detail::built_in_stages>
   dynamic_chain parsed;
   detail::text::scanner in(text);
   if (in.at_end()) return parsed;
-  do {
-    detail::text::read_stage(Stages{}, parsed, in, names);
-  } while (in.take('|'));
+  detail::text::read_stages<Stages, false>(parsed, in, names);
   if (!in.at_end()) in.expected("'|' or the end");
   return parsed;
 }

@@ -122,9 +122,13 @@ concept chain_or_stage = is_chain<T> || acts<bound_t<T>>;
 template <detail::text::chain_or_stage Chain>
 [[nodiscard]] std::string to_string(const Chain& chain, bindings& names) {
   std::string text;
-  detail::link_traits<Chain>::for_each(chain, [&](const auto& stage) {
-    if (!text.empty()) text += " | ";
-    text += detail::text::stage_text(stage, names);
+  detail::link_traits<Chain>::for_each(chain, [&]<class Stage>([[maybe_unused]] const Stage& stage) {
+    if (!text.empty() && text.back() != '(' && !std::same_as<Stage, detail::choice_end>) text += " | ";
+    if constexpr (detail::is_choice_edge<Stage>) {
+      text += std::same_as<Stage, detail::choice_start> ? "choose_by(" : ")";
+    } else {
+      text += detail::text::stage_text(stage, names);
+    }
   });
   return text;
 }

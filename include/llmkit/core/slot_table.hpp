@@ -1,0 +1,46 @@
+// An input with an integer for each of a token's choices.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/arrays.hpp>
+#include <llmkit/core/overlap.hpp>
+#include <llmkit/core/rows.hpp>
+#include <string_view>
+
+namespace llmkit::detail {
+
+template <class View>
+concept slot_view = matrix_view<View> && wide_integer<typename View::value_type>;
+
+struct slot_table {
+  input_array first;
+  std::int64_t stride = 0;
+  int tokens = 0;
+  int k = 0;
+
+  template <slot_view View>
+  slot_table(std::string_view name, const View& view)
+      : first(array_ref<typename View::element_type>{view.data_handle(), trusted_size}),
+        stride(static_cast<std::int64_t>(view.stride(0))),
+        tokens(static_cast<int>(view.extent(0))),
+        k(static_cast<int>(view.extent(1))) {
+    check_shape(name, static_cast<std::int64_t>(view.extent(0)), static_cast<std::int64_t>(view.extent(1)));
+    require_plain_rows(name, tokens, k, stride, static_cast<std::int64_t>(view.stride(1)));
+  }
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE std::int64_t operator()(int token, int choice) const {
+    return static_cast<std::int64_t>(first.slice(token * stride, k).read<std::uint64_t>(choice));
+  }
+
+  // As an array of rows, for the checker.
+  [[nodiscard]] const void* data() const { return first.data(); }
+  [[nodiscard]] int size() const { return tokens; }
+  [[nodiscard]] int element_bytes() const { return first.element_bytes(); }
+
+  [[nodiscard]] detail::footprint footprint(std::string_view name) const {
+    const std::int64_t bytes = element_bytes();
+    return {name, address_of(data()), k * bytes, tokens > 1 ? stride * bytes : 0, tokens};
+  }
+};
+
+}  // namespace llmkit::detail

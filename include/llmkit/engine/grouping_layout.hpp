@@ -1,0 +1,112 @@
+// How slots are to be grouped by expert, and how that work is shared among blocks.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/errors.hpp>
+#include <llmkit/core/limits.hpp>
+#include <llmkit/core/list.hpp>
+#include <llmkit/engine/block_work.hpp>
+
+namespace llmkit {
+namespace detail {
+
+/// A span or container of 32-bit or 64-bit integers. Left out, it is not `given`.
+struct id_array {
+  input_array entries;
+
+  id_array() = default;
+
+  template <sized_array_like Ids>
+    requires wide_integer<element_of<Ids>>
+  constexpr id_array(Ids&& ids) : entries(as_array(ids)) {}
+};
+
+}  // namespace detail
+
+struct expert_grouping {
+  /// With an `expert_map`, the local ones. A slot whose expert is not among them is not routed.
+  int experts = 0;
+  /// The aligned layout pads each expert's run to a multiple of this.
+  int block = 1;
+  /// For each global id its local one, or -1. An id past the map is not routed.
+  detail::id_array expert_map = {};
+  /// The most slots that an expert takes. Its latest are dropped.
+  int capacity = INT32_MAX;
+};
+
+namespace detail {
+
+/// Each warp takes a run of slots, and has a table with a counter for each expert. A block has four tables more.
+struct grouping_layout {
+  static constexpr int block_tables = 4;
+
+  int slots = 0;
+  int experts = 0;
+  int blocks = 1;
+  int warps = 1;
+  int slots_per_warp = 0;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE std::size_t table_words() const {
+    return static_cast<std::size_t>(warps + block_tables) * static_cast<std::size_t>(experts);
+  }
+
+  [[nodiscard]] bool tables_fit_block() const { return table_words() * sizeof(std::uint32_t) <= max_block_bytes; }
+
+  /// Each block's counts, for the others to read.
+  [[nodiscard]] std::size_t count_words() const {
+    return blocks == 1 ? 0 : static_cast<std::size_t>(blocks) * static_cast<std::size_t>(experts);
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const {
+    const std::size_t tables = tables_fit_block() ? 0 : static_cast<std::size_t>(blocks) * table_words();
+    return (count_words() + tables) * sizeof(std::uint32_t);
+  }
+};
+
+/// Checks the grouping, and returns the number of slots.
+inline int count_slots(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
+  constexpr int max_slots = 1 << 30;
+  if (grouping.experts < 1 || grouping.experts > max_width) {
+    refuse("experts is ", grouping.experts, "; it must be 1 to ", max_width);
+  }
+  if (grouping.block < 1) refuse("block is ", grouping.block, "; it must be 1 or more");
+  if (grouping.capacity < 0) refuse("capacity is ", grouping.capacity, "; it must be 0 or more");
+  if (tokens < 0 || k < 1 || k > max_slots || tokens > max_slots / k) {
+    refuse("there are ", tokens, " tokens with ", k, " experts each; each must have 1 or more, and all at most ",
+           max_slots);
+  }
+  return static_cast<int>(tokens * k);
+}
+
+/// More slots never take less scratch.
+inline grouping_layout lay_out_grouping(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k,
+                                        bool has_warps) {
+  constexpr int most_blocks = 64;  // each reads the counts of all
+  constexpr int slots_for_one_block = 2048;
+  const auto parts_of = [](int count, int size) { return (count + size - 1) / size; };
+  const int slots = count_slots(grouping, tokens, k);
+  grouping_layout layout{.slots = slots, .experts = grouping.experts, .slots_per_warp = slots};
+  if (!has_warps) return layout;
+
+  const int room = static_cast<int>(max_block_bytes / sizeof(std::uint32_t)) / layout.experts - layout.block_tables;
+  layout.warps = std::clamp(std::min(room, std::max(parts_of(slots, 32), 8)), 4, 32);
+  if (slots > slots_for_one_block) {
+    layout.blocks = std::min(most_blocks, parts_of(slots, std::max(32 * layout.warps, layout.experts)));
+  }
+  layout.slots_per_warp = 32 * parts_of(slots, 32 * layout.warps * layout.blocks);
+  return layout;
+}
+
+}  // namespace detail
+
+/// The entries of `aligned_slots`, enough however the tokens are routed. `block_experts` has one for each block of
+/// them.
+inline std::int64_t aligned_size(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
+  const std::int64_t slots = detail::count_slots(grouping, tokens, k);
+  const std::int64_t most = slots + std::min<std::int64_t>(slots, grouping.experts) * (grouping.block - 1);
+  return most - most % grouping.block;
+}
+
+}  // namespace llmkit

@@ -1,0 +1,171 @@
+// Runs a chain on a narrow row. A static chain becomes straight code, and any other a loop over its stages.
+#pragma once
+
+#include <cfloat>
+#include <cstdint>
+#include <llmkit/core/chain.hpp>
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/amounts.hpp>
+#include <llmkit/engine/bind.hpp>
+#include <llmkit/engine/moments.hpp>
+#include <llmkit/engine/narrow_cuts.hpp>
+#include <llmkit/engine/sweep.hpp>
+
+namespace llmkit::detail {
+
+/// To measure runs in a history takes memory as long as that history.
+template <class Chain>
+concept runs_narrow = !kinds_for<Chain>::sources::template contains<repeats>;
+
+/// Maps the entries whose id is below `end`.
+template <class Row, class Map>
+LLMKIT_DETAIL_INLINE void map_narrow(Row& row, const Map& stage, int end) {
+  row.transform([&](float score, int id) {
+    const coord at{row.index(), id};
+    if constexpr (takes_removed<Map> || keeps_order<Map>) {
+      const float ceiling = multiply_add(score, 0x1p-100f, FLT_MAX);  // `removed` for a removed score, else FLT_MAX
+      return min_of_numbers(number_or_removed(id < end ? static_cast<float>(stage(score, at)) : score), ceiling);
+    } else {
+      return score != removed && id < end ? clean(static_cast<float>(stage(score, at))) : score;
+    }
+  });
+}
+
+/// Collective.
+template <class Row, class Bound, class Source>
+LLMKIT_DETAIL_INLINE void touch_narrow(Row& row, const Bound& stage, const Source& source) {
+  const auto& warp = row.warp();
+  const auto for_each_mention = [&](auto visit) {
+    for_each_index(warp, source.size(), [&](int i) {
+      const touch mention = source[i];
+      if (mention.id >= 0 && mention.id < row.width()) visit(static_cast<int>(mention.id), mention.amount);
+    });
+    warp.sync();
+  };
+  std::uint32_t* const peak_of_id = row.shared().tallies[0];
+  std::uint32_t* const low_of_id = row.shared().tallies[1];
+  std::uint32_t* const high_of_id = row.shared().tallies[2];
+  warp.sync();
+  for_each_index(warp, row.width(), [&](int id) { peak_of_id[id] = low_of_id[id] = high_of_id[id] = 0; });
+  warp.sync();
+  for_each_mention([&](int id, float amount) { warp.fetch_max(peak_of_id[id], peak_of(amount)); });
+  for_each_mention([&](int id, float amount) {
+    add_in_halves(warp, low_of_id[id], high_of_id[id], units_of(amount, peak_of_id[id]));
+  });
+  row.transform([&](float score, int id) {
+    const coord at{row.index(), id};
+    if (score == removed) return removed;
+    if (peak_of_id[id] != 0) {
+      return clean(static_cast<float>(stage(score, at, tally_of(peak_of_id[id], low_of_id[id], high_of_id[id]))));
+    }
+    if constexpr (map<Bound>) score = clean(static_cast<float>(stage(score, at)));
+    return score;
+  });
+}
+
+/// Collective. Calls `use(statistics)`, unless the stage reads some and the row is dead.
+template <class Bound, class Row, class Use>
+LLMKIT_DETAIL_INLINE void with_stats(const Row& row, Use use) {
+  constexpr stats needs = measures_for<Bound>;
+  row_stats known{.index = row.index()};
+  if constexpr (needs != stats::none || filter_rule<Bound> || adapts<Bound>) {
+    known.max = row.best();
+    if (known.max == removed) return;
+    known = measure_entries<needs>(row.warp(), needs, known, [&](auto visit) { row.for_each_live(visit); }).stats;
+  }
+  use(known);
+}
+
+/// Collective. Runs a stage that asks for a cut or adapts, but for its own map. Returns the prefix that is yet to be
+/// kept.
+template <class Row, class Bound>
+LLMKIT_DETAIL_INLINE cut_request ask_narrow(Row& row, const Bound& bound) {
+  cut_request request;
+  with_stats<Bound>(row, [&](const row_stats& known) {
+    if constexpr (adapts<Bound>) {
+      const auto adapted = bound.adapt(known);
+      if (!is_on(adapted, row.index())) return;
+      if constexpr (rule<adapted_t<Bound>>) cut_prefix(row, cut_access::unwrap(adapted.cut(known)));
+      if constexpr (map<adapted_t<Bound>>) map_narrow(row, adapted, row.width());
+    } else if constexpr (asks_for<Bound, band_cut>) {
+      cut_band(row, bound.cut(known), known.max);
+    } else if constexpr (asks_for<Bound, head_cut>) {
+      cut_head(row, bound, bound.cut(known), known.max);
+    } else if constexpr (group_rule<Bound>) {
+      cut_groups(row, cut_access::unwrap(bound.cut(known)));
+    } else {
+      request = cut_access::unwrap(bound.cut(known));
+    }
+  });
+  return request;
+}
+
+/// Collective. A stage that only cuts returns its request, so that a loop over stages has one copy of the cuts' code.
+template <class Row, class Stage, class Bound>
+LLMKIT_DETAIL_INLINE cut_request run_narrow(Row& row, [[maybe_unused]] const Stage& stage,
+                                            [[maybe_unused]] const Bound& bound) {
+  [[maybe_unused]] const bool on = is_on(bound, row.index());
+  if constexpr (std::same_as<Bound, choice_start>) {
+    row.start_choice();
+  } else if constexpr (std::same_as<Bound, choice_end>) {
+    row.end_choice();
+  } else if constexpr (masks<Bound>) {
+    const mask_map mask{on ? bound.mask(row.index()) : mask_view()};
+    if (mask.words.given()) map_narrow(row, mask, row.width());
+  } else if constexpr (touches<Stage>) {
+    if (!on) return {};
+    const auto source = stage.touches(row.index());
+    if (source.size() <= 0) return {};
+    if constexpr (rule<Bound>) cut_prefix(row, ask_narrow(row, bound));
+    touch_narrow(row, bound, source);
+  } else if constexpr (!map<Bound>) {
+    if (on) return ask_narrow(row, bound);
+  } else {
+    if constexpr (rule<Bound>) {
+      if (on) cut_prefix(row, ask_narrow(row, bound));
+    }
+    map_narrow(row, bound, on ? row.width() : 0);  // no branch, so that its loads can start before the stages ahead
+  }
+  return {};
+}
+
+template <class... Runs>
+LLMKIT_DETAIL_INLINE auto in_turn(Runs... runs) {
+  return [=]([[maybe_unused]] auto& row) { (runs(row), ...); };
+}
+
+/// Returns a function that runs `link` on a row. Stages whose types are known are bound at once, while the row loads.
+template <class Link>
+LLMKIT_DETAIL_INLINE auto bind_narrow(const Link& link, int index, const rng& noise) {
+  using traits = link_traits<Link>;
+  if constexpr (is_static_chain<Link>) {
+    return traits::unpack(link, [&](const auto&... links) { return in_turn(bind_narrow(links, index, noise)...); });
+  } else if constexpr (is_chain<Link>) {
+    return [&link, index, &noise](auto& row) {
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int position = 0; position < traits::size(link, index); ++position) {
+        cut_request request;
+        traits::visit(link, index, position,
+                      [&](const auto& stage) { request = run_narrow(row, stage, bind_stage(stage, index, noise)); });
+        cut_prefix(row, request);
+      }
+    };
+  } else if constexpr (binds<Link>) {
+    return
+        [&link, bound = bind_stage(link, index, noise)](auto& row) { cut_prefix(row, run_narrow(row, link, bound)); };
+  } else {
+    return [&link](auto& row) { cut_prefix(row, run_narrow(row, link, link)); };
+  }
+}
+
+/// Collective. Runs `chain` on a row that has just been made.
+template <class Row, class Chain>
+LLMKIT_DETAIL_INLINE row_status walk_narrow(Row& row, const Chain& chain, const rng& noise) {
+  const auto run = bind_narrow(chain, row.index(), noise);
+  const bool saw_nan = row.has_nan();
+  row.make_clean();
+  run(row);
+  return saw_nan ? row_status::saw_nan : row_status::ok;
+}
+
+}  // namespace llmkit::detail

@@ -1,0 +1,74 @@
+// Sorts the slots that `route` filled by expert.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/overlap.hpp>
+#include <llmkit/core/slot_table.hpp>
+#include <llmkit/engine/grouping.hpp>
+#include <llmkit/ops/executor.hpp>
+#include <string_view>
+
+namespace llmkit {
+namespace detail {
+
+/// Leaves room for a grid's threads to step past the end in an `int`.
+inline constexpr std::int64_t max_aligned_size = INT32_MAX - (1 << 20);
+
+template <bool IsNear, class On>
+void run_grouping(On& on, const grouping_job& job, const placing& into) {
+  const grouping_layout& layout = job.layout;
+  const auto grid = [&](std::size_t words) {
+    return block_grid{layout.blocks, layout.warps, IsNear ? words * sizeof(std::uint32_t) : 0};
+  };
+  if (layout.blocks > 1) executor<On>::run(on, grid(static_cast<std::size_t>(layout.experts)), count_work<IsNear>{job});
+  executor<On>::run(on, grid(layout.table_words()), place_work<IsNear>{job, into});
+}
+
+}  // namespace detail
+
+/// Lists the slots of `ids`, which has a row for each token, by expert. It is stable, so the result is always the same.
+template <detail::place On, detail::slot_view Ids>
+void group_by_expert(On&& on, const Ids& ids, const expert_grouping& grouping, const group_outputs& out) {
+  using place = detail::executor_of<On>;
+  const detail::slot_table table("ids", ids);
+  const auto layout = detail::lay_out_grouping(grouping, table.tokens, table.k, place::warp_size > 1);
+  const std::int64_t aligned = aligned_size(grouping, table.tokens, table.k);
+  if (aligned > detail::max_aligned_size) {
+    detail::refuse("with block ", grouping.block, " the aligned layout may have ", aligned, " entries; the most is ",
+                   detail::max_aligned_size);
+  }
+
+  const detail::call_checker call = place::checker_for(on, table.tokens, 0);
+  call.require_rows("ids", table);
+  const detail::input_array map = grouping.expert_map.entries;
+  if (map.given()) call.require_size("expert_map", map, std::max(map.size(), 1));
+  bool has_output = false;
+  const auto checked = [&](std::string_view name, const auto& array, std::int64_t size) {
+    has_output = has_output || array.given();
+    if (array.given()) call.require_size(name, array, size);
+    return detail::footprint_of(name, array, static_cast<int>(size));
+  };
+  detail::require_apart({table.footprint("ids"), detail::footprint_of("expert_map", map, map.size()),
+                         checked("offsets", out.offsets, layout.experts + 1), checked("slots", out.slots, layout.slots),
+                         checked("places", out.places, layout.slots),
+                         checked("aligned_slots", out.aligned_slots, aligned),
+                         checked("aligned_places", out.aligned_places, layout.slots),
+                         checked("block_experts", out.block_experts, aligned / grouping.block),
+                         checked("padded_total", out.padded_total, 1), checked("counts", out.counts, layout.experts),
+                         checked("overload", out.overload, 1)});
+  if (!has_output) detail::refuse("group_by_expert has no output; give it at least one");
+
+  std::uint32_t* scratch = place::scratch(on, layout.scratch_bytes());
+  const detail::grouping_job job{
+      {table, id_view(map), layout.experts}, layout, scratch, scratch + layout.count_words()};
+  const detail::placing into{out, grouping.block, grouping.capacity, static_cast<int>(aligned)};
+  if (layout.tables_fit_block()) {
+    detail::run_grouping<true>(on, job, into);
+  } else {
+    detail::run_grouping<false>(on, job, into);
+  }
+}
+
+}  // namespace llmkit

@@ -1,0 +1,220 @@
+// Moves the tokens' rows into the experts' order, and their results back.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/overlap.hpp>
+#include <llmkit/core/rows.hpp>
+#include <llmkit/core/slot_table.hpp>
+#include <llmkit/engine/block_work.hpp>
+#include <llmkit/engine/tile_load.hpp>
+#include <llmkit/ops/executor.hpp>
+#include <string_view>
+#include <type_traits>
+
+namespace llmkit {
+namespace detail {
+
+/// Neighbouring elements, as their bits, that one instruction or two move.
+template <class T, int Count>
+struct [[gnu::may_alias]] alignas(Count == 1 ? alignof(T)
+                                             : smaller<std::size_t>(vector_bytes, Count * sizeof(T))) packet {
+  T elements[Count];
+};
+
+template <int Count, class T>
+LLMKIT_DETAIL_INLINE auto* packets_of(T* row) {
+  using plain = packet<std::remove_const_t<T>, Count>;
+  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const plain, plain>*>(row);
+}
+
+template <int Count, class T>
+bool splits_into_packets(const matrix<T>& rows) {
+  constexpr auto alignment = static_cast<std::int64_t>(alignof(packet<std::remove_const_t<T>, Count>));
+  return rows.width % Count == 0 && address_of(rows.first) % alignment == 0 &&
+         (rows.count < 2 || rows.stride % Count == 0);
+}
+
+/// Several blocks share a token's row, so that few tokens fill the GPU too. `Move` takes one packet of one token.
+template <class Move>
+struct packet_work {
+  static constexpr int max_threads = 128;
+
+  Move move;
+  int packets = 0;
+  int blocks_per_token = 1;
+
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* /*memory*/) const {
+    const int token = block / blocks_per_token;
+    wait_for_previous_kernel();
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int i = block % blocks_per_token * Team::size() + team.rank(); i < packets;
+         i += blocks_per_token * Team::size()) {
+      move(token, i);
+    }
+  }
+};
+
+template <class On, class Move>
+void run_packets(On& on, int tokens, int packets, const Move& move) {
+  constexpr int most_warps = packet_work<Move>::max_threads / 32;
+  if (tokens == 0) return;
+  const bool is_serial = executor<On>::warp_size == 1;
+  const int warps = is_serial ? 1 : std::min(most_warps, (packets + 31) / 32);
+  const int blocks_per_token = is_serial ? 1 : std::min((packets - 1) / (32 * warps) + 1, INT32_MAX / tokens);
+  executor<On>::run(on, block_grid{tokens * blocks_per_token, warps},
+                    packet_work<Move>{move, packets, blocks_per_token});
+}
+
+/// A token's choices are taken this many at a time, so that their loads overlap.
+inline constexpr int choices_at_once = 4;
+
+/// The row that a choice has among `count`, or -1. There is none past the last choice.
+LLMKIT_DETAIL_INLINE int place_of(const slot_table& places, int token, int choice, int count) {
+  const auto place = static_cast<std::uint64_t>(places(token, smaller(choice, places.k - 1)));
+  return choice < places.k && place < static_cast<std::uint64_t>(count) ? static_cast<int>(place) : -1;
+}
+
+template <class T, int Count>
+struct gather_packet {
+  matrix<const T> in;
+  slot_table places;
+  matrix<T> out;
+
+  LLMKIT_DETAIL_INLINE void operator()(int token, int i) const {
+    const packet<T, Count> moved = packets_of<Count>(in.row(token))[i];
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int first = 0; first < places.k; first += choices_at_once) {
+      int rows[choices_at_once];
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < choices_at_once; ++j) rows[j] = place_of(places, token, first + j, out.count);
+      LLMKIT_DETAIL_UNROLL
+      for (const int row : rows) {
+        if (row >= 0) packets_of<Count>(out.row(row))[i] = moved;
+      }
+    }
+  }
+};
+
+template <class In, class Out, int Count>
+struct combine_packet {
+  matrix<const In> in;
+  slot_table places;
+  matrix<const float> weights;
+  matrix<Out> out;
+
+  LLMKIT_DETAIL_INLINE void operator()(int token, int i) const {
+    float sums[Count] = {};
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int first = 0; first < places.k; first += choices_at_once) {
+      packet<bits_of<In>, Count> terms[choices_at_once] = {};
+      float factors[choices_at_once] = {};
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < choices_at_once; ++j) {
+        if (const int row = place_of(places, token, first + j, in.count); row >= 0) {
+          terms[j] = packets_of<Count>(reinterpret_cast<const bits_of<In>*>(in.row(row)))[i];
+          factors[j] = weights.row(token)[first + j];
+        }
+      }
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < choices_at_once; ++j) {
+        LLMKIT_DETAIL_UNROLL
+        for (int e = 0; e < Count; ++e) sums[e] = multiply_add(factors[j], widen<In>(terms[j].elements[e]), sums[e]);
+      }
+    }
+    packet<bits_of<Out>, Count> rounded;
+    LLMKIT_DETAIL_UNROLL
+    for (int e = 0; e < Count; ++e) rounded.elements[e] = rounded_bits<Out>(sums[e]);
+    packets_of<Count>(reinterpret_cast<bits_of<Out>*>(out.row(token)))[i] = rounded;
+  }
+};
+
+/// Checks what both operations have: rows by token, rows by expert, and the places between them.
+template <class On, class ByToken, class ByExpert>
+call_checker check_move(const On& on, std::string_view token_name, const matrix<ByToken>& by_token,
+                        const slot_table& places, std::string_view expert_name, const matrix<ByExpert>& by_expert) {
+  if (places.tokens != by_token.count) {
+    refuse("places has ", places.tokens, " rows; it must have ", by_token.count, ", as ", token_name, " has");
+  }
+  if (by_expert.width != by_token.width) {
+    refuse(expert_name, " has width ", by_expert.width, "; it must have ", by_token.width, ", as ", token_name, " has");
+  }
+  const call_checker call = executor<On>::checker_for(on, by_token.count, by_token.width);
+  call.require_rows(token_name, by_token);
+  call.require_rows("places", places);
+  call.require_size(expert_name, by_expert, by_expert.count);
+  require_apart({footprint_of(token_name, by_token), places.footprint("places"), footprint_of(expert_name, by_expert)});
+  return call;
+}
+
+}  // namespace detail
+
+/// Copies each token's row of `in` to the rows of `out` that its `places` name; those of `group_by_expert` give the
+/// experts' order. A place outside `out` is skipped, and the other rows of `out` stay as they are.
+///
+/// The elements may be of any type of 1, 2, 4 or 8 bytes.
+template <detail::place On, detail::matrix_view In, detail::slot_view Places, detail::matrix_view Out>
+void gather_rows(On&& on, const In& in, const Places& places, const Out& out) {
+  using element = typename Out::element_type;
+  static_assert(std::same_as<typename In::value_type, element>,
+                "gather_rows copies: `out` must have the type of `in`, and not be const");
+  static_assert(std::is_trivially_copyable_v<element> && sizeof(element) <= 8 && sizeof(element) == alignof(element),
+                "gather_rows takes plain elements of 1, 2, 4 or 8 bytes");
+  // As integers, because `__half` has a constructor, and nvcc would copy a packet of those one by one.
+  using bits =
+      std::conditional_t<sizeof(element) < 4, std::conditional_t<sizeof(element) == 1, std::uint8_t, std::uint16_t>,
+                         std::conditional_t<sizeof(element) == 4, std::uint32_t, std::uint64_t>>;
+  const auto by_token = detail::as_any_matrix<const element>("input", in).template as<const bits>();
+  const auto by_expert = detail::as_any_matrix<element>("output", out).template as<bits>();
+  const detail::slot_table table("places", places);
+  detail::check_move(on, "input", by_token, table, "output", by_expert);
+
+  const auto run = [&]<int Count>(std::integral_constant<int, Count> /*count*/) {
+    detail::run_packets(on, table.tokens, by_token.width / Count,
+                        detail::gather_packet<bits, Count>{by_token, table, by_expert});
+  };
+  constexpr int most = detail::vector_bytes / sizeof(element);
+  if (detail::splits_into_packets<most>(by_token) && detail::splits_into_packets<most>(by_expert)) {
+    run(std::integral_constant<int, most>{});
+  } else {
+    run(std::integral_constant<int, 1>{});
+  }
+}
+
+/// Writes to each token's row of `out` the sum of the rows of `in` that its `places` name, each times its weight. It
+/// adds in float32, in the order of the choices, and rounds once. A place outside `in` adds nothing.
+template <detail::place On, detail::matrix_view In, detail::slot_view Places, detail::matrix_view Weights,
+          detail::matrix_view Out>
+void combine_rows(On&& on, const In& in, const Places& places, const Weights& weights, const Out& out) {
+  using in_type = typename In::value_type;
+  using out_type = typename Out::element_type;
+  static_assert(!std::is_const_v<out_type>, "combine_rows writes to `out`, so its elements cannot be const");
+  static_assert(std::same_as<typename Weights::value_type, float>, "weights are float");
+  const auto by_expert = detail::as_matrix<const in_type>("input", in);
+  const auto by_token = detail::as_matrix<out_type>("output", out);
+  const auto factors = detail::as_matrix<const float>("weights", weights);
+  const detail::slot_table table("places", places);
+  const detail::call_checker call = detail::check_move(on, "output", by_token, table, "input", by_expert);
+  if (factors.count != table.tokens || factors.width != table.k) {
+    detail::refuse("weights has ", factors.count, " rows of width ", factors.width, "; it must have ", table.tokens,
+                   " of width ", table.k, ", as places has");
+  }
+  call.require_rows("weights", factors);
+  detail::require_apart({detail::footprint_of("weights", factors), detail::footprint_of("output", by_token)});
+
+  const auto run = [&]<int Count>(std::integral_constant<int, Count> /*count*/) {
+    detail::run_packets(on, table.tokens, by_token.width / Count,
+                        detail::combine_packet<in_type, out_type, Count>{by_expert, table, factors, by_token});
+  };
+  constexpr int most = detail::vector_bytes / sizeof(in_type);
+  if (detail::splits_into_packets<most>(by_token) && detail::splits_into_packets<most>(by_expert)) {
+    run(std::integral_constant<int, most>{});
+  } else {
+    run(std::integral_constant<int, 1>{});
+  }
+}
+
+}  // namespace llmkit

@@ -1,0 +1,71 @@
+// Balances the experts' load without a loss, as DeepSeek-V3 does.
+#pragma once
+
+#include <cmath>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/overlap.hpp>
+#include <llmkit/core/param.hpp>
+#include <llmkit/engine/block_work.hpp>
+#include <llmkit/engine/sweep.hpp>
+#include <llmkit/ops/executor.hpp>
+
+namespace llmkit {
+namespace detail {
+
+struct bias_work {
+  static constexpr int max_threads = 256;
+
+  /// The counts of the most experts then add up within 64 bits.
+  static constexpr std::int64_t max_count = std::int64_t{1} << 41;
+
+  id_view counts;
+  param<float> rate;
+  float* bias = nullptr;
+
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void operator()(const Team& team, int /*block*/, std::byte* /*memory*/) const {
+    const auto count_of = [&](int expert) {
+      return static_cast<std::uint64_t>(smaller(larger(counts[expert], std::int64_t{0}), max_count));
+    };
+    wait_for_previous_kernel();
+    std::uint64_t total = 0;
+    for_each_index(team, counts.size(), [&](int expert) { total += count_of(expert); });
+    total = team.sum(total);
+    const float step = rate[0];
+    if (!std::isfinite(step)) return;
+    for_each_index(team, counts.size(), [&](int expert) {
+      const std::uint64_t if_all_alike = count_of(expert) * static_cast<std::uint64_t>(counts.size());
+      if (if_all_alike != total) bias[expert] += if_all_alike < total ? step : -step;
+    });
+  }
+};
+
+}  // namespace detail
+
+/// Adds `rate` to the bias of each expert whose count is below the mean, and takes it from each above.
+///
+/// `counts` is a span or container of 32-bit or 64-bit integers, from `group_by_expert` or summed over steps or GPUs.
+/// `rate` is a number or `on_device`.
+template <detail::place On, detail::sized_array_like Counts, detail::array_like Bias>
+  requires detail::wide_integer<detail::element_of<Counts>> && std::same_as<detail::element_of<Bias>, float>
+void update_bias(On&& on, Counts&& counts, const param<float>& rate, Bias&& bias) {
+  using place = detail::executor_of<On>;
+  const detail::input_array loads(detail::as_array(counts));
+  const detail::output_array<float> biases(bias);
+  const int experts = loads.size();
+  if (experts < 1 || experts > max_width) detail::refuse("counts has size ", experts, "; it must be 1 to ", max_width);
+  if (rate.is_per_row()) detail::refuse("update_bias: rate is per_row; it must be one value");
+  const detail::call_checker call = place::checker_for(on, experts, 0);
+  call.require_rows("counts", loads);
+  call.require_rows("bias", biases);
+  call.require("update_bias: rate", rate, "finite, and 0 or more",
+               [](float value) { return std::isfinite(value) && value >= 0; });
+  detail::require_apart(
+      {detail::footprint_of("counts", loads, experts), detail::footprint_of("bias", biases, experts)});
+  const int warps = place::warp_size == 1 ? 1 : detail::bias_work::max_threads / place::warp_size;
+  place::run(on, detail::block_grid{1, warps}, detail::bias_work{id_view(loads), rate, detail::as_array(bias).data});
+}
+
+}  // namespace llmkit
