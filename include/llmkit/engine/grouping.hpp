@@ -125,7 +125,7 @@ class slot_placer {
         into_(into),
         block_(block),
         experts_(job.layout.experts),
-        warp_(team.rank() / Team::warp_size),
+        warp_(same_in_warp(team.rank() / Team::warp_size)),
         totals_(tables),
         earlier_(tables + experts_),
         offsets_(tables + 2 * experts_),

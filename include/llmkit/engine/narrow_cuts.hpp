@@ -183,12 +183,11 @@ LLMKIT_DETAIL_INLINE void cut_groups(Row& row, group_choice asked) {
   const unsigned groups_per_id = static_cast<unsigned>(quotient(1 << fraction_bits, size)) + 2;
 
   float* of_id = row.shared().groups.of_id;
-  const auto place_of = [&](int id) -> float& { return of_id[Row::storage_type::padded(static_cast<unsigned>(id))]; };
-  row.store(place_of);
+  row.store(of_id);
   row.warp().sync();
   // The scores' memory then takes a ceiling for each group.
   group_ranking(row.warp(), asked, size)
-      .template judge<smaller(Row::each, 8)>([&](int id) { return place_of(id); }, row.shared().groups.of_group,
+      .template judge<smaller(Row::each, 8)>([&](int id) { return of_id[id]; }, row.shared().groups.of_group,
                                              [&](int group, bool stays) { of_id[group] = stays ? FLT_MAX : removed; });
   row.warp().sync();
   const auto ceiling_of = [&](int id) { return of_id[static_cast<unsigned>(id) * groups_per_id >> fraction_bits]; };

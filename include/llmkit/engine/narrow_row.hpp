@@ -38,11 +38,8 @@ template <int Capacity, bool HasTallies>
 struct narrow_storage {
   static constexpr int capacity = Capacity;
 
-  /// The gaps keep lanes that read runs of neighbours in different banks.
-  LLMKIT_HOST_DEVICE static constexpr unsigned padded(unsigned id) { return id + id / 32; }
-
   struct for_groups {
-    float of_id[padded(Capacity)];
+    float of_id[Capacity];
     float of_group[Capacity];
   };
 
@@ -65,7 +62,6 @@ class narrow_row {
 
  public:
   using warp_type = Warp;
-  using storage_type = Storage;
 
   /// The most entries that a thread holds.
   static constexpr int each = Storage::capacity / Warp::warp_size;
@@ -74,11 +70,11 @@ class narrow_row {
   template <class T>
   LLMKIT_DETAIL_INLINE narrow_row(const Warp& warp, Storage& shared, const T* input, int width, int index)
       : warp_(warp), shared_(&shared), width_(width), index_(index) {
-    const T* own = input + warp.rank();
-    for_each_spread([&](int i, int id) {
-      scores_[i] = widen<T>(id < width ? load_bits<Warp::input>(own + i * Warp::warp_size) : removed_bits<T>);
-    });
+    for_each_spread([&](int i, int id) { scores_[i] = widen<T>(load_bits<Warp::input>(input + id_in_row(id))); });
   }
+
+  /// `id`, or the last if it lies past the row. A load from there needs no branch.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int id_in_row(int id) const { return is_serial ? id : smaller(id, width_ - 1); }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE const Warp& warp() const { return warp_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE Storage& shared() const { return *shared_; }
@@ -101,7 +97,7 @@ class narrow_row {
   }
 
   LLMKIT_DETAIL_INLINE void make_clean() {
-    for_each_spread([&](int i, int /*id*/) { scores_[i] = clean(scores_[i]); });
+    for_each_spread([&](int i, int id) { scores_[i] = id < width_ ? clean(scores_[i]) : removed; });
   }
 
   /// Calls `visit(score, id)` for this thread's entries. Removed ones take part, and their ids may lie past the row.
@@ -153,14 +149,13 @@ class narrow_row {
     return score_at_ordinal(warp_.max_word(ordinal_of(own[0])));
   }
 
-  /// Collective. Writes every score of the row, removed ones too, to `place_of(id)`. It is ready after the next sync.
-  template <class PlaceOf>
-  LLMKIT_DETAIL_INLINE void store(PlaceOf place_of) const {
+  /// Collective. Writes every score of the row, removed ones too. They are ready after the next sync.
+  LLMKIT_DETAIL_INLINE void store(float* of_id) const {
     warp_.sync();
-    for_each_spread([&](int i, int id) { place_of(id) = is_list_ ? removed : scores_[i]; });
+    for_each_spread([&](int i, int id) { of_id[id] = is_list_ ? removed : scores_[i]; });
     if (!is_list_) return;
     warp_.sync();
-    for_each_live([&](float score, int id) { place_of(id) = score; });
+    for_each_live([&](float score, int id) { of_id[id] = score; });
   }
 
   LLMKIT_DETAIL_INLINE void start_choice() {

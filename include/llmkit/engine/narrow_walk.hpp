@@ -17,16 +17,15 @@ namespace llmkit::detail {
 template <class Chain>
 concept runs_narrow = !kinds_for<Chain>::sources::template contains<repeats>;
 
-/// Maps the entries whose id is below `end`.
 template <class Row, class Map>
-LLMKIT_DETAIL_INLINE void map_narrow(Row& row, const Map& stage, int end) {
+LLMKIT_DETAIL_INLINE void map_narrow(Row& row, const Map& stage) {
   row.transform([&](float score, int id) {
-    const coord at{row.index(), id};
     if constexpr (takes_removed<Map> || keeps_order<Map>) {
+      const auto mapped = static_cast<float>(stage(score, coord{row.index(), row.id_in_row(id)}));
       const float ceiling = multiply_add(score, 0x1p-100f, FLT_MAX);  // `removed` for a removed score, else FLT_MAX
-      return min_of_numbers(number_or_removed(id < end ? static_cast<float>(stage(score, at)) : score), ceiling);
+      return min_of_numbers(number_or_removed(mapped), ceiling);
     } else {
-      return score != removed && id < end ? clean(static_cast<float>(stage(score, at))) : score;
+      return score != removed ? clean(static_cast<float>(stage(score, coord{row.index(), id}))) : removed;
     }
   });
 }
@@ -86,7 +85,7 @@ LLMKIT_DETAIL_INLINE cut_request ask_narrow(Row& row, const Bound& bound) {
       const auto adapted = bound.adapt(known);
       if (!is_on(adapted, row.index())) return;
       if constexpr (rule<adapted_t<Bound>>) cut_prefix(row, cut_access::unwrap(adapted.cut(known)));
-      if constexpr (map<adapted_t<Bound>>) map_narrow(row, adapted, row.width());
+      if constexpr (map<adapted_t<Bound>>) map_narrow(row, adapted);
     } else if constexpr (asks_for<Bound, band_cut>) {
       cut_band(row, bound.cut(known), known.max);
     } else if constexpr (asks_for<Bound, head_cut>) {
@@ -104,27 +103,23 @@ LLMKIT_DETAIL_INLINE cut_request ask_narrow(Row& row, const Bound& bound) {
 template <class Row, class Stage, class Bound>
 LLMKIT_DETAIL_INLINE cut_request run_narrow(Row& row, [[maybe_unused]] const Stage& stage,
                                             [[maybe_unused]] const Bound& bound) {
-  [[maybe_unused]] const bool on = is_on(bound, row.index());
+  if (!is_on(bound, row.index())) return {};
   if constexpr (std::same_as<Bound, choice_start>) {
     row.start_choice();
   } else if constexpr (std::same_as<Bound, choice_end>) {
     row.end_choice();
   } else if constexpr (masks<Bound>) {
-    const mask_map mask{on ? bound.mask(row.index()) : mask_view()};
-    if (mask.words.given()) map_narrow(row, mask, row.width());
+    if (const mask_map mask{bound.mask(row.index())}; mask.words.given()) map_narrow(row, mask);
   } else if constexpr (touches<Stage>) {
-    if (!on) return {};
     const auto source = stage.touches(row.index());
     if (source.size() <= 0) return {};
     if constexpr (rule<Bound>) cut_prefix(row, ask_narrow(row, bound));
     touch_narrow(row, bound, source);
-  } else if constexpr (!map<Bound>) {
-    if (on) return ask_narrow(row, bound);
+  } else if constexpr (map<Bound>) {
+    if constexpr (rule<Bound>) cut_prefix(row, ask_narrow(row, bound));
+    map_narrow(row, bound);
   } else {
-    if constexpr (rule<Bound>) {
-      if (on) cut_prefix(row, ask_narrow(row, bound));
-    }
-    map_narrow(row, bound, on ? row.width() : 0);  // no branch, so that its loads can start before the stages ahead
+    return ask_narrow(row, bound);
   }
   return {};
 }

@@ -98,7 +98,7 @@ struct narrow_route_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
     const auto warp = team.warp();
-    const int in_block = team.rank() / Team::warp_size;
+    const int in_block = same_in_warp(team.rank() / Team::warp_size);
     const auto token =
         static_cast<unsigned>(block) * (Team::warp_size == 1 ? 1 : warps) + static_cast<unsigned>(in_block);
     wait_for_previous_kernel();

@@ -32,7 +32,7 @@ struct bias_stage {
 
     [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return values.size() == 0; }
     LLMKIT_HOST_DEVICE float operator()(float score, coord at) const {
-      return score + (at.id < values.size() ? values[at.id] : 0);
+      return score + values[smaller(at.id, values.size() - 1)];  // no host has checked the chain of a device function
     }
   };
 

@@ -137,6 +137,16 @@ LLMKIT_DETAIL_INLINE T* seen_from([[maybe_unused]] std::byte* base, T* pointer) 
 #endif
 }
 
+/// For a value that all lanes of the warp share. Knowing so, the compiler keeps what follows from it in uniform
+/// registers, and guards no shuffle against divergence.
+LLMKIT_DETAIL_INLINE int same_in_warp(int value) {
+#if defined(__CUDA_ARCH__)
+  return __shfl_sync(~0u, value, 0);
+#else
+  return value;
+#endif
+}
+
 /// Makes the compiler forget what `object` holds.
 LLMKIT_DETAIL_INLINE void forget([[maybe_unused]] void* object) {
 #if defined(__CUDA_ARCH__)
