@@ -5,17 +5,18 @@ MAKEFLAGS += --no-print-directory
 
 # The targets share one build folder.
 .NOTPARALLEL:
-.PHONY: help demo test bench bench-cpu clean have-cmake
+.PHONY: help demo test bench bench-routing bench-cpu clean have-cmake
 
 # $(call build,configure preset,build preset)
 build = cmake --preset $(1) $(CMAKE_ARGS) && cmake --build --preset $(2) --parallel $(JOBS)
 
 help:
-	@echo 'make demo       sample from real GPT-2 logits, on the GPU if there is one'
-	@echo 'make test       build and run the tests'
-	@echo 'make bench      time the GPU sampler'
-	@echo 'make bench-cpu  time the CPU sampler, beside llama.cpp if that is installed'
-	@echo 'make clean      remove build/'
+	@echo 'make demo           sample from real GPT-2 logits, on the GPU if there is one'
+	@echo 'make test           build and run the tests'
+	@echo 'make bench          time the GPU sampler'
+	@echo 'make bench-routing  time the GPU routers, and the steps after them'
+	@echo 'make bench-cpu      time the CPU sampler, beside llama.cpp if that is installed'
+	@echo 'make clean          remove build/'
 	@echo
 	@echo 'ARGS="..." goes to the program that is run, CMAKE_ARGS="..." to CMake. JOBS=n limits the compilers.'
 
@@ -30,6 +31,10 @@ test: have-cmake
 bench: have-cmake
 	$(call build,bench,bench)
 	build/benchmarks/llmkit-bench $(ARGS)
+
+bench-routing: have-cmake
+	$(call build,bench,bench-routing)
+	build/benchmarks/routing/llmkit-bench-routing
 
 bench-cpu: have-cmake
 	$(call build,bench,bench-cpu)

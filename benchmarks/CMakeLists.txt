@@ -8,3 +8,4 @@ target_compile_definitions(llmkit-bench PRIVATE
 target_link_libraries(llmkit-bench PRIVATE llmkit::llmkit llmkit_warnings)
 
 add_subdirectory(cpu)
+add_subdirectory(routing)

@@ -1,4 +1,4 @@
-// Device memory for the benchmarks. Thrust's vector would triple their build time.
+// The device, its memory and its streams, for the benchmarks. Thrust's vector would triple their build time.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -11,6 +11,19 @@ namespace bench {
 
 inline void check(cudaError_t result) {
   if (result != cudaSuccess) throw std::runtime_error(cudaGetErrorString(result));
+}
+
+inline void require_gpu() {
+  if (int devices = 0; cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) {
+    throw std::runtime_error("it needs a GPU, and found none");
+  }
+}
+
+/// It waits for the default stream, on which inputs are made.
+inline cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreate(&stream));
+  return stream;
 }
 
 struct device_free {

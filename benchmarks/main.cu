@@ -94,9 +94,7 @@ int main(int argc, char** argv) try {
     return 0;
   }
   const options chosen = parse(arguments);
-  if (int devices = 0; cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) {
-    throw std::runtime_error("it needs a GPU, and found none");
-  }
+  bench::require_gpu();
   run(chosen);
   return 0;
 } catch (const std::exception& error) {

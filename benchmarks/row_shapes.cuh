@@ -59,4 +59,12 @@ __global__ void fill_rows(T* scores, shape kind, std::size_t first_row, std::siz
   }
 }
 
+template <class T>
+__global__ void fill_normal(T* values, std::size_t count, float deviation) {
+  const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
+  for (std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) {
+    values[i] = static_cast<T>(deviation * normal(~i - 1));  // counts down, to share no bits with the rows
+  }
+}
+
 }  // namespace bench

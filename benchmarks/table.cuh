@@ -93,12 +93,6 @@ class table {
   /// Far more than any L2 cache, so that large batches come from DRAM.
   static constexpr std::size_t pool_bytes = std::size_t{2200} << 20;
 
-  static cudaStream_t new_stream() {
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreate(&stream));
-    return stream;
-  }
-
   [[nodiscard]] float target_of(const workload& work, std::size_t column) const {
     if (work.relative.cases.empty()) return work.at_most[column];
     float slowest = 0;

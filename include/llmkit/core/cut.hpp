@@ -8,7 +8,7 @@
 namespace llmkit {
 
 /// What becomes of the entry with which the kept mass reaches its target.
-enum class crossing : std::uint8_t {
+enum class crossing : std::uint16_t {
   keep,  ///< It stays, as in llama.cpp, vLLM, FlashInfer and Transformers.
   drop,  ///< It goes unless the mass with it is still within the target, as in ExLlamaV3.
 };
@@ -31,7 +31,8 @@ LLMKIT_HOST_DEVICE constexpr bool is_within_limits(const group_choice& asked) {
 /// Thresholds on probabilities give way by this share, so that rounding cannot decide an exact hit.
 inline constexpr double slack = 1e-6;
 
-enum class cut_kind : std::uint8_t { all, first, mass, at_least, within };
+/// With `crossing` it fills a word: nvcc would load a constant request that has padding from global memory.
+enum class cut_kind : std::uint16_t { all, first, mass, at_least, within };
 
 struct cut_request {
   cut_kind kind = cut_kind::all;
