@@ -33,31 +33,41 @@ set(common_calls
   "ten_stage_chain f32 sample"
   "classic_chain f32 sample"
   "classic_chain f16 apply_in_kind"
-  "classic_chain bf16 apply_in_kind score_tokens")
+  "classic_chain bf16 apply_in_kind score_tokens"
+  "narrow_chain f32 route_among<24> route_among<200>"
+  "router_chain f32 route_among<256>"
+  "router_chain f16 route_among<256>"
+  "router_chain bf16 route_among<256>")
 
 add_library(llmkit_test_cpu_backend OBJECT backend/cpu_backend.cpp)
 llmkit_compile_calls(llmkit_test_cpu_backend lk::cpu llmkit/sampling.hpp cpp ${common_calls}
   "dynamic_chain f16 sample apply score_tokens"
   "dynamic_chain bf16 sample apply score_tokens"
-  "dynamic_chain f32 sample apply score_tokens")
+  "dynamic_chain f32 sample apply score_tokens route")
+
+add_library(llmkit_test_gpu_expert_calls STATIC backend/gpu_expert_calls.cu)
+target_link_libraries(llmkit_test_gpu_expert_calls PUBLIC llmkit_test_options CUDA::cudart_static)
+target_compile_options(llmkit_test_gpu_expert_calls PRIVATE -lineinfo)
 
 add_library(llmkit_test_gpu_backend OBJECT)
 llmkit_compile_calls(llmkit_test_gpu_backend lk::gpu llmkit/sampling.hpp cu ${common_calls}
   "dynamic_chain f32 sample"
+  "dynamic_chain f32 route"
   "dynamic_chain f32 enclosed<apply> enclosed<score_tokens>"
   "dynamic_chain bf16 enclosed<sample> enclosed<apply>"
   "dynamic_chain f16 enclosed<sample>")
-target_link_libraries(llmkit_test_gpu_backend PUBLIC CUDA::cudart_static)
+target_link_libraries(llmkit_test_gpu_backend PUBLIC llmkit_test_gpu_expert_calls)
 target_compile_options(llmkit_test_gpu_backend PRIVATE -lineinfo) # for compute-sanitizer's reports
 
 add_library(llmkit_test_fast_math_backend OBJECT)
 llmkit_compile_calls(llmkit_test_fast_math_backend lk::gpu llmkit/sampling.hpp cu
-  "dynamic_chain f32 enclosed<sample> enclosed<apply>")
-target_link_libraries(llmkit_test_fast_math_backend PUBLIC CUDA::cudart_static)
+  "dynamic_chain f32 enclosed<sample> enclosed<apply>"
+  "narrow_chain f32 route_among<24> route_among<200>")
+target_link_libraries(llmkit_test_fast_math_backend PUBLIC llmkit_test_gpu_expert_calls)
 target_compile_options(llmkit_test_fast_math_backend PRIVATE --use_fast_math)
 target_compile_definitions(llmkit_test_fast_math_backend INTERFACE LLMKIT_TEST_FAST_MATH)
 
-add_executable(llmkit-cases cases/main.cpp cases/stages.cpp cases/translate.cpp)
+add_executable(llmkit-cases cases/main.cpp cases/routing.cpp cases/stages.cpp cases/translate.cpp)
 target_link_libraries(llmkit-cases PRIVATE llmkit_test_cpu_backend llmkit_test_gpu_backend nlohmann_json::nlohmann_json)
 foreach(place IN ITEMS cpu gpu)
   add_test(NAME cases.${place} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/cases" COMMAND sh -c
@@ -69,8 +79,10 @@ endforeach()
 # What all test programs share.
 
 add_library(llmkit_test_support STATIC
+  reference/choosing.cpp
   reference/cuts.cpp
   reference/history.cpp
+  reference/listing.cpp
   reference/row.cpp
   reference/statistics.cpp
   reference/verdict.cpp
@@ -78,11 +90,15 @@ add_library(llmkit_test_support STATIC
   support/chooser.cpp
   support/doctest_main.cpp
   support/engine_tour.cpp
+  support/group_checks.cpp
   support/random_cases.cpp
+  support/random_routes.cpp
   support/random_stages.cpp
+  support/route_checks.cpp
   support/row_shapes.cpp
   support/stages/cuts.cpp
   support/stages/feedback.cpp
+  support/stages/routing.cpp
   support/stages/touches.cpp
   support/stages/users.cpp
   support/test_case.cpp)
@@ -107,20 +123,26 @@ function(llmkit_add_tests prefix program)
   endforeach()
 endfunction()
 
-set(core_tests # they need nothing but `sample` and `apply` with a dynamic chain
+set(core_tests # they need nothing but `sample` and `apply` with a dynamic chain, and `route` with a narrow one
   properties/bad_values_test.cpp
   properties/distribution_test.cpp
   properties/feedback_test.cpp
   properties/history_test.cpp
   properties/known_answers_test.cpp
+  properties/narrow_engine_test.cpp
   properties/random_chains_test.cpp
   properties/stage_answers_test.cpp)
 set(property_tests
   ${core_tests}
   properties/bad_input_test.cpp
+  properties/bad_routes_test.cpp
   properties/bad_stages_test.cpp
   properties/chain_forms_test.cpp
+  properties/grouping_test.cpp
   properties/invariance_test.cpp
+  properties/move_rows_test.cpp
+  properties/random_routes_test.cpp
+  properties/route_answers_test.cpp
   properties/run_lengths_test.cpp
   properties/score_tokens_test.cpp
   properties/users_stages_test.cpp
@@ -136,20 +158,23 @@ llmkit_add_tests(cpu llmkit-test-cpu ${property_tests} ${host_tests})
 
 # On fibers.
 
-set(fiber_tests fibers/emulation_test.cpp fibers/engine_test.cpp fibers/team_test.cpp)
+set(fiber_tests fibers/emulation_test.cpp fibers/engine_test.cpp fibers/routing_test.cpp fibers/team_test.cpp)
 add_executable(llmkit-test-fibers
   fibers/block.cpp fibers/fiber.cpp fibers/fiber_backend.cpp fibers/main.cpp ${fiber_tests})
 llmkit_compile_calls(llmkit-test-fibers "fiber_place<true>" fibers/fiber_place.hpp cpp
   "mixed_chain f32 sample apply score_tokens"
-  "dynamic_chain bf16 sample")
+  "dynamic_chain bf16 sample"
+  "dynamic_chain f32 route"
+  "narrow_chain f32 route_among<24> route_among<200>")
 target_link_libraries(llmkit-test-fibers PRIVATE llmkit_test_support)
 llmkit_add_tests(fibers llmkit-test-fibers ${fiber_tests})
 
 # On the GPU. These are skipped where there is none.
 
-set(gpu_tests gpu/graph_test.cpp gpu/in_kernel_test.cpp gpu/launch_shape_test.cpp gpu/memory_test.cpp gpu/tour_test.cpp)
+set(gpu_tests gpu/graph_test.cpp gpu/in_kernel_test.cpp gpu/launch_shape_test.cpp gpu/memory_test.cpp
+  gpu/routing_test.cpp gpu/tour_test.cpp)
 llmkit_add_test_bodies(llmkit_gpu_tests ${gpu_tests})
-add_executable(llmkit-test-gpu gpu/main.cpp gpu/own_kernels.cu gpu/slow_copy.cu)
+add_executable(llmkit-test-gpu gpu/main.cpp gpu/gate_kernel.cu gpu/own_kernels.cu gpu/slow_copy.cu)
 target_link_libraries(llmkit-test-gpu PRIVATE llmkit_test_gpu_backend llmkit_property_tests llmkit_gpu_tests)
 llmkit_add_tests(gpu llmkit-test-gpu ${property_tests} ${gpu_tests})
 
@@ -159,7 +184,8 @@ llmkit_add_tests(fast_math llmkit-test-fast-math ${core_tests})
 
 foreach(tool IN ITEMS memcheck racecheck initcheck synccheck)
   add_test(NAME sanitizer.${tool} COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/gpu/sanitize.sh" ${tool}
-    $<TARGET_FILE:llmkit-test-gpu> "--source-file=*/gpu/tour_test.cpp,*/gpu/in_kernel_test.cpp")
+    $<TARGET_FILE:llmkit-test-gpu>
+    "--source-file=*/gpu/tour_test.cpp,*/gpu/in_kernel_test.cpp,*/gpu/routing_test.cpp,*/move_rows_test.cpp")
   set_tests_properties(sanitizer.${tool} PROPERTIES LABELS sanitizer SKIP_RETURN_CODE 77 TIMEOUT 600
     ENVIRONMENT_MODIFICATION "PATH=path_list_append:${CUDAToolkit_BIN_DIR}")
 endforeach()

@@ -1,6 +1,7 @@
 // The few types of chain that the tests run. Each costs up to a minute of compiling for every score type and operation.
 #pragma once
 
+#include <llmkit/routing.hpp>
 #include <llmkit/sampling.hpp>
 #include <tuple>
 #include <variant>
@@ -32,6 +33,32 @@ inline auto join(const dynamic_chain& before, const users_links& own, const lk::
 
 using mixed_chain = decltype(join({}, {}, std::declval<lk::row_chains>()));
 
-using any_chain = std::variant<dynamic_chain, classic_chain, ten_stage_chain, mixed_chain>;
+/// DeepSeek-V3's stages, with any numbers.
+using router_chain = decltype(lk::routers::deepseek_v3({}));
+
+template <class... Stages>
+auto without_runs(lk::detail::type_set<Stages...>)
+    -> lk::detail::union_of<lk::detail::set_if<lk::detail::runs_narrow<Stages>, Stages>...>;
+
+/// The narrow engine runs a `dynamic_chain` only if it routes, but a static chain of nearly any stages. These stand in
+/// for all static chains.
+using narrow_stages = lk::detail::stage_array<decltype(without_runs(lk::detail::built_in_stages{}))>;
+using routing_stages = lk::detail::stage_array<lk::detail::routing_stages>;
+
+/// As `join`, for the narrow engine. It leaves out `user::echo`.
+inline auto join_narrow(const narrow_stages& before, const users_links& own, const routing_stages& after) {
+  const auto if_narrow = []<class Stage>([[maybe_unused]] const Stage& stage) {
+    if constexpr (lk::detail::runs_narrow<Stage>) {
+      return stage;
+    } else {
+      return lk::chain();
+    }
+  };
+  return std::apply([&](const auto&... link) { return lk::chain(before, if_narrow(link)..., after); }, own);
+}
+
+using narrow_chain = decltype(join_narrow({}, {}, {}));
+
+using any_chain = std::variant<dynamic_chain, classic_chain, ten_stage_chain, mixed_chain, router_chain, narrow_chain>;
 
 }  // namespace llmkit_test

@@ -12,14 +12,13 @@
 #include <variant>
 
 #include "backend/any_chain.hpp"
+#include "backend/any_views.hpp"
+#include "backend/expert_calls.hpp"
 
 namespace llmkit_test {
 
 /// What a program returns when it cannot run on this machine. CTest reports it as skipped.
 inline constexpr int exit_skipped = 77;
-
-using any_matrix = std::variant<lk::row_span<float>, lk::row_span<__half>, lk::row_span<__nv_bfloat16>>;
-using any_ids = std::variant<std::span<const std::int32_t>, std::span<const std::int64_t>>;
 
 struct any_input {
   any_matrix scores;
@@ -42,8 +41,13 @@ struct score_call {
   lk::score_outputs out = {};
 };
 
+struct route_call {
+  std::optional<lk::rng> noise = {};
+  lk::route_outputs out = {};
+};
+
 /// An operation, with its arguments but for the chain and the input.
-using any_call = std::variant<sample_call, apply_call, score_call>;
+using any_call = std::variant<sample_call, apply_call, score_call, route_call>;
 
 /// Only some mixes of types are compiled for a backend. In place of another, it runs the call on the same values as
 /// floats, or else with its dynamic chain as part of a mixed one. If neither is compiled, it throws `std::logic_error`.
@@ -70,6 +74,13 @@ class backend {
                     const lk::score_outputs& out, const std::optional<lk::rng>& noise = {}) {
     run(chain, logits, score_call{noise, tokens, out});
   }
+
+  void route(const any_chain& chain, const any_input& logits, const lk::route_outputs& out,
+             const std::optional<lk::rng>& noise = {}) {
+    run(chain, logits, route_call{noise, out});
+  }
+
+  virtual void call(const expert_call& operation) = 0;
 
   /// Whether the operations were compiled with `--use_fast_math`.
   [[nodiscard]] virtual bool has_fast_math() const { return false; }

@@ -63,6 +63,42 @@ struct score_tokens {
   }
 };
 
+struct route {
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& some_call, auto /*score*/) {
+    const auto* call = std::get_if<route_call>(&some_call);
+    if (call == nullptr) return false;
+    if (call->noise) {
+      lk::route(on, chain, input, *call->noise, call->out);
+    } else {
+      lk::route(on, chain, input, call->out);
+    }
+    return true;
+  }
+};
+
+/// Takes rows of one width, as part of their type. That compiles one kernel, not six.
+template <int Experts>
+struct route_among {
+  template <class Score>
+  static bool run(auto& on, const auto& chain, const lk::row_span<Score>& rows, const any_call& call, Score score) {
+    return rows.extent(1) == Experts && route::run(on, chain, fixed(rows), call, score);
+  }
+
+  template <class View>
+  static bool run(auto& on, const auto& chain, const lk::detail::padded_view<View>& rows, const any_call& call,
+                  auto score) {
+    using padded = lk::detail::padded_view<decltype(fixed(rows.view))>;
+    return rows.view.extent(1) == Experts &&
+           route::run(on, chain, padded{fixed(rows.view), rows.live_rows}, call, score);
+  }
+
+  template <class Score>
+  static auto fixed(const lk::row_span<Score>& rows) {
+    using extents = cuda::std::extents<std::int64_t, cuda::std::dynamic_extent, Experts>;
+    return cuda::std::mdspan<Score, extents, cuda::std::layout_stride>(rows);
+  }
+};
+
 /// Runs an operation with the chain inside a static one. For a `dynamic_chain` that compiles one kernel, not three.
 template <class Operation>
 struct enclosed {

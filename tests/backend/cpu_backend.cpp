@@ -1,4 +1,5 @@
 #include "backend/dispatch.hpp"
+#include "backend/run_expert_call.hpp"
 
 namespace llmkit_test {
 

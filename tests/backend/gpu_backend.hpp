@@ -11,6 +11,8 @@
 
 namespace llmkit_test {
 
+extern template void run_expert_call(lk::gpu& on, const expert_call& call);
+
 inline void expect_success(cudaError_t result) {
   if (result != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(result));
 }
@@ -35,6 +37,8 @@ class gpu_backend final : public backend {
     expect_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()));
     expect_success(cudaStreamSynchronize(stream()));
   }
+
+  void call(const expert_call& operation) override { run_expert_call(place_, operation); }
 
   [[nodiscard]] bool has_fast_math() const override { return has_fast_math_; }
 

@@ -1,8 +1,7 @@
 // llmkit-cases --on cpu|gpu: reads one JSON case a line, and prints one JSON answer a line or {"error": "..."}.
 //
 // It lets a program in any language check the library. It only translates; the public API does all computing.
-// To spare compiling, a GPU's `score_tokens` gets 16-bit inputs as the same values in float, and so does its `apply`
-// for float16. `sample` always reads the case's `dtype`, and so does everything on the CPU.
+// To spare compiling, some operations get 16-bit inputs as the same values in float; ../README.md says which.
 #include <cstdint>
 #include <iostream>
 #include <span>
@@ -56,14 +55,6 @@ json answer_sample(backend& on, const json& question) {
       {"tokens", all_tokens}, {"logprobs", to_json(all_logprobs)}, {"scores", to_json(scores.read())}, {"dead", dead}};
 }
 
-template <class T>
-std::vector<std::vector<T>> in_rows(const std::vector<T>& flat, std::int64_t count) {
-  const std::int64_t width = std::ssize(flat) / count;
-  std::vector<std::vector<T>> rows(count);
-  for (std::int64_t r = 0; r < count; ++r) rows[r].assign(flat.begin() + r * width, flat.begin() + (r + 1) * width);
-  return rows;
-}
-
 /// Case: `logits`, `stages`, `targets`, `top`; optionally `dtype`, `history`, `prompt_length`.
 /// Answer: `logprobs` and `ranks` [row]; `top_ids` and `top_logprobs` [row][top].
 json answer_score_tokens(backend& on, const json& question) {
@@ -94,6 +85,8 @@ json answer(backend& on, const std::string& line) try {
   const std::string op = question.at("op");
   if (op == "sample") return answer_sample(on, question);
   if (op == "score_tokens") return answer_score_tokens(on, question);
+  if (op == "route") return answer_route(on, question);
+  if (op == "group") return answer_group(on, question);
   throw std::invalid_argument("unknown op: " + op);
 } catch (const std::exception& error) {
   return {{"error", error.what()}};

@@ -38,6 +38,14 @@ lk::param<T> param_from(const json& value, arena& memory) {
   return number_from<wide>(value);
 }
 
+template <class T>
+std::vector<std::vector<T>> in_rows(const std::vector<T>& flat, std::int64_t count) {
+  const std::int64_t width = std::ssize(flat) / count;
+  std::vector<std::vector<T>> rows(count);
+  for (std::int64_t r = 0; r < count; ++r) rows[r].assign(flat.begin() + r * width, flat.begin() + (r + 1) * width);
+  return rows;
+}
+
 matrix matrix_from(const json& rows);
 dtype dtype_from(const json& name);
 
@@ -46,5 +54,13 @@ lk::dynamic_chain chain_from(const json& question, arena& memory);
 
 json to_json(const std::vector<float>& numbers);
 json to_json(const matrix& rows);
+
+/// Case: `logits`, `score`, `k`; optionally `dtype`, `score_after_top_k`, `bias`, `groups`, `kept_groups`,
+/// `group_best`, `zero_rejected`, `normalize`, `epsilon`, `scale`. Answer: `ids` and `weights` [token][k].
+json answer_route(backend& on, const json& question);
+
+/// Case: `ids`, `experts`, `block`.
+/// Answer: `offsets`, `slots`, `places`, `aligned_slots` and `block_experts`, each cut to its used length.
+json answer_group(backend& on, const json& question);
 
 }  // namespace llmkit_test::cases

@@ -1,5 +1,6 @@
 #include "fibers/fiber_backend.hpp"
 
+#include "backend/run_expert_call.hpp"
 #include "fibers/fiber_place.hpp"
 
 namespace llmkit_test {

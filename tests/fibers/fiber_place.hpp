@@ -8,6 +8,7 @@
 #include <memory>
 #include <numeric>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "backend/dispatch.hpp"
@@ -54,6 +55,29 @@ class fiber_place {
     }
   }
 
+  template <class Work>
+  void launch(const lk::detail::block_grid& grid, const Work& work) {
+    if (grid.bytes > lk::detail::max_block_bytes || 32 * grid.warps > Work::max_threads) {
+      throw std::logic_error("a GPU would refuse this launch");
+    }
+    std::vector<unit> memory((grid.bytes + sizeof(unit) - 1) / sizeof(unit));
+    std::vector<int> blocks(grid.blocks);
+    std::iota(blocks.begin(), blocks.end(), 0);
+    random_.shuffle(blocks);
+    for (const int block : blocks) {
+      fill_with_garbage(std::span(memory));
+      fill_with_garbage(std::span(&shared_->of_team, 1));
+      run_block(32 * grid.warps, random_,
+                [&] { work(team(shared_->of_team), block, reinterpret_cast<std::byte*>(memory.data())); });
+    }
+  }
+
+  std::uint32_t* scratch(std::size_t bytes) {
+    scratch_ = std::vector<std::uint32_t>(bytes / sizeof(std::uint32_t));
+    fill_with_garbage(std::span(scratch_));
+    return scratch_.data();
+  }
+
  private:
   using team = lk::detail::block_team<fiber_threads<ReducesWords>>;
 
@@ -84,6 +108,7 @@ class fiber_place {
   int threads_;
   int splits_;
   dice random_;
+  std::vector<std::uint32_t> scratch_;
   std::unique_ptr<shared_memory> shared_ = std::make_unique<shared_memory>();
 };
 
@@ -99,10 +124,19 @@ template <bool ReducesWords>
 struct llmkit::detail::executor<llmkit_test::fiber_place<ReducesWords>> {
   using place_type = llmkit_test::fiber_place<ReducesWords>;
 
-  static call_checker checker_for(const place_type& /*on*/, int rows) { return {rows, nullptr}; }
+  static constexpr int warp_size = 32;
+
+  static call_checker checker_for(const place_type& /*on*/, int rows, int width) { return {rows, width, nullptr}; }
 
   template <class Chain, class T, class Job>
   static void run(place_type& on, const Chain& chain, const batch<T>& input, const Job& job) {
     on.launch(chain, input, job);
   }
+
+  template <class Work>
+  static void run(place_type& on, const block_grid& grid, const Work& work) {
+    on.launch(grid, work);
+  }
+
+  static std::uint32_t* scratch(place_type& on, std::size_t bytes) { return on.scratch(bytes); }
 };

@@ -38,6 +38,12 @@ struct entry {
   std::uint64_t kin = 0;  ///< Shared by entries that were equal and were treated alike: the library ties them too.
 };
 
+/// The score by which a `choose_by` ranked an entry.
+struct choice_key {
+  estimate score = {};
+  std::uint64_t kin = 0;
+};
+
 struct row_setting {
   int index = 0;                   ///< The row's number in its batch.
   double coin = 0;                 ///< For XTC.
@@ -82,6 +88,7 @@ class row {
   [[nodiscard]] estimate typical_depth() const;
   [[nodiscard]] estimate mean() const;
   [[nodiscard]] estimate deviation() const;
+  [[nodiscard]] estimate sum() const;
 
   // Maps; in row.cpp.
 
@@ -97,6 +104,15 @@ class row {
   void keep_typical_mass(double share, int min_keep);
   void keep_within(const std::function<double(int lean)>& depth, int min_keep);
   void keep_last_within(const std::function<double(int lean)>& depth, const std::function<bool(int id)>& is_spared);
+
+  // Choosing; in choosing.cpp.
+
+  void keep_groups(int groups, int keep, int best, bool zero_rejected);
+  void start_choice();
+  void end_choice();
+
+  /// By id, from the last `choose_by`. It is empty if there was none.
+  [[nodiscard]] const std::vector<choice_key>& choice_keys() const { return choice_keys_; }
 
   /// One for each stage with state, in the chain's order.
   std::vector<lesson> lessons;
@@ -120,6 +136,8 @@ class row {
   void sort();
 
   std::vector<entry> entries_;
+  std::vector<entry> before_choice_;
+  std::vector<choice_key> choice_keys_;
   row_setting setting_;
   int width_;
   bool saw_nan_ = false;

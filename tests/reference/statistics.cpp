@@ -85,6 +85,16 @@ estimate row::mean() const {
   return {best() - depth, error + moment_error * depth + 2 * ulp * std::abs(best()) + FLT_MIN};
 }
 
+// Each score may lose 2^-36 of the largest to fixed point.
+estimate row::sum() const {
+  const double value = sum_over(entries_, [](const entry& each) { return double{each.score}; });
+  const double largest = std::max(std::abs(best()), std::abs(double{entries_.back().score}));
+  const double error = sum_over(entries_, [&](const entry& each) {
+    return each.error + (each.sure ? 0 : std::abs(each.score)) + 0x1p-36 * std::max<double>(largest, FLT_MIN);
+  });
+  return {value, error + 2 * ulp * std::abs(value)};
+}
+
 estimate row::deviation() const {
   const double depth = mean_over(entries_, [&](const entry& each) { return best() - each.score; });
   const double value =

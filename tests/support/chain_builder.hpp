@@ -40,6 +40,16 @@ class chain_builder {
     return join(before_, own_, {lk::per_row(memory.filled(1, after_), memory.filled(rows, 0)), touches_after_});
   }
 
+  /// The built-in stages after users' must be those of routers.
+  [[nodiscard]] any_chain narrow() const {
+    narrow_stages before;
+    routing_stages after;
+    if (!before.append_all(before_) || !after.append_all(after_) || std::get<user::echo>(own_).past.tokens.given()) {
+      throw std::logic_error("a narrow chain cannot hold these stages");
+    }
+    return join_narrow(before, own_, after);
+  }
+
   /// One for each stage with state. It returns the fields of each row's state, and puts back those from the start.
   std::vector<std::function<matrix()>> state_takers;
 

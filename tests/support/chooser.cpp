@@ -84,6 +84,27 @@ value_table chooser::biases(int count) const {
   });
 }
 
+value_table chooser::bias_for_each_id() const {
+  if (random.chance(0.2)) return biases(width);
+  const double level = random.one_of({0, 0, -3});
+  const double spread = random.one_of({0.0, 0.01, 0.3});
+  const int count = width + random.one_of({0, 0, 5});
+  return any_table([&] {
+    std::vector<float> values(count);
+    for (float& value : values) value = static_cast<float>(level + spread * random.normal());
+    return values;
+  });
+}
+
+lk::group_choice chooser::groups() const {
+  std::vector<int> divisors;
+  for (int count = 1; count <= std::min(width, lk::max_groups); ++count) {
+    if (width % count == 0 && (count > 1 || width == 1)) divisors.push_back(count);
+  }
+  const int count = divisors.empty() ? 1 : divisors[random.below(std::ssize(divisors))];
+  return {count, 1 + random.below(count), random.one_of({1, 2, 2, 2, 3, 7}), random.chance(0.25)};
+}
+
 mask_table chooser::mask() const {
   const int needed = (width + 31) / 32;
   const int count = random.one_of({needed, needed, needed, needed, needed + 3, needed / 2, needed - 1});

@@ -57,6 +57,10 @@ class chooser {
   [[nodiscard]] value_table biases(int count) const;
   [[nodiscard]] mask_table mask() const;
 
+  /// Of the size of a sigmoid's results, or far larger.
+  [[nodiscard]] value_table bias_for_each_id() const;
+  [[nodiscard]] lk::group_choice groups() const;
+
   /// Mostly the one that it returned before, as the stages of a real chain share theirs.
   history past();
 

@@ -9,6 +9,18 @@
 namespace llmkit_test {
 namespace {
 
+void ask_for_scores(test_case& call, dice& random) {
+  if (can_score(call) && random.chance(0.5)) call.top = random.one_of({0, 1, 5, 20, 20, 128, 129, 1024});
+}
+
+}  // namespace
+
+int random_width(dice& random) {
+  if (random.chance(0.05)) return random.one_of({16'384, 32'000, 50'257, 128'256});
+  if (random.chance(0.4)) return random.one_of({1, 2, 31, 33, 127, 128, 129, 256, 1023, 1024, 1025, 8192, 8193});
+  return 1 + random.below(random.one_of({300, 3000, 20'000}));
+}
+
 test_case random_batch_of(dtype type, dice& random, int width) {
   test_case batch;
   batch.storage = {.type = type, .offset = random.one_of({0, 0, 1, 2, 3, 5}), .gap = random.one_of({0, 0, 1, 8, 131})};
@@ -23,18 +35,6 @@ test_case random_batch_of(dtype type, dice& random, int width) {
   batch.wide_integers = random.chance(0.5);
   if (batch.count() > 1 && random.chance(0.2)) batch.first_rows = random.below(batch.count() + 3) - 1;
   return batch;
-}
-
-void ask_for_scores(test_case& call, dice& random) {
-  if (can_score(call) && random.chance(0.5)) call.top = random.one_of({0, 1, 5, 20, 20, 128, 129, 1024});
-}
-
-}  // namespace
-
-int random_width(dice& random) {
-  if (random.chance(0.05)) return random.one_of({16'384, 32'000, 50'257, 128'256});
-  if (random.chance(0.4)) return random.one_of({1, 2, 31, 33, 127, 128, 129, 256, 1023, 1024, 1025, 8192, 8193});
-  return 1 + random.below(random.one_of({300, 3000, 20'000}));
 }
 
 test_case random_batch(dice& random, int width) {
@@ -66,6 +66,7 @@ test_case random_case_with_every_stage(dice& random, int width) {
   chooser any(made, random);
   for (int left = random.one_of({1, 1, 2, 2, 3, 4, 6, 10}); left > 0; --left)
     made.chain.push_back(random_built_in_stage(any));
+  if (random.chance(0.15)) choose_by_some(made.chain, random);
   ask_for_scores(made, random);
   return made;
 }
@@ -80,6 +81,7 @@ test_case random_case_with_users_stages(dice& random, int width) {
   add_built_in_stages();
   for (stage& own : random_users_stages(any)) made.chain.push_back(std::move(own));
   add_built_in_stages();
+  if (random.chance(0.15)) choose_by_some(made.chain, random);
   return made;
 }
 

@@ -11,6 +11,7 @@ int random_width(dice& random);
 
 /// Rows in any type and layout, and noise in any form, but no chain.
 test_case random_batch(dice& random, int width);
+test_case random_batch_of(dtype type, dice& random, int width);
 
 /// Appends core stages: temperature, top-k, top-p and min-p.
 void add_random_stages(test_case& to, int count, dice& random);

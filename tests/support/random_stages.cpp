@@ -127,6 +127,17 @@ constexpr stage_maker other_stages[] = {
     },
 };
 
+constexpr stage_maker routing_stages[] = {
+    [](chooser& /*any*/) { return sigmoid(); },
+    [](chooser& /*any*/) { return softmax(); },
+    [](chooser& /*any*/) { return sqrt_softplus(); },
+    [](chooser& any) { return normalize(any.real({0, 1e-20f, 1e-20f}, 0, 2)); },
+    [](chooser& any) { return scale(any.real({-1, 0, 1, 2.5f, 16}, 0.1f, 4)); },
+    [](chooser& any) { return bias(any.bias_for_each_id()); },
+    [](chooser& any) { return top_groups(any.groups()); },
+    [](chooser& any) { return pick(any.ids(any.random.one_of({0, 1, 6, 40, 300}))); },
+};
+
 /// In the order of `users_links`.
 constexpr stage_maker users_stages[] = {
     [](chooser& any) {
@@ -167,9 +178,24 @@ constexpr stage_maker users_stages[] = {
 
 stage random_core_stage(chooser& any) { return core_stages[any.random.below(std::ssize(core_stages))](any); }
 
+stage random_routing_stage(chooser& any) { return routing_stages[any.random.below(std::ssize(routing_stages))](any); }
+
 stage random_built_in_stage(chooser& any) {
+  if (any.random.chance(0.15)) return random_routing_stage(any);
   return any.random.chance(0.3) ? random_core_stage(any)
                                 : other_stages[any.random.below(std::ssize(other_stages))](any);
+}
+
+void choose_by_some(std::vector<stage>& chain, dice& random) {
+  const auto first_users = std::ranges::find_if(chain, &stage::is_users) - chain.begin();
+  const auto users = std::ranges::count_if(chain, &stage::is_users);
+  int start = random.below(std::ssize(chain) + 1);
+  int end = start + random.below(std::ssize(chain) - start + 1);
+  // Nothing may come between users' stages.
+  if (start > first_users && start < first_users + users) start = static_cast<int>(first_users);
+  if (end > first_users && end < first_users + users) end = static_cast<int>(first_users + users);
+  chain.insert(chain.begin() + end, end_choice());
+  chain.insert(chain.begin() + start, start_choice());
 }
 
 std::vector<stage> random_users_stages(chooser& any) {

@@ -24,6 +24,11 @@ struct stage {
   bool keeps_merged_order = true;  ///< False if the engine may rank by another score in a chain that has this stage.
   bool is_users = false;
   matrix state = {};  ///< The fields of each row's state before a call, if it has any.
+
+  // What decides whether `route` takes it, and on which engine.
+  int needs_experts = 0;
+  lk::group_choice groups = {};
+  bool measures_runs = false;
 };
 
 // stages/cuts.cpp
@@ -70,6 +75,18 @@ stage mirostat(const argument<float>& tau, const argument<float>& eta, const mat
 stage adaptive_p(const argument<float>& target, const argument<float>& decay, const matrix& state);
 
 inline matrix fresh_states(int rows) { return matrix(rows, {0, 0}); }
+
+// stages/routing.cpp. A `choose_by` is the stages between a `start_choice` and an `end_choice`.
+stage sigmoid();
+stage softmax();
+stage sqrt_softplus();
+stage normalize(const argument<float>& epsilon = 1e-20f);
+stage scale(const argument<float>& factor);
+stage bias(const value_table& values);
+stage top_groups(lk::group_choice choice);
+stage pick(const id_table& ids);
+stage start_choice();
+stage end_choice();
 
 // stages/users.cpp, in the order in which a chain may hold them. Those with `on` are off for the rows where it is 0.
 stage add_table(const matrix& values, const argument<int>& on = 1);

@@ -33,6 +33,7 @@ std::ostream& operator<<(std::ostream& out, const test_case& self) {
   if (self.first_rows) out << ", first_rows " << *self.first_rows;
   if (self.top) out << ", top " << *self.top;
   if (self.as_row_chains) out << ", as row_chains";
+  if (self.as_narrow_chain) out << ", as a narrow_chain";
   for (const stage& each : self.chain) out << " | " << each.name;
   return out << "; seed " << self.seed << ", step " << self.step;
 }
@@ -84,7 +85,7 @@ stored_case::stored_case(backend& on, const test_case& source)
   chain_builder builder;
   if (source.as_row_chains) builder.start_row_chains();
   for (const stage& each : source.chain) each.build(builder, memory);
-  chain = builder.chain(memory, source.count());
+  chain = source.as_narrow_chain ? builder.narrow() : builder.chain(memory, source.count());
   state_takers_ = builder.state_takers;
 }
 

@@ -28,10 +28,11 @@ struct test_case {
   argument<std::uint64_t> step = 0;
   layout storage = {};
   std::optional<int> first_rows = {};
-  bool wide_integers = false;   ///< Whether ids, ranks and the count of `first_rows` have 64 bits.
-  bool as_row_chains = false;   ///< Whether the chain reaches the library in `row_chains`.
-  std::optional<int> top = {};  ///< If it is set, the checks also call `score_tokens`, for so many entries.
-  std::string shapes = {};      ///< For messages.
+  bool wide_integers = false;    ///< Whether ids, ranks and the count of `first_rows` have 64 bits.
+  bool as_row_chains = false;    ///< Whether the chain reaches the library in `row_chains`.
+  bool as_narrow_chain = false;  ///< Whether it does as a `narrow_chain`, which only `route` takes.
+  std::optional<int> top = {};   ///< If it is set, the checks also call `score_tokens`, for so many entries.
+  std::string shapes = {};       ///< For messages.
 
   void add_row(std::string_view shape, int width, dice& random);
 

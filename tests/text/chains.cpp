@@ -40,7 +40,11 @@ std::vector<part> parts_of(const lk::dynamic_chain& chain) {
   auto add = [&](const char* /*name*/, const auto& member, const auto&... /*default*/) { parts.emplace_back(member); };
   lk::detail::link_traits<lk::dynamic_chain>::for_each(chain, [&](auto stage) {
     parts.emplace_back(std::string_view(stage.name));
-    stage.arguments(add);
+    if constexpr (lk::detail::is_choice_edge<decltype(stage)>) {
+      parts.emplace_back(std::same_as<decltype(stage), lk::detail::choice_start>);
+    } else {
+      stage.arguments(add);
+    }
   });
   return parts;
 }
@@ -79,6 +83,8 @@ class random_arguments {
 
   void fill(bool& value) { value = luck_.chance(0.5); }
 
+  void fill(int& value) { value = luck_.one_of({0, 1, -1, 8, INT32_MAX, INT32_MIN}); }
+
   void fill(lk::param<float>& value) {
     const auto any_bits = std::bit_cast<float>(static_cast<std::uint32_t>(luck_.bits()));
     value = luck_.one_of({any_bits, any_bits, 0.8f, 0.0f, -0.0f, 1.0f, 1e10f, FLT_MAX, FLT_TRUE_MIN, -INFINITY, NAN});
@@ -114,12 +120,22 @@ class random_arguments {
   dice& luck_;
 };
 
+/// For either edge of a `choose_by` it gives a whole one, with up to three stages.
 template <class Stage>
 lk::dynamic_chain random_one(dice& luck) {
-  Stage stage{};
-  random_arguments each(luck);
-  stage.arguments(each);
-  return lk::chain(stage);
+  if constexpr (lk::detail::is_choice_edge<Stage>) {
+    lk::dynamic_chain inner;
+    for (int left = luck.below(4); left > 0; --left) {
+      const lk::dynamic_chain next = random_stage(luck, luck.below(lk::detail::built_in_stages::size));
+      if (next.size() == 1) inner |= next;
+    }
+    return lk::choose_by(inner);
+  } else {
+    Stage stage{};
+    random_arguments each(luck);
+    stage.arguments(each);
+    return lk::chain(stage);
+  }
 }
 
 template <class... Stages>
@@ -144,7 +160,10 @@ lk::dynamic_chain random_stage(dice& luck, int kind) { return makers_of(lk::deta
 
 lk::dynamic_chain random_chain(dice& luck, int stages) {
   lk::dynamic_chain chain;
-  while (chain.size() < stages) chain |= random_stage(luck, luck.below(lk::detail::built_in_stages::size));
+  while (chain.size() < stages) {
+    const lk::dynamic_chain next = random_stage(luck, luck.below(lk::detail::built_in_stages::size));
+    if (chain.size() + next.size() <= stages) chain |= next;
+  }
   return chain;
 }
 

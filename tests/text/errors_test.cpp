@@ -121,6 +121,17 @@ TEST_CASE("a stage past the limit is refused by name") {
   for (int i = 1; i < lk::max_stages; ++i) text += "|top_k(1)";
   CHECK(parse(text).size() == lk::max_stages);
   check_refused(text + "|^min_p(0.1)", "min_p would be stage 33; a chain has at most max_stages, 32");
+  const std::string one_less = text.substr(std::string("top_k(1)|").size());
+  check_refused(one_less + "| ^choose_by()", "choose_by would be stage 33");
+  check_refused("choose_by(" + one_less.substr(0, one_less.rfind('|')) + "| ^sigmoid())", "sigmoid would be stage 33");
+}
+
+TEST_CASE("choose_by holds one chain, and no other choose_by") {
+  check_refused("choose_by ^| top_k(1)", "'(' after choose_by");
+  check_refused("choose_by(top_k(1)^", "'|' or the ')' of choose_by");
+  check_refused("choose_by(top_k(1)^, top_k(2))", "'|' or the ')' of choose_by");
+  check_refused("choose_by(top_k(1) | ^choose_by(top_k(2)))", "choose_by cannot hold another choose_by");
+  check_refused("choose_by(top_k(1))^)", "'|' or the end");
 }
 
 TEST_CASE("huge or unprintable text gets a short, printable message") {

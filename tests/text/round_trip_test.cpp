@@ -2,8 +2,10 @@
 #include <doctest/doctest.h>
 
 #include <cstddef>
+#include <llmkit/stages/routers.hpp>
 #include <llmkit/text.hpp>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -60,6 +62,17 @@ TEST_CASE("each stage has the defaults of its function") {
       {"above(-3)", lk::above(-3)},
       {"mirostat(5, 0.1, $mirostat)", lk::mirostat(5, 0.1f, a.mirostat)},
       {"adaptive_p(0.4, 0.9, $adaptive)", lk::adaptive_p(0.4f, 0.9f, a.adaptive)},
+      {"sigmoid()", lk::sigmoid()},
+      {"softmax()", lk::softmax()},
+      {"sqrt_softplus()", lk::sqrt_softplus()},
+      {"normalize()", lk::normalize()},
+      {"scale(2.5)", lk::scale(2.5f)},
+      {"bias($values)", lk::bias(a.values)},
+      {"top_groups(8, 4)", lk::top_groups({.groups = 8, .keep = 4})},
+      {"pick($ids)", lk::pick(a.ids)},
+      {"choose_by()", lk::choose_by(lk::chain())},
+      {"sigmoid() | choose_by(bias($values) | top_groups(8, 4) | top_k(8)) | normalize() | scale(2.5)",
+       lk::routers::deepseek_v3(a.values)},
   };
   CHECK_MESSAGE(all.size() == built_in::size, "a new stage needs a line here");
   check_both_ways(all, a.names);
@@ -79,6 +92,8 @@ TEST_CASE("optional arguments have the names of their options") {
        lk::dry(1, a.past, {.base = 2, .allowed_length = 3, .last_n = 4, .breakers = a.ids})},
       {"xtc(0.1, 0.5, protected_ids=$ids)", lk::xtc(0.1f, 0.5f, {.protected_ids = a.ids})},
       {"dynamic_temperature(1, 0.5, exponent=2)", lk::dynamic_temperature(1, 0.5f, 2)},
+      {"top_groups(8, 3, best=1, zero_rejected=true)", lk::top_groups({8, 3, 1, true})},
+      {"normalize(epsilon=0.5)", lk::normalize(0.5f)},
   };
   check_both_ways(all, a.names);
 }
@@ -88,13 +103,13 @@ template <class Stage>
 void check_lists_every_member() {
   Stage stage{};
   std::size_t listed = 0;
-  auto count = [&](const char* name, const auto& member, const auto&... /*default*/) {
+  [[maybe_unused]] auto count = [&](const char* name, const auto& member, const auto&... /*default*/) {
     CHECK(lk::detail::text::is_name(name));
     listed += sizeof(member);
   };
-  stage.arguments(count);
+  if constexpr (!std::is_empty_v<Stage>) stage.arguments(count);
   INFO(std::string(Stage::name));
-  CHECK(sizeof(Stage) - listed < alignof(Stage));
+  CHECK((std::is_empty_v<Stage> || sizeof(Stage) - listed < alignof(Stage)));
 }
 
 TEST_CASE("each stage lists all its members") {

@@ -66,6 +66,9 @@ class stage_array<type_set<Stages...>> {
   cell cells_[max_stages];
 };
 
+template <class Stages>
+inline constexpr bool is_chain<stage_array<Stages>> = true;
+
 template <class... Stages>
 struct link_traits<stage_array<type_set<Stages...>>> {
   using stages = type_set<Stages...>;

@@ -70,7 +70,10 @@ class narrow_row {
   template <class T>
   LLMKIT_DETAIL_INLINE narrow_row(const Warp& warp, Storage& shared, const T* input, int width, int index)
       : warp_(warp), shared_(&shared), width_(width), index_(index) {
-    for_each_spread([&](int i, int id) { scores_[i] = widen<T>(load_bits<Warp::input>(input + id_in_row(id))); });
+    input = opaque(input);
+    for_each_spread([&](int i, int id) {
+      scores_[i] = widen<T>(load_bits<Warp::input>(input + static_cast<unsigned>(id_in_row(id))));
+    });
   }
 
   /// `id`, or the last if it lies past the row. A load from there needs no branch.

@@ -163,4 +163,13 @@ LLMKIT_DETAIL_INLINE int opaque(int value) {
   return value;
 }
 
+/// The same for a row's address, which nvcc otherwise works out again for every load from it.
+template <class T>
+LLMKIT_DETAIL_INLINE T* opaque(T* pointer) {
+#if defined(__CUDA_ARCH__)
+  asm("" : "+l"(pointer));
+#endif
+  return pointer;
+}
+
 }  // namespace llmkit::detail

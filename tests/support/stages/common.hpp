@@ -29,6 +29,11 @@ inline stage may_reorder_merged(stage plain) {
   return plain;
 }
 
+inline stage measuring_runs(stage plain) {
+  plain.measures_runs = true;
+  return plain;
+}
+
 /// Stores a state for each row, and lets the chain's user take what becomes of them.
 template <class State, class Fields>
 std::span<State> store_states(const std::vector<State>& first, Fields fields_of, chain_builder& chain, arena& memory) {

@@ -54,11 +54,13 @@ stage dynamic_temperature(const argument<float>& t, const argument<float>& delta
 }
 
 stage top_k(const argument<int>& k) {
-  return built_in(
+  stage made = built_in(
       text("top_k(", k, ")"), [=](arena& memory) { return lk::top_k(k.store(memory)); },
       [=](row& r) {
         if (const int count = k.value_or(r.index(), 0); count > 0) r.keep_first(count);
       });
+  made.needs_experts = k.how == passed::as_number ? k.values.at(0) : 0;
+  return made;
 }
 
 stage top_p(const argument<float>& p, const argument<int>& min_keep, lk::crossing entry) {

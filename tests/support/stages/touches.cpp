@@ -137,7 +137,7 @@ stage frequency_penalty(const argument<float>& penalty, const history& past, con
 }
 
 stage dry(const argument<float>& multiplier, const history& past, const dry_options& options) {
-  return built_in(
+  return measuring_runs(built_in(
       text("dry(", multiplier, ", ", past, ", base ", options.base, ", allowed_length ", options.allowed_length,
            ", last_n ", options.last_n, ", breakers ", options.breakers, ")"),
       [=](arena& memory) {
@@ -163,11 +163,11 @@ stage dry(const argument<float>& multiplier, const history& past, const dry_opti
           return estimate{score - cost, (8 + 4 * exponent) * ulp * cost};
         });
       },
-      past.tokens.width());
+      past.tokens.width()));
 }
 
 stage no_repeat_ngram(const argument<int>& n, const history& past) {
-  return built_in(
+  return measuring_runs(built_in(
       text("no_repeat_ngram(", n, ", ", past, ")"),
       [=](arena& memory) { return lk::no_repeat_ngram(n.store(memory), past.store(memory)); },
       [=](row& r) {
@@ -176,7 +176,7 @@ stage no_repeat_ngram(const argument<int>& n, const history& past) {
         const auto runs = reference::runs_in(past.or_empty(r.index()), {});
         r.remove_if([&](int id) { return runs.contains(id) && runs.at(id) >= length - 1; });
       },
-      past.tokens.width());
+      past.tokens.width()));
 }
 
 stage sequence_bias(const id_table& sequences, const id_table& ends, const value_table& biases, const history& past) {

@@ -137,7 +137,7 @@ stage remove_below(const argument<float>& limit) {
 }
 
 stage echo(const history& past, const id_table& breakers, int at_least, int at_most) {
-  return may_reorder_merged(own(
+  return measuring_runs(may_reorder_merged(own(
       text("echo(", past, ", breakers ", breakers, ", ", at_least, " to ", at_most, ")"),
       [=](arena& memory) { return user::echo{past.store(memory), breakers.store(memory), at_least, at_most}; },
       [=](row& r) {
@@ -146,7 +146,7 @@ stage echo(const history& past, const id_table& breakers, int at_least, int at_m
           const auto run = runs.find(id);
           return estimate{score + (run != runs.end() && run->second >= at_least ? std::min(run->second, at_most) : 0)};
         });
-      }));
+      })));
 }
 
 stage observe(int rows) {

@@ -1,0 +1,161 @@
+#include "support/random_routes.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+
+#include "support/chooser.hpp"
+#include "support/random_cases.hpp"
+#include "support/random_stages.hpp"
+#include "support/row_shapes.hpp"
+
+namespace llmkit_test {
+namespace {
+
+int random_k(dice& random, int most) {
+  const int k = random.chance(0.8) ? random.one_of({1, 2, 4, 6, 8, 8, 16, 31, 32, 33}) : 1 + random.below(most);
+  return std::min({k, most, lk::max_top});
+}
+
+/// Half the rows lie around 0, where no gate saturates.
+route_case random_tokens(dtype type, dice& random, int width) {
+  route_case made{random_batch_of(type, random, width)};
+  for (std::vector<float>& row : made.batch.rows) {
+    if (random.chance(0.5)) continue;
+    for (float& logit : row) logit = round_to(type, static_cast<float>(2 * random.normal()));
+  }
+  if (random.chance(0.2)) made.shared = {random.one_of({1, 2, 40}), 0.5f};
+  return made;
+}
+
+/// The most that the host lets `k` be, or 0 if it refuses a `top_k` of the chain.
+int experts_left(const test_case& batch) {
+  const int width = static_cast<int>(batch.rows.at(0).size());
+  int left = width;
+  for (const stage& each : batch.chain) {
+    if (each.needs_experts > left) return 0;
+    if (!each.groups.zero_rejected) left = std::min(left, width / each.groups.groups * each.groups.keep);
+  }
+  return left;
+}
+
+/// Gives `call` the first chain from `make` that the host accepts, and a `k` that fits it.
+template <class Make>
+route_case with_chain(route_case call, dice& random, Make make) {
+  for (int left = 0; left == 0;) {
+    chooser any(call.batch, random);
+    call.batch.chain = make(any);
+    if (random.chance(0.3)) choose_by_some(call.batch.chain, random);
+    left = experts_left(call.batch);
+    call.k = random_k(random, std::max(left, 1));
+  }
+  return call;
+}
+
+std::vector<stage> built_in_stages(chooser& any, int count) {
+  std::vector<stage> chain;
+  for (; count > 0; --count) chain.push_back(random_built_in_stage(any));
+  return chain;
+}
+
+}  // namespace
+
+route_case random_router(dice& random) {
+  const int width = random.chance(0.7) ? random.one_of({1, 8, 16, 32, 60, 64, 65, 128, 160, 256, 384, 512, 896, 1024})
+                                       : 1 + random.below(random.one_of({100, 1100, 5000}));
+  route_case call = random_tokens(random.one_of({dtype::f32, dtype::f16, dtype::bf16}), random, width);
+  const chooser any(call.batch, random);
+  const lk::group_choice groups = random.chance(0.6) ? any.groups() : lk::group_choice{};
+  call.k = random_k(random, groups.zero_rejected ? width : width / groups.groups * groups.keep);
+
+  const stage gate = random.one_of({sigmoid(), softmax(), sqrt_softplus()});
+  const bool gates_first = random.chance(0.75);
+  const bool chooses = random.chance(0.7);
+  std::vector<stage>& chain = call.batch.chain;
+  const auto add_if = [&](bool is_wanted, const stage& next) {
+    if (is_wanted) chain.push_back(next);
+  };
+  if (random.chance(0.1)) chain.push_back(random.chance(0.5) ? bitmask(any.mask()) : ban(any.ids(20)));
+  add_if(gates_first, gate);
+  add_if(chooses, start_choice());
+  if (random.chance(0.7)) chain.push_back(bias(any.bias_for_each_id()));
+  add_if(groups.groups > 1, top_groups(groups));
+  if (random.chance(0.1)) chain.push_back(pick(any.ids(call.k)));
+  chain.push_back(random.chance(0.9) ? top_k(call.k) : top_k(per_row(std::vector(any.rows, random_k(random, width)))));
+  add_if(chooses, end_choice());
+  add_if(!gates_first, gate);
+  add_if(random.chance(0.6), normalize());
+  if (random.chance(0.6)) chain.push_back(scale(any.real({1, 2.5f}, 0.5f, 16)));
+  return call;
+}
+
+route_case random_route_with_every_stage(dice& random) {
+  const int width = random.chance(0.5) ? random.one_of({8, 64, 256, 1024, 1025}) : random_width(random);
+  route_case call = random_tokens(dtype::f32, random, width);
+  return with_chain(std::move(call), random,
+                    [&](chooser& any) { return built_in_stages(any, random.one_of({0, 1, 2, 3, 6})); });
+}
+
+route_case random_narrow_route(dice& random) {
+  route_case call = random_tokens(dtype::f32, random, random.one_of({few_experts, some_experts, some_experts}));
+  call.batch.as_narrow_chain = true;
+  return with_chain(std::move(call), random, [&](chooser& any) {
+    std::vector<stage> chain = built_in_stages(any, random.one_of({0, 1, 1, 2, 2, 3, 6}));
+    if (random.chance(0.4)) {
+      for (stage& own : random_users_stages(any)) chain.push_back(std::move(own));
+      if (random.chance(0.5)) chain.push_back(random_routing_stage(any));
+    }
+    std::erase_if(chain, [](const stage& each) { return each.measures_runs; });
+    return chain;
+  });
+}
+
+std::vector<route_case> route_tour() {
+  dice random = dice_for(0);
+  std::vector<route_case> tour;
+  const auto add = [&](int width, int k, std::vector<stage> chain, bool as_narrow_chain = false) {
+    route_case& made =
+        tour.emplace_back(route_case{{.chain = std::move(chain), .as_narrow_chain = as_narrow_chain}, k});
+    for (const auto* shape : {"few values", "constant", "with NaN", "mostly masked", "dead", "flat"}) {
+      made.batch.add_row(shape, width, random);
+    }
+    for (float& logit : made.batch.rows.back()) logit = static_cast<float>(2 * random.normal());
+  };
+  const auto small = [&](int width) {
+    std::vector<float> values(width);
+    for (float& value : values) value = static_cast<float>(0.1 * random.normal());
+    return value_table(values);
+  };
+  const auto router = [&](int width, lk::group_choice groups, int k) {
+    add(width, k,
+        {sigmoid(), start_choice(), bias(small(width)), top_groups(groups), top_k(k), end_choice(), normalize(),
+         scale(2.5f)});
+  };
+
+  // Each capacity of the narrow engine, then the wide one; with few and many groups, and lists of each length.
+  router(8, {2, 1}, 2);
+  router(120, {40, 11, 1}, 32);
+  router(256, {8, 4}, 8);
+  tour.back().shared = {2, 0.5f};
+  tour.back().batch.first_rows = 5;
+  router(384, {3, 2, 5, true}, 50);
+  router(1024, {512, 100}, 16);
+  router(3000, {30, 7}, 8);
+  router(20'000, {5, 2, 3, true}, 300);
+
+  // A list that is too long, too short, or in another order than the last cut left.
+  add(160, 6, {softmax()});
+  add(64, 8, {top_k(3), sqrt_softplus()});
+  add(64, 8, {top_k(8), scale(-1)});
+  add(256, 4, {start_choice(), pick({200, 3, 3, -1, 77}), end_choice(), top_groups({4, 2})});
+
+  // Every other kind of cut, touches, and users' stages.
+  const history past{std::vector<std::int64_t>{5, 9, 5, 199, -1, 23}};
+  add(some_experts, 8, {presence_penalty(1, past), top_p(0.9f), min_p(0.2f, 40), top_n_sigma(2)}, true);
+  add(some_experts, 8, {typical(0.5f, 3), xtc(0.05f, 1), dynamic_temperature(1, 0.5f)}, true);
+  add(few_experts, 4, {top_k(10), soft_cap(4), favour({1, 2, 1}, 1), fold(1), centre_on_mean(), normalize(1)}, true);
+  return tour;
+}
+
+}  // namespace llmkit_test
