@@ -114,19 +114,19 @@ class block {
   /// Carries out the call in which these threads all wait.
   void complete(int first, int count) {
     const collective& call = *threads[first].waits_in;
-    const int distance = threads[first].distance;
     brought_.clear();
     for (int index = first; index < first + count; ++index) {
       const thread& each = threads[index];
-      if (each.waits_in != &call || each.distance != distance) {
-        throw sync_error(text("mismatch: thread ", first, " is in ", call.name, "(", distance, "), and thread ", index,
-                              " in ", each.waits_in->name, "(", each.distance, ")"));
+      if (each.waits_in != &call) {
+        throw sync_error(text("mismatch: thread ", first, " is in ", call.name, ", and thread ", index, " in ",
+                              each.waits_in->name));
       }
       brought_.push_back(each.word);
     }
     const std::uint32_t for_all = call.combine == nullptr ? 0 : call.combine(brought_);
     for (int own = 0; own < count; ++own) {
-      threads[first + own].word = call.pick == nullptr ? for_all : call.pick(brought_, own, distance);
+      threads[first + own].word =
+          call.pick == nullptr ? for_all : call.pick(brought_, own, threads[first + own].distance);
       make_ready(first + own);
     }
   }

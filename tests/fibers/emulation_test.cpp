@@ -50,7 +50,7 @@ TEST_CASE("a call that some threads never make is a deadlock") {
 
 TEST_CASE("threads that meet in different calls are a mismatch") {
   check_fails("mismatch", [] { threads::index() < 32 ? threads::sync_block() : void(threads::any_in_block(true)); });
-  check_fails("mismatch", [] { threads::shuffle_xor(0, threads::index() == 5 ? 1 : 2); });
+  check_fails("mismatch", [] { threads::index() == 5 ? threads::shuffle_xor(0, 1) : threads::shuffle_up(0, 1); });
 }
 
 TEST_CASE("one warp may go on after the others have returned") {

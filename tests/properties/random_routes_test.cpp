@@ -31,7 +31,7 @@ TEST_CASE("every number of experts takes every size of group") {
       if (experts % groups != 0) continue;
       const int keep = groups / 2;
       call.k = std::min(experts / groups * keep, lk::max_top);
-      call.batch.chain = {top_groups({groups, keep, 1 + random.below(3)})};
+      call.batch.chain = {best_groups({groups, keep, 1 + random.below(3)})};
       check_against_reference(under_test(), call, &count);
     }
   }
@@ -62,7 +62,7 @@ TEST_CASE("a static router gives the bits of the dynamic one, for each type of l
 TEST_CASE("a token's experts do not depend on its batch") {
   for (int number = 0; number < 20; ++number) {
     dice random = dice_for(number);
-    route_case call{{.chain = {softmax(), top_groups({4, 2}), top_k(6), normalize()}}, 6};
+    route_case call{{.chain = {softmax(), best_groups({4, 2}), top_k(6), normalize()}}, 6};
     const int experts = random.one_of({16, 256, 1024, 2048});
     for (int row = 0; row < 37; ++row) call.batch.add_row(random.one_of({"flat", "with NaN", "dead"}), experts, random);
     const routed all = route(under_test(), call);

@@ -30,7 +30,7 @@ choice chosen_by(const std::vector<stage>& chain, scores logits, int k, bool on_
 }
 
 std::vector<stage> biased(const scores& values, int k, lk::group_choice groups = {}) {
-  return {start_choice(), bias(values), top_groups(groups), top_k(k), end_choice()};
+  return {start_choice(), bias(values), best_groups(groups), top_k(k), end_choice()};
 }
 
 }  // namespace
@@ -54,16 +54,16 @@ TEST_CASE("the bias chooses and orders the experts, and never reaches their weig
 
 TEST_CASE("a group counts by the sum of its best") {
   const scores row{9, 0, 0, 5, 5, 0, 4, 4, 4};
-  CHECK(kept_by({top_groups({3, 1, 1})}, row) == ids{0, 1, 2});
-  CHECK(kept_by({top_groups({3, 1, 2})}, row) == ids{3, 4, 5});
-  CHECK(kept_by({top_groups({3, 1, 3})}, row) == ids{6, 7, 8});
-  CHECK(chosen_by({top_groups({3, 2, 2})}, row, 3, false).experts == ids{0, 3, 4});
+  CHECK(kept_by({best_groups({3, 1, 1})}, row) == ids{0, 1, 2});
+  CHECK(kept_by({best_groups({3, 1, 2})}, row) == ids{3, 4, 5});
+  CHECK(kept_by({best_groups({3, 1, 3})}, row) == ids{6, 7, 8});
+  CHECK(chosen_by({best_groups({3, 2, 2})}, row, 3, false).experts == ids{0, 3, 4});
 }
 
 TEST_CASE("of two groups as good the lower stays, and one with no live expert comes last") {
-  CHECK(chosen_by({top_groups({3, 1})}, {0, 1, 2, 2, 3, 1}, 2, false).experts == ids{2, 3});
-  CHECK(chosen_by({top_groups({2, 1})}, {-inf, -inf, -3e38f, -3e38f}, 2, false).experts == ids{2, 3});
-  CHECK(chosen_by({top_groups({2, 1})}, {-1, -1, -1.5f, -inf}, 1, false).experts == ids{2});
+  CHECK(chosen_by({best_groups({3, 1})}, {0, 1, 2, 2, 3, 1}, 2, false).experts == ids{2, 3});
+  CHECK(chosen_by({best_groups({2, 1})}, {-inf, -inf, -3e38f, -3e38f}, 2, false).experts == ids{2, 3});
+  CHECK(chosen_by({best_groups({2, 1})}, {-1, -1, -1.5f, -inf}, 1, false).experts == ids{2});
 }
 
 TEST_CASE("negative biased scores lose to the zeros of rejected groups only with zero_rejected") {
@@ -130,12 +130,13 @@ TEST_CASE("each preset routes as its model's code does") {
     CHECK(std::ranges::equal(got.weights, right.weights, are_close));
   };
   const auto with_bias = [&](const stage& gate, lk::group_choice groups, int k, float factor) -> std::vector<stage> {
-    return {gate, start_choice(), bias(values), top_groups(groups), top_k(k), end_choice(), normalize(), scale(factor)};
+    return {gate,     start_choice(), bias(values), best_groups(groups),
+            top_k(k), end_choice(),   normalize(),  scale(factor)};
   };
   check_preset(deepseek_v3(correction), 256, 8, with_bias(sigmoid(), {8, 4, 2}, 8, 2.5f));
   check_preset(deepseek_v3(correction, {.zero_rejected = true}), 256, 8,
                with_bias(sigmoid(), {8, 4, 2, true}, 8, 2.5f));
-  check_preset(deepseek_v2(), 160, 6, {softmax(), top_groups({8, 3, 1}), top_k(6), scale(16)});
+  check_preset(deepseek_v2(), 160, 6, {softmax(), best_groups({8, 3, 1}), top_k(6), scale(16)});
   check_preset(deepseek_v4(correction), 256, 6, with_bias(sqrt_softplus(), {}, 6, 1.5f));
   check_preset(kimi_k2(correction), 384, 8, with_bias(sigmoid(), {}, 8, 2.827f));
   check_preset(glm_4_5(correction), 160, 8, with_bias(sigmoid(), {}, 8, 2.5f));

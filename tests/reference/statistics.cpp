@@ -85,12 +85,12 @@ estimate row::mean() const {
   return {best() - depth, error + moment_error * depth + 2 * ulp * std::abs(best()) + FLT_MIN};
 }
 
-// Each score may lose 2^-36 of the largest to fixed point.
+// Each score may lose 2^-36 of the largest to fixed point, or its own last places to a tree of floats.
 estimate row::sum() const {
   const double value = sum_over(entries_, [](const entry& each) { return double{each.score}; });
   const double largest = std::max(std::abs(best()), std::abs(double{entries_.back().score}));
   const double error = sum_over(entries_, [&](const entry& each) {
-    return each.error + (each.sure ? 0 : std::abs(each.score)) + 0x1p-36 * std::max<double>(largest, FLT_MIN);
+    return each.error + (each.sure ? 8 * ulp : 1) * std::abs(each.score) + 0x1p-36 * std::max<double>(largest, FLT_MIN);
   });
   return {value, error + 2 * ulp * std::abs(value)};
 }

@@ -125,9 +125,10 @@ std::vector<test_case> engine_tour() {
   // Routers' stages: on the wide row, and on a shortlist.
   const value_table tilt(make_row("rising", splittable, random));
   add(splittable, {"flat", "half masked"},
-      {start_choice(), bias(tilt), top_groups({11, 4}), top_k(300), end_choice(), softmax(), normalize(1), scale(9)});
+      {start_choice(), bias(tilt), best_groups({11, 4}), top_k(300), end_choice(), softmax(), normalize(1), scale(9)});
   add(narrow, {"flat", "few values"},
-      {top_k(90), start_choice(), top_groups({30, 9, 3, true}), top_k(20), end_choice(), sqrt_softplus(), normalize()});
+      {top_k(90), start_choice(), best_groups({30, 9, 3, true}), top_k(20), end_choice(), sqrt_softplus(),
+       normalize()});
 
   // `score_tokens` for no entries, and for more than a shortlist or a row holds.
   for (const int top : {0, 1024}) {

@@ -80,7 +80,7 @@ route_case random_router(dice& random) {
   add_if(gates_first, gate);
   add_if(chooses, start_choice());
   if (random.chance(0.7)) chain.push_back(bias(any.bias_for_each_id()));
-  add_if(groups.groups > 1, top_groups(groups));
+  add_if(groups.groups > 1, best_groups(groups));
   if (random.chance(0.1)) chain.push_back(pick(any.ids(call.k)));
   chain.push_back(random.chance(0.9) ? top_k(call.k) : top_k(per_row(std::vector(any.rows, random_k(random, width)))));
   add_if(chooses, end_choice());
@@ -129,7 +129,7 @@ std::vector<route_case> route_tour() {
   };
   const auto router = [&](int width, lk::group_choice groups, int k) {
     add(width, k,
-        {sigmoid(), start_choice(), bias(small(width)), top_groups(groups), top_k(k), end_choice(), normalize(),
+        {sigmoid(), start_choice(), bias(small(width)), best_groups(groups), top_k(k), end_choice(), normalize(),
          scale(2.5f)});
   };
 
@@ -148,7 +148,7 @@ std::vector<route_case> route_tour() {
   add(160, 6, {softmax()});
   add(64, 8, {top_k(3), sqrt_softplus()});
   add(64, 8, {top_k(8), scale(-1)});
-  add(256, 4, {start_choice(), pick({200, 3, 3, -1, 77}), end_choice(), top_groups({4, 2})});
+  add(256, 4, {start_choice(), pick({200, 3, 3, -1, 77}), end_choice(), best_groups({4, 2})});
 
   // Every other kind of cut, touches, and users' stages.
   const history past{std::vector<std::int64_t>{5, 9, 5, 199, -1, 23}};

@@ -127,14 +127,14 @@ constexpr stage_maker other_stages[] = {
     },
 };
 
-constexpr stage_maker routing_stages[] = {
+constexpr stage_maker routers_stages[] = {
     [](chooser& /*any*/) { return sigmoid(); },
     [](chooser& /*any*/) { return softmax(); },
     [](chooser& /*any*/) { return sqrt_softplus(); },
     [](chooser& any) { return normalize(any.real({0, 1e-20f, 1e-20f}, 0, 2)); },
     [](chooser& any) { return scale(any.real({-1, 0, 1, 2.5f, 16}, 0.1f, 4)); },
     [](chooser& any) { return bias(any.bias_for_each_id()); },
-    [](chooser& any) { return top_groups(any.groups()); },
+    [](chooser& any) { return best_groups(any.groups()); },
     [](chooser& any) { return pick(any.ids(any.random.one_of({0, 1, 6, 40, 300}))); },
 };
 
@@ -178,7 +178,7 @@ constexpr stage_maker users_stages[] = {
 
 stage random_core_stage(chooser& any) { return core_stages[any.random.below(std::ssize(core_stages))](any); }
 
-stage random_routing_stage(chooser& any) { return routing_stages[any.random.below(std::ssize(routing_stages))](any); }
+stage random_routing_stage(chooser& any) { return routers_stages[any.random.below(std::ssize(routers_stages))](any); }
 
 stage random_built_in_stage(chooser& any) {
   if (any.random.chance(0.15)) return random_routing_stage(any);

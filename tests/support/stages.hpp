@@ -83,7 +83,7 @@ stage sqrt_softplus();
 stage normalize(const argument<float>& epsilon = 1e-20f);
 stage scale(const argument<float>& factor);
 stage bias(const value_table& values);
-stage top_groups(lk::group_choice choice);
+stage best_groups(lk::group_choice choice);  // with the library's name, calls would be ambiguous
 stage pick(const id_table& ids);
 stage start_choice();
 stage end_choice();

@@ -1,14 +1,13 @@
 // A stable counting sort of slots by expert. One kernel counts each block's slots; the next, which starts beside it,
-// ranks them and then waits for those counts. Few slots take the second alone.
+// counts those of its warps and then waits for the first. If the slots are few, each block of the second counts them
+// all.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cuda/std/bit>
 #include <llmkit/core/arrays.hpp>
-#include <llmkit/core/keys.hpp>
-#include <llmkit/core/slot_table.hpp>
-#include <llmkit/engine/grouping_layout.hpp>
+#include <llmkit/engine/slot_counts.hpp>
 #include <llmkit/engine/sweep.hpp>
 
 namespace llmkit {
@@ -39,86 +38,18 @@ struct group_outputs {
 
 namespace detail {
 
-/// The expert of each slot.
-struct slot_experts {
-  slot_table ids;
-  id_view map;
-  int experts = 0;
-
-  /// `experts` for a slot that is not routed.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int operator[](int slot) const {
-    std::int64_t id = ids.stride == ids.k ? ids(0, slot) : ids(slot / ids.k, slot % ids.k);
-    if (map.given()) id = id >= 0 && id < map.size() ? map[static_cast<int>(id)] : -1;
-    return id >= 0 && id < experts ? static_cast<int>(id) : experts;
-  }
-};
-
-struct grouping_job {
-  slot_experts expert_of;
-  grouping_layout layout;
-  std::uint32_t* counts = nullptr;      ///< For each block and expert.
-  std::uint32_t* far_tables = nullptr;  ///< If a block's do not fit its own memory.
-
-  template <bool IsNear>
-  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t* tables(int block, std::byte* memory) const {
-    if constexpr (IsNear) {
-      return reinterpret_cast<std::uint32_t*>(memory);
-    } else {
-      return far_tables + static_cast<std::size_t>(block) * layout.table_words();
-    }
-  }
-
-  /// `warp` is counted through the whole grid.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int first_slot(int warp) const {
-    return smaller(warp * layout.slots_per_warp, layout.slots);
-  }
-
-  /// Adds to `table` the slots from `begin` to `end`.
-  template <class Team>
-  LLMKIT_DETAIL_INLINE void count(const Team& team, int begin, int end, std::uint32_t* table) const {
-    sweep<2>(
-        team, end - begin, [&](int i) { return expert_of[begin + i]; },
-        [&](int /*i*/, int expert) {
-          if (expert < layout.experts) team.fetch_add(table[expert], 1);
-        });
-  }
-};
-
-template <bool IsNear>
-struct count_work {
-  static constexpr int max_threads = 1024;
-
-  grouping_job job;
-
-  template <class Team>
-  LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
-    const int experts = job.layout.experts;
-    std::uint32_t* own = job.counts + block * experts;
-    std::uint32_t* table = IsNear ? reinterpret_cast<std::uint32_t*>(memory) : own;
-    wait_for_previous_kernel();
-    let_next_kernel_start();  // no sooner: that one reads the ids before it waits
-    for_each_index(team, experts, [&](int expert) { table[expert] = 0; });
-    team.sync();
-    job.count(team, job.first_slot(block * job.layout.warps), job.first_slot((block + 1) * job.layout.warps), table);
-    if constexpr (IsNear) {
-      team.sync();
-      for_each_index(team, experts, [&](int expert) { own[expert] = table[expert]; });
-    }
-  }
-};
-
 struct placing {
   group_outputs out;
-  int block = 1;
+  divisor block;
   int capacity = 0;
   int aligned_size = 0;
 };
 
-/// One block's part in the second kernel. Its members are collective.
-template <class Team>
+/// One block's part in the second kernel. Its members are collective, and are called in this order.
+template <class Team, class Id>
 class slot_placer {
  public:
-  LLMKIT_DETAIL_INLINE slot_placer(const Team& team, const grouping_job& job, const placing& into, int block,
+  LLMKIT_DETAIL_INLINE slot_placer(const Team& team, const grouping_job<Id>& job, const placing& into, int block,
                                    std::uint32_t* tables)
       : team_(team),
         job_(job),
@@ -126,57 +57,77 @@ class slot_placer {
         block_(block),
         experts_(job.layout.experts),
         warp_(same_in_warp(team.rank() / Team::warp_size)),
-        totals_(tables),
-        earlier_(tables + experts_),
+        begin_(job.first_slot(block * job.layout.warps + warp_)),
+        end_(job.first_slot(block * job.layout.warps + warp_ + 1)),
+        earlier_(tables),
+        others_(tables + experts_),
         offsets_(tables + 2 * experts_),
         aligned_offsets_(tables + 3 * experts_),
         of_warps_(tables + grouping_layout::block_tables * experts_) {}
 
-  /// Leaves in each warp's table the slots of the block's earlier warps.
-  LLMKIT_DETAIL_INLINE void count_own() const {
-    const auto warp = team_.warp();
-    for_each_index(warp, experts_, [&](int expert) { own_table()[expert] = 0; });
-    warp.sync();
-    job_.count(warp, begin(), end(), own_table());
-    team_.sync();
-    for_each_index(team_, experts_, [&](int expert) {
-      std::uint32_t sum = 0;
-      for (int other = 0; other < job_.layout.warps; ++other) {
-        std::uint32_t& counter = of_warps_[other * experts_ + expert];
-        const std::uint32_t count = counter;
-        counter = sum;
-        sum += count;
-      }
-      totals_[expert] = job_.layout.blocks == 1 ? sum : 0;
-      earlier_[expert] = 0;
-    });
+  LLMKIT_DETAIL_INLINE void clear() const {
+    for_each_index(team_, 2 * experts_, [&](int i) { earlier_[i] = 0; });
+    for_each_index(team_.warp(), experts_, [&](int expert) { own_table()[expert] = 0; });
     team_.sync();
   }
 
-  /// Spare threads share an expert's column, so that all loads are in flight at once.
+  /// In place of the first kernel.
+  LLMKIT_DETAIL_INLINE void count_all_blocks() const {
+    const int own_begin = job_.first_slot(block_ * job_.layout.warps);
+    job_.template count<8>(team_, 0, job_.layout.slots,
+                           [&](int slot) { return earlier_ + (slot < own_begin ? 0 : experts_); });
+  }
+
+  /// Leaves in each warp's table the slots of the block's earlier warps.
+  LLMKIT_DETAIL_INLINE void count_warps() const {
+    job_.template count<2>(team_.warp(), begin_, end_, [&](int /*slot*/) { return own_table(); });
+    team_.sync();
+    for_each_index(team_, experts_, [&](int expert) {
+      constexpr int at_once = smaller(Team::warp_size, grouping_layout::least_warps);
+      std::uint32_t sum = 0;
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int first = 0; first < job_.layout.warps; first += at_once) {
+        std::uint32_t* column = of_warps_ + first * experts_ + expert;
+        std::uint32_t counts[at_once];
+        LLMKIT_DETAIL_UNROLL
+        for (int j = 0; j < at_once; ++j) counts[j] = column[j * experts_];
+        LLMKIT_DETAIL_UNROLL
+        for (int j = 0; j < at_once; ++j) {
+          column[j * experts_] = sum;
+          sum += counts[j];
+        }
+      }
+      if (job_.layout.blocks == 1) others_[expert] = sum;
+    });
+  }
+
+  /// From the first kernel. Spare threads share an expert's column, so that many loads are in flight at once.
   LLMKIT_DETAIL_INLINE void add_up_blocks() const {
-    constexpr int at_once = 16;
+    constexpr int at_once = 32;
     const int blocks = job_.layout.blocks;
     for_each_index(team_, experts_ * ((blocks + at_once - 1) / at_once), [&](int i) {
-      const int expert = i % experts_;
-      const int first = i / experts_ * at_once;
+      const int expert = i % job_.layout.by_experts;
+      const int first = i / job_.layout.by_experts * at_once;
       const std::uint32_t* column = job_.counts + first * experts_ + expert;
+      std::uint32_t counts[at_once];
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < at_once; ++j)
+        counts[j] = j < blocks - first ? column[static_cast<unsigned>(j * experts_)] : 0;
       std::uint32_t total = 0;
       std::uint32_t earlier = 0;
       LLMKIT_DETAIL_UNROLL
       for (int j = 0; j < at_once; ++j) {
-        const std::uint32_t count = first + j < blocks ? column[j * experts_] : 0;
-        total += count;
-        earlier += first + j < block_ ? count : 0;
+        total += counts[j];
+        earlier = j < block_ - first ? total : earlier;
       }
-      team_.fetch_add(totals_[expert], total);
       team_.fetch_add(earlier_[expert], earlier);
+      team_.fetch_add(others_[expert], total - earlier);
     });
     team_.sync();
   }
 
   LLMKIT_DETAIL_INLINE void find_offsets() const {
-    const int each = (experts_ + Team::size() - 1) / Team::size();
+    const int each = job_.layout.experts_per_thread;
     const int first = team_.rank() * each;
     const int last = smaller(first + each, experts_);
     // Both lengths of a run in one number, so that one scan serves both layouts.
@@ -198,11 +149,13 @@ class slot_placer {
 
   LLMKIT_DETAIL_INLINE void place_own() const {
     const auto warp = team_.warp();
-    const group_outputs& out = into_.out;
     const auto expert_bits = static_cast<int>(cuda::std::bit_width(static_cast<unsigned>(experts_)));
     LLMKIT_DETAIL_NO_UNROLL
-    for (int slot = begin() + warp.rank(); slot - warp.rank() < end(); slot += Team::warp_size) {
-      const int expert = slot < end() ? job_.expert_of[slot] : experts_;
+    for (int first = begin_; first < end_; first += Team::warp_size) {
+      const int slot = first + warp.rank();
+      int read[1];
+      job_.expert_of.read([&](int /*only*/) { return smaller(slot, end_ - 1); }, read);
+      const int expert = slot < end_ ? read[0] : experts_;
       const std::uint32_t alike = warp.lanes_with_same(static_cast<std::uint32_t>(expert), expert_bits);
       const bool is_routed = expert < experts_;
       const auto with_own = static_cast<std::uint32_t>(cuda::std::popcount(alike << (31 - warp.rank())));
@@ -210,19 +163,7 @@ class slot_placer {
       warp.sync();
       if (is_routed && alike >> warp.rank() == 1) own_table()[expert] = in_block;
       warp.sync();
-      if (slot >= end()) continue;
-
-      const int rank = is_routed ? static_cast<int>(earlier_[expert] + in_block - 1) : INT32_MAX;
-      const bool stays = rank < into_.capacity;
-      const int place = stays ? static_cast<int>(offsets_[expert]) + rank : -1;
-      const int aligned_place = stays ? static_cast<int>(aligned_offsets_[expert]) + rank : -1;
-      write(out.places, slot, place);
-      write(out.aligned_places, slot, aligned_place);
-      if (!stays) continue;
-      write(out.slots, place, slot);
-      write(out.aligned_slots, aligned_place, slot);
-      if (out.block_experts.given() && rank % into_.block == 0)
-        out.block_experts.write(aligned_place / into_.block, expert);
+      if (slot < end_) place(slot, expert, is_routed ? static_cast<int>(earlier_[expert] + in_block - 1) : INT32_MAX);
     }
   }
 
@@ -239,7 +180,7 @@ class slot_placer {
     const int padded_total = static_cast<int>(aligned_offsets_[experts_ - 1]) + padded(kept(experts_ - 1));
     for_each_from(0, experts_, [&](int expert) {
       write(out.offsets, expert, static_cast<int>(offsets_[expert]));
-      write(out.counts, expert, static_cast<int>(totals_[expert]));
+      write(out.counts, expert, total_of(expert));
     });
     for_each_from(0, 1, [&](int /*only*/) {
       write(out.offsets, experts_, total);
@@ -262,17 +203,30 @@ class slot_placer {
     if (array.given()) array.write(i, value);
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int grid_warp() const { return block_ * job_.layout.warps + warp_; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int begin() const { return job_.first_slot(grid_warp()); }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int end() const { return job_.first_slot(grid_warp() + 1); }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t* own_table() const { return of_warps_ + warp_ * experts_; }
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int kept(int expert) const {
-    return smaller(static_cast<int>(totals_[expert]), into_.capacity);
+  /// `rank` is the slot's among its expert's.
+  LLMKIT_DETAIL_INLINE void place(int slot, int expert, int rank) const {
+    const group_outputs& out = into_.out;
+    const bool stays = rank < into_.capacity;
+    const int position = stays ? static_cast<int>(offsets_[expert]) + rank : -1;
+    const int aligned_position = stays ? static_cast<int>(aligned_offsets_[expert]) + rank : -1;
+    write(out.places, slot, position);
+    write(out.aligned_places, slot, aligned_position);
+    if (!stays) return;
+    write(out.slots, position, slot);
+    write(out.aligned_slots, aligned_position, slot);
+    if (rank % into_.block == 0) write(out.block_experts, aligned_position / into_.block, expert);
   }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int total_of(int expert) const {
+    return static_cast<int>(earlier_[expert] + others_[expert]);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t* own_table() const { return of_warps_ + warp_ * experts_; }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int kept(int expert) const { return smaller(total_of(expert), into_.capacity); }
+
   [[nodiscard]] LLMKIT_DETAIL_INLINE int padded(int length) const {
-    return length == 0 ? 0 : ((length - 1) / into_.block + 1) * into_.block;
+    return length == 0 ? 0 : ((length - 1) / into_.block + 1) * into_.block.value();
   }
 
   /// A few lanes take each expert.
@@ -294,8 +248,8 @@ class slot_placer {
     std::uint32_t largest = 0;
     int sum = 0;
     for_each_index(team_, experts_, [&](int expert) {
-      largest = larger(largest, totals_[expert]);
-      sum += static_cast<int>(totals_[expert]);
+      largest = larger(largest, static_cast<std::uint32_t>(total_of(expert)));
+      sum += total_of(expert);
     });
     largest = team_.max_word(largest);
     sum = team_.total(sum);
@@ -305,37 +259,47 @@ class slot_placer {
   }
 
   Team team_;
-  const grouping_job& job_;
+  const grouping_job<Id>& job_;
   const placing& into_;
   int block_;
   int experts_;
   int warp_;
+  int begin_;  ///< Of this warp's slots.
+  int end_;
 
   // For each expert.
-  std::uint32_t* totals_;
   std::uint32_t* earlier_;  ///< The slots of the blocks before this one.
+  std::uint32_t* others_;   ///< Those of this block and the later ones.
   std::uint32_t* offsets_;
   std::uint32_t* aligned_offsets_;
   std::uint32_t* of_warps_;
 };
 
-template <bool IsNear>
+/// `IsNear` says that the tables fit the block's own memory.
+template <class Id, bool IsNear>
 struct place_work {
-  static constexpr int max_threads = 1024;
+  static constexpr int max_threads = 32 * grouping_layout::max_warps;
 
-  grouping_job job;
+  grouping_job<Id> job;
   placing into;
 
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
-    const slot_placer<Team> placer(team, job, into, block, job.tables<IsNear>(block, memory));
-    const bool is_alone = job.layout.blocks == 1;
-    if (is_alone) wait_for_previous_kernel();
+    std::uint32_t* tables = IsNear ? reinterpret_cast<std::uint32_t*>(memory)
+                                   : job.far_tables + static_cast<std::size_t>(block) * job.layout.table_words();
+    const slot_placer<Team, Id> placer(team, job, into, block, tables);
+    const bool is_alone = !job.layout.counts_first;
+    if (is_alone && !IsNear) wait_for_previous_kernel();
+    placer.clear();
+    if (is_alone && IsNear) wait_for_previous_kernel();
     let_next_kernel_start();
-    placer.count_own();
+    if (is_alone && job.layout.blocks > 1) placer.count_all_blocks();
+    placer.count_warps();
     if (!is_alone) {
       wait_for_previous_kernel();
       placer.add_up_blocks();
+    } else if (job.layout.blocks == 1) {
+      team.sync();
     }
     placer.find_offsets();
     placer.place_own();

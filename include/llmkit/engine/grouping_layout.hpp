@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <llmkit/core/divisor.hpp>
 #include <llmkit/core/errors.hpp>
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/list.hpp>
 #include <llmkit/engine/block_work.hpp>
-
+#define KNOB(n, d) (std::getenv("K" n) ? std::atoi(std::getenv("K" n)) : (d))
 namespace llmkit {
 namespace detail {
 
@@ -41,12 +43,17 @@ namespace detail {
 /// Each warp takes a run of slots, and has a table with a counter for each expert. A block has four tables more.
 struct grouping_layout {
   static constexpr int block_tables = 4;
+  static constexpr int least_warps = 4;  ///< On a GPU their number is a multiple of this.
+  static constexpr int max_warps = 16;
 
   int slots = 0;
   int experts = 0;
   int blocks = 1;
   int warps = 1;
   int slots_per_warp = 0;
+  int experts_per_thread = 0;
+  divisor by_experts = divisor();
+  bool counts_first = false;  ///< Whether a kernel of its own counts each block's slots.
 
   [[nodiscard]] LLMKIT_HOST_DEVICE std::size_t table_words() const {
     return static_cast<std::size_t>(warps + block_tables) * static_cast<std::size_t>(experts);
@@ -56,7 +63,7 @@ struct grouping_layout {
 
   /// Each block's counts, for the others to read.
   [[nodiscard]] std::size_t count_words() const {
-    return blocks == 1 ? 0 : static_cast<std::size_t>(blocks) * static_cast<std::size_t>(experts);
+    return counts_first ? static_cast<std::size_t>(blocks) * static_cast<std::size_t>(experts) : 0;
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const {
@@ -83,19 +90,23 @@ inline int count_slots(const expert_grouping& grouping, std::int64_t tokens, std
 /// More slots never take less scratch.
 inline grouping_layout lay_out_grouping(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k,
                                         bool has_warps) {
-  constexpr int most_blocks = 64;  // each reads the counts of all
-  constexpr int slots_for_one_block = 2048;
+  const int most_blocks = KNOB("B", 64);  // each reads the counts of all
+  const int slots_for_one_kernel = KNOB("S", 4096);
   const auto parts_of = [](int count, int size) { return (count + size - 1) / size; };
   const int slots = count_slots(grouping, tokens, k);
-  grouping_layout layout{.slots = slots, .experts = grouping.experts, .slots_per_warp = slots};
+  const int experts = grouping.experts;
+  grouping_layout layout{.slots = slots, .experts = experts, .slots_per_warp = slots, .experts_per_thread = experts};
   if (!has_warps) return layout;
 
-  const int room = static_cast<int>(max_block_bytes / sizeof(std::uint32_t)) / layout.experts - layout.block_tables;
-  layout.warps = std::clamp(std::min(room, std::max(parts_of(slots, 32), 8)), 4, 32);
-  if (slots > slots_for_one_block) {
-    layout.blocks = std::min(most_blocks, parts_of(slots, std::max(32 * layout.warps, layout.experts)));
-  }
-  layout.slots_per_warp = 32 * parts_of(slots, 32 * layout.warps * layout.blocks);
+  const int room = static_cast<int>(max_block_bytes / sizeof(std::uint32_t)) / experts - layout.block_tables;
+  const int wanted = slots > KNOB("T", 16384) ? KNOB("W", layout.max_warps) : KNOB("V", 8);
+  layout.warps = std::clamp(room / layout.least_warps * layout.least_warps, layout.least_warps, wanted);
+  const int threads = 32 * layout.warps;
+  layout.blocks = std::clamp(parts_of(slots, std::max(threads, experts)), 1, most_blocks);
+  layout.slots_per_warp = 32 * parts_of(slots, threads * layout.blocks);
+  layout.experts_per_thread = parts_of(experts, threads);
+  layout.by_experts = divisor(experts);
+  layout.counts_first = slots > slots_for_one_kernel && layout.blocks > 1;
   return layout;
 }
 

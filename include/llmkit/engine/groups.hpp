@@ -3,12 +3,41 @@
 
 #include <cfloat>
 #include <cstdint>
-#include <cuda/std/bit>
 #include <llmkit/core/cut.hpp>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
+
+/// A group with a live entry stays ahead of those with none, even if its sum overflows.
+LLMKIT_DETAIL_INLINE float plus_live(float sum, float score) {
+  return score == removed ? sum : max_of_numbers(sum + score, -FLT_MAX);
+}
+
+struct best_two {
+  float first = removed;
+  float second = removed;
+
+  LLMKIT_DETAIL_INLINE static best_two of(float a, float b) { return {max_of_numbers(a, b), min_of_numbers(a, b)}; }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE best_two with(float score) const {
+    return {max_of_numbers(first, score), max_of_numbers(second, min_of_numbers(first, score))};
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE best_two with(best_two other) const {
+    return best_two{first, max_of_numbers(second, other.second)}.with(other.first);
+  }
+
+  template <class Team>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE best_two exchanged(const Team& team, int distance) const {
+    return {team.exchange(first, distance), team.exchange(second, distance)};
+  }
+
+  /// Of the first `count`, 1 or 2.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float sum(int count) const {
+    return count == 1 ? first : plus_live(first, second);
+  }
+};
 
 /// As many neighbouring lanes as can be spared share a group, each with a run of its entries.
 template <class Team>
@@ -53,7 +82,7 @@ class group_ranking {
   }
 
  private:
-  LLMKIT_DETAIL_INLINE static int log2(int value) { return 31 - cuda::std::countl_zero(static_cast<unsigned>(value)); }
+  LLMKIT_DETAIL_INLINE static int log2(int value) { return highest_bit(static_cast<std::uint32_t>(value)); }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int lanes() const { return 1 << shift_; }
 
@@ -75,30 +104,16 @@ class group_ranking {
     for (int distance = 1; distance < lanes(); distance *= 2) visit(distance);
   }
 
-  /// A group with a live entry stays ahead of those with none, even if its sum overflows.
-  LLMKIT_DETAIL_INLINE static float plus(float sum, float score) {
-    return score == removed ? sum : max_of_numbers(sum + score, -FLT_MAX);
-  }
-
   template <int AtOnce, class ScoreAt>
   LLMKIT_DETAIL_INLINE float sum_of_two(ScoreAt score_at, int begin, int count) const {
-    float first = removed;
-    float second = removed;
-    const auto take = [&](float score) {
-      second = max_of_numbers(second, min_of_numbers(first, score));
-      first = max_of_numbers(first, score);
-    };
+    best_two best;
     LLMKIT_DETAIL_NO_UNROLL
     for (; count > 0; count -= AtOnce, begin += AtOnce) {
       LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < AtOnce; ++i) take(i < count ? score_at(begin + i) : removed);
+      for (int i = 0; i < AtOnce; ++i) best = best.with(i < count ? score_at(begin + i) : removed);
     }
-    for_each_distance([&](int distance) {
-      const float others_first = team_.exchange(first, distance);
-      second = max_of_numbers(second, team_.exchange(second, distance));
-      take(others_first);
-    });
-    return asked_.best == 1 ? first : plus(first, second);
+    for_each_distance([&](int distance) { best = best.with(best.exchanged(team_, distance)); });
+    return best.sum(asked_.best);
   }
 
   /// With a pass for each term.
@@ -114,7 +129,7 @@ class group_ranking {
         if (const key entry = make_key(score_at(id), id); entry < previous) next = larger(next, entry);
       }
       for_each_distance([&](int distance) { next = larger(next, team_.exchange(next, distance)); });
-      sum = term == 0 ? score_of(next) : plus(sum, score_of(next));
+      sum = term == 0 ? score_of(next) : plus_live(sum, score_of(next));
       previous = next;
     }
     return sum;

@@ -4,7 +4,8 @@
 // for each position, by any thread. The functions are collective, and return whether any entry was live.
 #pragma once
 
-#include <llmkit/engine/narrow_cuts.hpp>
+#include <cfloat>
+#include <llmkit/engine/narrow_first.hpp>
 #include <llmkit/engine/sweep.hpp>
 #include <llmkit/engine/walk.hpp>
 
@@ -35,31 +36,29 @@ template <class Row, class Write>
 LLMKIT_DETAIL_INLINE bool list_narrow(Row& row, int k, Write write) {
   const auto& warp = row.warp();
   float* aside = row.shared().aside;
-  if constexpr (Row::warp_type::warp_size == list_capacity) {
+  if constexpr (Row::is_list && !Row::is_serial) {
     // As a rule the last cut has left just these, each in its lane.
-    if (row.is_list_within(k)) [[likely]] {
-      const entry own = row.own_entry();
-      const entry ranked{row.has_chosen() && own.score != removed ? aside[own.id] : own.score, own.id};
-      const entry before{warp.of_previous_lane(ranked.score), warp.of_previous_lane(ranked.id)};
-      const bool is_listed = warp.rank() < k;
-      if (!warp.any(is_listed & ((own.score == removed) | ranked.is_ahead_of(before)))) [[likely]] {
-        if (is_listed) write(warp.rank(), own.id, own.score);
-        return true;
-      }
+    const entry own = row.own_entry();
+    const entry ranked{row.has_chosen && own.score != removed ? aside[own.id] : own.score, own.id};
+    const entry before{warp.of_previous_lane(ranked.score), warp.of_previous_lane(ranked.id)};
+    const bool is_listed = warp.rank() < k;
+    if (!warp.any((row.length() != k) | (is_listed & ((own.score == removed) | ranked.is_ahead_of(before)))))
+        [[likely]] {
+      if (is_listed) write(warp.rank(), own.id, own.score);
+      return true;
     }
   }
   cut_to_first(row, k);
-  const auto is_live = [](float score, int /*id*/) { return score != removed; };
   const auto swap_for_order = [&](float score, int id) {
-    const float order = row.has_chosen() ? aside[id] : score;
+    const float order = row.has_chosen ? aside[id] : score;
     aside[id] = score;
     return order;
   };
-  const counted_off counted = warp.count_off(row.count_own(is_live));
-  rank_entries(row, counted, is_live, swap_for_order, [&](entry own, int rank) { write(rank, own.id, aside[own.id]); });
+  const int live =
+      rank_entries(row, -FLT_MAX, swap_for_order, [&](entry own, int rank) { write(rank, own.id, aside[own.id]); });
   const auto for_each_id = [&](auto visit) { row.for_each_live([&](float /*score*/, int id) { visit(id); }); };
-  fill_with_unused(warp, row.shared().marks, counted.total, k, for_each_id, write);
-  return counted.total > 0;
+  fill_with_unused(warp, row.shared().copy.of_id, live, k, for_each_id, write);
+  return live > 0;
 }
 
 /// It walks the chain first. Only the first warp learns the result.

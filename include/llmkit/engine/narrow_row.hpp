@@ -1,7 +1,7 @@
 // A row that fits one warp's registers.
 //
-// It starts *spread*: lane `l` holds the ids `l`, `l + 32` and so on. A cut to 32 entries or fewer makes it a *list*,
-// with an entry for each lane, in rank order at that time. The one thread of a CPU holds all of either.
+// It starts *spread*: lane `l` holds the ids `l`, `l + 32` and so on. The first cut to 32 entries or fewer makes of it
+// a *list*, with an entry for each lane, in rank order at that time. The one thread of a CPU holds all of either.
 #pragma once
 
 #include <cfloat>
@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/engine/tile_load.hpp>
+#include <type_traits>
 
 namespace llmkit::detail {
 
@@ -34,13 +35,19 @@ struct alignas(8) entry {
 /// Entries are ranked against this many at a time.
 inline constexpr int rank_batch = 4;
 
+/// The most entries that are ranked to make a list, which costs the square of their number.
+inline constexpr int max_contenders = 2 * list_capacity;
+
 template <int Capacity, bool HasTallies>
 struct narrow_storage {
   static constexpr int capacity = Capacity;
 
-  struct for_groups {
+  struct alignas(16) with_copy {
     float of_id[Capacity];
-    float of_group[Capacity];
+    union {
+      float of_group[Capacity];
+      entry contenders[max_contenders + rank_batch];
+    };
   };
 
   float aside[Capacity];  ///< For `choose_by`, by id.
@@ -48,59 +55,95 @@ struct narrow_storage {
 
   // One algorithm at a time uses these, and starts with a sync.
   union {
+    with_copy copy;
     alignas(16) entry gathered[Capacity + rank_batch];
-    for_groups groups;
-    float marks[Capacity];
     std::uint32_t tallies[HasTallies ? 3 : 1][Capacity];
   };
 };
 
+/// What a row keeps when it turns into a list.
 template <class Warp, class Storage>
-class narrow_row {
-  static constexpr bool is_serial = Warp::warp_size == 1;
-  static constexpr int list_each = list_capacity / Warp::warp_size;
-
+class narrow_context {
  public:
   using warp_type = Warp;
 
-  /// The most entries that a thread holds.
-  static constexpr int each = Storage::capacity / Warp::warp_size;
+  static constexpr bool is_serial = Warp::warp_size == 1;
 
-  /// It only starts the loads: `make_clean` comes next.
-  template <class T>
-  LLMKIT_DETAIL_INLINE narrow_row(const Warp& warp, Storage& shared, const T* input, int width, int index)
-      : warp_(warp), shared_(&shared), width_(width), index_(index) {
-    input = opaque(input);
-    for_each_spread([&](int i, int id) {
-      scores_[i] = widen<T>(load_bits<Warp::input>(input + static_cast<unsigned>(id_in_row(id))));
-    });
-  }
-
-  /// `id`, or the last if it lies past the row. A load from there needs no branch.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int id_in_row(int id) const { return is_serial ? id : smaller(id, width_ - 1); }
+  LLMKIT_DETAIL_INLINE narrow_context(const Warp& warp, Storage& shared, int width, int index)
+      : warp_(warp), shared_(&shared), width_(width), index_(index) {}
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE const Warp& warp() const { return warp_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE Storage& shared() const { return *shared_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int width() const { return width_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int index() const { return index_; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_list() const { return is_list_; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_refused() const { return is_refused_; }
 
-  /// Whether a `choose_by` has ended, so that its keys are aside.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_chosen() const { return has_chosen_; }
+  bool has_chosen = false;  ///< Whether a `choose_by` has ended, so that its keys are aside.
+  bool is_refused = false;
 
-  /// Whether it is a list of at most this length.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_list_within(int length) const { return is_list_ && length_ <= length; }
+ private:
+  Warp warp_;
+  Storage* shared_;
+  int width_;
+  int index_;
+};
 
-  /// Collective. Before `make_clean`.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_nan() const {
-    bool own = false;
-    for_each_spread([&](int i, int /*id*/) { own |= std::isnan(scores_[i]); });
-    return warp_.any(own);
+template <class Warp, class Storage, bool IsList>
+class narrow_row : public narrow_context<Warp, Storage> {
+  using context = narrow_context<Warp, Storage>;
+
+ public:
+  using list_type = narrow_row<Warp, Storage, true>;
+  using context::is_serial;
+  using context::shared;
+  using context::warp;
+  using context::width;
+
+  static constexpr bool is_list = IsList;
+
+  /// The most entries that a thread holds.
+  static constexpr int each = (IsList ? list_capacity : Storage::capacity) / Warp::warp_size;
+
+  /// A spread row. It only starts the loads: `make_clean` comes next.
+  template <class T>
+  LLMKIT_DETAIL_INLINE narrow_row(const context& where, const T* input) : context(where), length_(where.width()) {
+    const T* own = opaque(input + warp().rank());
+    const int left = width() - warp().rank();
+    for_each_slot([&](int i, int /*id*/) {
+      const int offset = i * Warp::warp_size;
+      scores_[i] = widen<T>(offset < left ? load_bits<Warp::input>(own + offset) : removed_bits<T>);
+    });
   }
 
-  LLMKIT_DETAIL_INLINE void make_clean() {
-    for_each_spread([&](int i, int id) { scores_[i] = id < width_ ? clean(scores_[i]) : removed; });
+  /// A list of the first `length` entries of the storage's.
+  LLMKIT_DETAIL_INLINE narrow_row(const context& where, int length) : context(where), length_(length) {
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < each; ++i) {
+      const int position = warp().rank() + i * Warp::warp_size;
+      const entry own = position < length ? shared().list[position] : entry{removed, 0};
+      scores_[i] = own.score;
+      ids_[i] = own.id;
+    }
+  }
+
+  /// No more entries than this are live.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int length() const { return length_; }
+
+  /// `id`, or the last if it lies past the row.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int id_in_row(int id) const {
+    return is_serial || IsList ? id : smaller(id, width() - 1);
+  }
+
+  /// The entry of a list at this thread's rank.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE entry own_entry() const { return {scores_[0], ids_[0]}; }
+
+  /// Collective. Returns whether a score was NaN.
+  LLMKIT_DETAIL_INLINE bool make_clean() {
+    bool saw_nan = false;
+    transform([&](float score, int /*id*/) {
+      saw_nan |= std::isnan(score);
+      return clean(score);
+    });
+    return warp().any(saw_nan);
   }
 
   /// Calls `visit(score, id)` for this thread's entries. Removed ones take part, and their ids may lie past the row.
@@ -135,6 +178,13 @@ class narrow_row {
     return count;
   }
 
+  /// Bit `i` says whether a lane's `i`-th score reaches `bound`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t own_bits_from(float bound) const {
+    std::uint32_t bits = 0;
+    for_each_slot([&](int i, int /*id*/) { bits |= scores_[i] >= bound ? 1u << i : 0; });
+    return bits;
+  }
+
   /// The best of every `Parts`-th entry of this thread.
   template <int Parts>
   LLMKIT_DETAIL_INLINE void best_of_parts(float (&best)[Parts]) const {
@@ -149,111 +199,70 @@ class narrow_row {
   [[nodiscard]] LLMKIT_DETAIL_INLINE float best() const {
     float own[1];
     best_of_parts(own);
-    return score_at_ordinal(warp_.max_word(ordinal_of(own[0])));
+    return score_at_ordinal(warp().max_word(ordinal_of(own[0])));
   }
 
-  /// Collective. Writes every score of the row, removed ones too. They are ready after the next sync.
-  LLMKIT_DETAIL_INLINE void store(float* of_id) const {
-    warp_.sync();
-    for_each_spread([&](int i, int id) { of_id[id] = is_list_ ? removed : scores_[i]; });
-    if (!is_list_) return;
-    warp_.sync();
-    for_each_live([&](float score, int id) { of_id[id] = score; });
+  /// Collective. The sum of `term(score)`, for removed entries too, in a fixed tree.
+  template <class Term>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float sum_of(Term term) const {
+    std::conditional_t<is_serial, double, float> own = 0;
+    for_each_slot([&](int i, int /*id*/) { own = i == 0 ? term(scores_[i]) : own + term(scores_[i]); });
+    const auto add = [](float a, float b) { return a + b; };
+    return warp().template reduce_lanes<Warp::warp_size>(static_cast<float>(own), add);
   }
 
-  LLMKIT_DETAIL_INLINE void start_choice() {
-    // The removed entries of a list have no id of their own.
-    for_each([&](float score, int id) {
-      if (!is_list_ || score != removed) shared_->aside[id] = score;
-    });
+  /// Collective. Copies every score of the row, removed ones too, to the storage, and returns the copy.
+  LLMKIT_DETAIL_INLINE float* make_copy() const {  // NOLINT(modernize-use-nodiscard): the storage has it too
+    float* of_id = shared().copy.of_id;
+    warp().sync();
+    if constexpr (IsList) {
+      for (int id = warp().rank(); id < width(); id += Warp::warp_size) of_id[id] = removed;
+      warp().sync();
+    }
+    write_by_id(of_id);
+    warp().sync();
+    return of_id;
   }
+
+  LLMKIT_DETAIL_INLINE void start_choice() { write_by_id(shared().aside); }
 
   LLMKIT_DETAIL_INLINE void end_choice() {
     transform([&](float score, int id) {
       if (score == removed) return removed;
-      const float before = shared_->aside[id];
-      shared_->aside[id] = score;
+      const float before = shared().aside[id];
+      shared().aside[id] = score;
       return before;
     });
-    has_chosen_ = true;
+    this->has_chosen = true;
   }
-
-  /// Takes the first `length` entries of the storage's list as the row.
-  LLMKIT_DETAIL_INLINE void become_list(int length) {
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < list_each; ++i) {
-      const int position = warp_.rank() + i * Warp::warp_size;
-      const entry own = position < length ? shared_->list[position] : entry{removed, 0};
-      scores_[i] = own.score;
-      list_ids_[i] = own.id;
-    }
-    is_list_ = true;
-    length_ = length;
-  }
-
-  /// The entry of a list at this thread's rank.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE entry own_entry() const { return {scores_[0], list_ids_[0]}; }
 
   LLMKIT_DETAIL_INLINE void refuse() {
     transform([](float /*score*/, int /*id*/) { return removed; });
-    is_refused_ = true;
+    this->is_refused = true;
   }
 
  private:
   template <class Visit>
-  LLMKIT_DETAIL_INLINE void for_each_spread(Visit visit) const {
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < (is_serial ? width_ : each); ++i) visit(i, warp_.rank() + i * Warp::warp_size);
-  }
-
-  template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each_slot(Visit visit) const {
-    if (is_list_) [[likely]] {
-      LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < (is_serial ? length_ : list_each); ++i) visit(i, list_ids_[i]);
-    } else {
-      for_each_spread(visit);
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < (is_serial ? length_ : each); ++i) {
+      visit(i, IsList ? ids_[IsList ? i : 0] : warp().rank() + i * Warp::warp_size);
     }
   }
 
-  Warp warp_;
-  Storage* shared_;
-  int width_;
-  int index_;
+  /// The removed entries of a list have no id of their own.
+  LLMKIT_DETAIL_INLINE void write_by_id(float* of_id) const {
+    for_each([&](float score, int id) {
+      if (!IsList || score != removed) of_id[id] = score;
+    });
+  }
+
   float scores_[each];
-  int list_ids_[list_each] = {};
-  int length_ = 0;
-  bool is_list_ = false;
-  bool has_chosen_ = false;
-  bool is_refused_ = false;
+  int ids_[IsList ? each : 1] = {};
+  int length_;
 };
 
-/// Collective. Has each thread write its entries into one array, and calls `visit(entry, rank)` for each of them.
-/// `counted` is for those that `take(score, id)` passes, and `order_of(score, id)` is what they rank by.
-template <class Row, class Take, class OrderOf, class Visit>
-LLMKIT_DETAIL_INLINE void rank_entries(const Row& row, counted_off counted, Take take, OrderOf order_of, Visit visit) {
-  const auto& warp = row.warp();
-  entry* gathered = row.shared().gathered;
-  warp.sync();
-  entry* next = gathered + counted.before;
-  row.for_each([&](float score, int id) {
-    if (take(score, id)) *next++ = {order_of(score, id), id};
-  });
-  for (int i = warp.rank(); i < rank_batch; i += warp.size()) gathered[counted.total + i] = {removed, 0};
-  warp.sync();
-  LLMKIT_DETAIL_NO_UNROLL
-  for (int i = warp.rank(); i < counted.total; i += warp.size()) {
-    const entry own = gathered[i];
-    int rank = 0;
-    int first = 0;
-    LLMKIT_DETAIL_NO_UNROLL
-    do {
-      LLMKIT_DETAIL_UNROLL
-      for (int j = 0; j < rank_batch; ++j) rank += entry(gathered[first + j]).is_ahead_of(own) ? 1 : 0;
-      first += rank_batch;
-    } while (first < counted.total);
-    visit(own, rank);
-  }
-}
+template <class Warp, class Storage>
+using spread_row = narrow_row<Warp, Storage, false>;
 
 }  // namespace llmkit::detail

@@ -1,4 +1,6 @@
 // Runs a chain on a narrow row. A static chain becomes straight code, and any other a loop over its stages.
+//
+// The chain is compiled twice: for the spread row, up to the first cut that leaves a list, and for that list.
 #pragma once
 
 #include <cfloat>
@@ -9,6 +11,7 @@
 #include <llmkit/engine/bind.hpp>
 #include <llmkit/engine/moments.hpp>
 #include <llmkit/engine/narrow_cuts.hpp>
+#include <llmkit/engine/narrow_groups.hpp>
 #include <llmkit/engine/sweep.hpp>
 
 namespace llmkit::detail {
@@ -62,15 +65,27 @@ LLMKIT_DETAIL_INLINE void touch_narrow(Row& row, const Bound& stage, const Sourc
   });
 }
 
-/// Collective. Calls `use(statistics)`, unless the stage reads some and the row is dead.
+/// Collective. Calls `use(statistics)`, unless the stage reads some and the row is dead. A narrow row has one layout,
+/// so the sums that routers need can be plain floats.
 template <class Bound, class Row, class Use>
 LLMKIT_DETAIL_INLINE void with_stats(const Row& row, Use use) {
   constexpr stats needs = measures_for<Bound>;
   row_stats known{.index = row.index()};
-  if constexpr (needs != stats::none || filter_rule<Bound> || adapts<Bound>) {
+  if constexpr (needs_of<Bound> == stats::sum && !filter_rule<Bound>) {
+    if (!row.warp().any(row.count_own([](float score, int /*id*/) { return score != removed; }) > 0)) return;
+  } else if constexpr (needs != stats::none || filter_rule<Bound> || adapts<Bound>) {
     known.max = row.best();
     if (known.max == removed) return;
+  }
+  if constexpr (has(needs, stats::entropy | stats::count | stats::spread)) {
     known = measure_entries<needs>(row.warp(), needs, known, [&](auto visit) { row.for_each_live(visit); }).stats;
+  } else {
+    if constexpr (has(needs, stats::log_sum)) {
+      known.max_logprob = -log1pf(row.sum_of([&](float score) { return relative_weight(score, known.max); }) - 1);
+      known.log_sum = known.max - known.max_logprob;
+    }
+    if constexpr (has(needs, stats::sum))
+      known.sum = row.sum_of([](float score) { return score != removed ? score : 0; });
   }
   use(known);
 }
@@ -124,9 +139,39 @@ LLMKIT_DETAIL_INLINE cut_request run_narrow(Row& row, [[maybe_unused]] const Sta
   return {};
 }
 
+/// How far a row has come through a chain.
+struct narrow_progress {
+  int position = 0;   ///< Of the link at hand, in stages.
+  int done = 0;       ///< The stages that have run on the spread row.
+  int list_size = 0;  ///< Set once a cut asks for a list.
+
+  /// Runs `stage(row)`, which returns the prefix to keep, if that stage at `offset` in the link is still to run.
+  template <class Row, class Stage>
+  LLMKIT_DETAIL_INLINE void run(Row& row, int offset, Stage stage) {
+    if constexpr (Row::is_list) {
+      if (position + offset >= done) cut_prefix(row, stage(row));
+    } else if (list_size == 0) {
+      const int first = cut_by_value(row, stage(row));
+      if (first > list_capacity) [[unlikely]] {
+        cut_to_first(row, first);
+      } else {
+        list_size = first;
+      }
+      done = position + offset + 1;
+    }
+  }
+
+  /// For a link that is one stage.
+  template <class Row, class Stage, class Bound>
+  LLMKIT_DETAIL_INLINE void run_next(Row& row, const Stage& stage, const Bound& bound) {
+    run(row, 0, [&](Row& own) { return run_narrow(own, stage, bound); });
+    ++position;
+  }
+};
+
 template <class... Runs>
 LLMKIT_DETAIL_INLINE auto in_turn(Runs... runs) {
-  return [=]([[maybe_unused]] auto& row) { (runs(row), ...); };
+  return [=]([[maybe_unused]] auto& row, [[maybe_unused]] narrow_progress& progress) { (runs(row, progress), ...); };
 }
 
 /// Returns a function that runs `link` on a row. Stages whose types are known are bound at once, while the row loads.
@@ -136,31 +181,45 @@ LLMKIT_DETAIL_INLINE auto bind_narrow(const Link& link, int index, const rng& no
   if constexpr (is_static_chain<Link>) {
     return traits::unpack(link, [&](const auto&... links) { return in_turn(bind_narrow(links, index, noise)...); });
   } else if constexpr (is_chain<Link>) {
-    return [&link, index, &noise](auto& row) {
+    return [&link, index, &noise]<class Row>(Row& row, narrow_progress& progress) {
+      const int size = traits::size(link, index);
       LLMKIT_DETAIL_NO_UNROLL
-      for (int position = 0; position < traits::size(link, index); ++position) {
-        cut_request request;
-        traits::visit(link, index, position,
-                      [&](const auto& stage) { request = run_narrow(row, stage, bind_stage(stage, index, noise)); });
-        cut_prefix(row, request);
+      for (int offset = Row::is_list ? larger(progress.done - progress.position, 0) : 0;
+           offset < size && (Row::is_list || progress.list_size == 0); ++offset) {
+        progress.run(row, offset, [&](Row& own) {
+          cut_request request;
+          traits::visit(link, index, offset,
+                        [&](const auto& stage) { request = run_narrow(own, stage, bind_stage(stage, index, noise)); });
+          return request;
+        });
       }
+      progress.position += size;
     };
   } else if constexpr (binds<Link>) {
-    return
-        [&link, bound = bind_stage(link, index, noise)](auto& row) { cut_prefix(row, run_narrow(row, link, bound)); };
+    return [&link, bound = bind_stage(link, index, noise)](auto& row, narrow_progress& progress) {
+      progress.run_next(row, link, bound);
+    };
   } else {
-    return [&link](auto& row) { cut_prefix(row, run_narrow(row, link, link)); };
+    return [&link](auto& row, narrow_progress& progress) { progress.run_next(row, link, link); };
   }
 }
 
-/// Collective. Runs `chain` on a row that has just been made.
-template <class Row, class Chain>
-LLMKIT_DETAIL_INLINE row_status walk_narrow(Row& row, const Chain& chain, const rng& noise) {
+/// Collective. Runs `chain` on a spread row that has just been made, and returns `finish(row, status)` for what is
+/// left. That is a list, unless `most` entries, which is all that `finish` wants, do not fit one.
+template <class Row, class Chain, class Finish>
+LLMKIT_DETAIL_INLINE auto walk_narrow(Row& row, const Chain& chain, const rng& noise, int most, Finish finish) {
   const auto run = bind_narrow(chain, row.index(), noise);
-  const bool saw_nan = row.has_nan();
-  row.make_clean();
-  run(row);
-  return saw_nan ? row_status::saw_nan : row_status::ok;
+  const row_status status = row.make_clean() ? row_status::saw_nan : row_status::ok;
+  narrow_progress progress;
+  run(row, progress);
+  const int list_size = progress.list_size > 0 ? progress.list_size : most;
+  if (list_size > list_capacity) [[unlikely]] {
+    return finish(row, status);
+  }
+  auto list = first_as_list(row, list_size);
+  progress.position = 0;
+  run(list, progress);
+  return finish(list, status);
 }
 
 }  // namespace llmkit::detail

@@ -16,14 +16,15 @@ namespace detail {
 /// Leaves room for a grid's threads to step past the end in an `int`.
 inline constexpr std::int64_t max_aligned_size = INT32_MAX - (1 << 20);
 
-template <bool IsNear, class On>
-void run_grouping(On& on, const grouping_job& job, const placing& into) {
+template <bool IsNear, class On, class Id>
+void run_grouping(On& on, const grouping_job<Id>& job, const placing& into) {
   const grouping_layout& layout = job.layout;
   const auto grid = [&](std::size_t words) {
     return block_grid{layout.blocks, layout.warps, IsNear ? words * sizeof(std::uint32_t) : 0};
   };
-  if (layout.blocks > 1) executor<On>::run(on, grid(static_cast<std::size_t>(layout.experts)), count_work<IsNear>{job});
-  executor<On>::run(on, grid(layout.table_words()), place_work<IsNear>{job, into});
+  if (layout.counts_first)
+    executor<On>::run(on, grid(static_cast<std::size_t>(layout.experts)), count_work<Id, IsNear>{job});
+  executor<On>::run(on, grid(layout.table_words()), place_work<Id, IsNear>{job, into});
 }
 
 }  // namespace detail
@@ -61,9 +62,11 @@ void group_by_expert(On&& on, const Ids& ids, const expert_grouping& grouping, c
   if (!has_output) detail::refuse("group_by_expert has no output; give it at least one");
 
   std::uint32_t* scratch = place::scratch(on, layout.scratch_bytes());
-  const detail::grouping_job job{
-      {table, id_view(map), layout.experts}, layout, scratch, scratch + layout.count_words()};
-  const detail::placing into{out, grouping.block, grouping.capacity, static_cast<int>(aligned)};
+  using id = Ids::value_type;
+  const detail::slot_experts<id> expert_of{ids.data_handle(), table.tokens > 1 ? table.stride - table.k : 0,
+                                           detail::divisor(table.k), id_view(map), layout.experts};
+  const detail::grouping_job<id> job{expert_of, layout, scratch, scratch + layout.count_words()};
+  const detail::placing into{out, detail::divisor(grouping.block), grouping.capacity, static_cast<int>(aligned)};
   if (layout.tables_fit_block()) {
     detail::run_grouping<true>(on, job, into);
   } else {

@@ -40,10 +40,11 @@ namespace detail {
 template <class Warp, class Storage, class Chain, class T, class Write>
 LLMKIT_DETAIL_INLINE row_status route_narrow(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
                                              const T* logits, int experts, int token, int k, Write write) {
-  narrow_row<Warp, Storage> row(warp, shared, logits, experts, token);
-  row_status status = walk_narrow(row, chain, noise);
-  if (!list_narrow(row, k, write)) status = status | row_status::dead;
-  return row.is_refused() ? status | row_status::refused : status;
+  spread_row<Warp, Storage> row({warp, shared, experts, token}, logits);
+  return walk_narrow(row, chain, noise, k, [&](auto& left, row_status status) {
+    if (!list_narrow(left, k, write)) status = status | row_status::dead;
+    return left.is_refused ? status | row_status::refused : status;
+  });
 }
 
 struct route_job {

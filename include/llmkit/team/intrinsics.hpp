@@ -51,6 +51,17 @@ LLMKIT_DETAIL_INLINE int lowest_bit(std::uint32_t bits) {
 #endif
 }
 
+/// The same for the highest.
+LLMKIT_DETAIL_INLINE int highest_bit(std::uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  int index;
+  asm("bfind.u32 %0, %1;" : "=r"(index) : "r"(bits));
+  return index;
+#else
+  return 31 - cuda::std::countl_zero(bits);
+#endif
+}
+
 /// Where a row lies.
 enum class input_place : std::uint8_t {
   read_only,  ///< In global memory that nothing writes before the reading thread has read it.

@@ -98,6 +98,8 @@ class warp_team {
     return same;
   }
 
+  LLMKIT_DETAIL_INLINE static std::uint32_t lanes_where(bool flag) { return Threads::ballot(flag); }
+
   template <class Flag>
   LLMKIT_DETAIL_INLINE static std::uint32_t bits_where(Flag flag) {
     return Threads::ballot(flag(rank()));

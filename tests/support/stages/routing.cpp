@@ -93,7 +93,7 @@ stage bias(const value_table& values) {
       }));
 }
 
-stage top_groups(lk::group_choice choice) {
+stage best_groups(lk::group_choice choice) {
   stage made = plain(text("top_groups(", choice.groups, ", keep ", choice.keep, ", best ", choice.best,
                           choice.zero_rejected ? ", zero_rejected)" : ")"),
                      lk::top_groups(choice), [=](row& r) {
