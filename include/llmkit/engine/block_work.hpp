@@ -22,10 +22,19 @@ struct block_grid {
   std::size_t bytes = 0;  ///< For each block.
 };
 
+/// The blocks that a multiprocessor must hold at once, or 0 to leave that to the compiler.
+template <class Work>
+inline constexpr int least_blocks_of = 0;
+
+template <class Work>
+  requires requires { Work::least_blocks; }
+inline constexpr int least_blocks_of<Work> = Work::least_blocks;
+
 #if defined(__CUDACC__)
 
 template <class Work>
-__global__ void __launch_bounds__(Work::max_threads) run_blocks(const __grid_constant__ Work work) {
+__global__ void __launch_bounds__(Work::max_threads, least_blocks_of<Work>)
+    run_blocks(const __grid_constant__ Work work) {
   __shared__ block_storage of_team;
   extern __shared__ uint4 llmkit_block_memory[];
   if constexpr (requires { work.chain; }) require_device_members(work.chain);

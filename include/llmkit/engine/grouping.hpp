@@ -74,13 +74,15 @@ class slot_placer {
   /// In place of the first kernel.
   LLMKIT_DETAIL_INLINE void count_all_blocks() const {
     const int own_begin = job_.first_slot(block_ * job_.layout.warps);
-    job_.template count<8>(team_, 0, job_.layout.slots,
-                           [&](int slot) { return earlier_ + (slot < own_begin ? 0 : experts_); });
+    job_.template count<8>(team_, 0, job_.layout.slots, [&](int slot, int expert) -> std::uint32_t& {
+      return earlier_[slot < own_begin ? expert : experts_ + expert];
+    });
   }
 
   /// Leaves in each warp's table the slots of the block's earlier warps.
   LLMKIT_DETAIL_INLINE void count_warps() const {
-    job_.template count<2>(team_.warp(), begin_, end_, [&](int /*slot*/) { return own_table(); });
+    job_.template count<2>(team_.warp(), begin_, end_,
+                           [&](int /*slot*/, int expert) -> std::uint32_t& { return own_table()[expert]; });
     team_.sync();
     for_each_index(team_, experts_, [&](int expert) {
       constexpr int at_once = smaller(Team::warp_size, grouping_layout::least_warps);
@@ -103,23 +105,28 @@ class slot_placer {
 
   /// From the first kernel. Spare threads share an expert's column, so that many loads are in flight at once.
   LLMKIT_DETAIL_INLINE void add_up_blocks() const {
-    constexpr int at_once = 32;
-    const int blocks = job_.layout.blocks;
-    for_each_index(team_, experts_ * ((blocks + at_once - 1) / at_once), [&](int i) {
+    constexpr int at_once = 8;
+    const int quads = job_.layout.blocks >> 2;
+    for_each_index(team_, experts_ * ((quads + at_once - 1) / at_once), [&](int i) {
       const int expert = i % job_.layout.by_experts;
       const int first = i / job_.layout.by_experts * at_once;
-      const std::uint32_t* column = job_.counts + first * experts_ + expert;
-      std::uint32_t counts[at_once];
+      std::uint32_t counts[at_once + 1][4];
+      const auto load = [&](int quad, std::uint32_t* into) {
+        load_vector<input_place::anywhere, false>(&job_.count_of(4 * quad, expert), into);
+      };
       LLMKIT_DETAIL_UNROLL
-      for (int j = 0; j < at_once; ++j)
-        counts[j] = j < blocks - first ? column[static_cast<unsigned>(j * experts_)] : 0;
+      for (int j = 0; j < at_once; ++j) load(smaller(first + j, quads - 1), counts[j]);
+      load(block_ >> 2, counts[at_once]);
+
       std::uint32_t total = 0;
       std::uint32_t earlier = 0;
       LLMKIT_DETAIL_UNROLL
       for (int j = 0; j < at_once; ++j) {
-        total += counts[j];
-        earlier = j < block_ - first ? total : earlier;
+        total += first + j < quads ? counts[j][0] + counts[j][1] + counts[j][2] + counts[j][3] : 0;
+        earlier = first + j < block_ >> 2 ? total : earlier;
       }
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < 3; ++j) earlier += first == 0 && j < (block_ & 3) ? counts[at_once][j] : 0;
       team_.fetch_add(earlier_[expert], earlier);
       team_.fetch_add(others_[expert], total - earlier);
     });
@@ -279,6 +286,7 @@ class slot_placer {
 template <class Id, bool IsNear>
 struct place_work {
   static constexpr int max_threads = 32 * grouping_layout::max_warps;
+  static constexpr int least_blocks = 1;  ///< So that ptxas spends registers on loads in flight.
 
   grouping_job<Id> job;
   placing into;

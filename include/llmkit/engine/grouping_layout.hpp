@@ -45,6 +45,7 @@ struct grouping_layout {
   static constexpr int block_tables = 4;
   static constexpr int least_warps = 4;  ///< On a GPU their number is a multiple of this.
   static constexpr int max_warps = 16;
+  static constexpr std::size_t count_alignment = 16;
 
   int slots = 0;
   int experts = 0;
@@ -53,7 +54,7 @@ struct grouping_layout {
   int slots_per_warp = 0;
   int experts_per_thread = 0;
   divisor by_experts = divisor();
-  bool counts_first = false;  ///< Whether a kernel of its own counts each block's slots.
+  bool counts_first = false;  ///< Whether a kernel of its own counts each block's slots. Then blocks come in fours.
 
   [[nodiscard]] LLMKIT_HOST_DEVICE std::size_t table_words() const {
     return static_cast<std::size_t>(warps + block_tables) * static_cast<std::size_t>(experts);
@@ -68,7 +69,7 @@ struct grouping_layout {
 
   [[nodiscard]] std::size_t scratch_bytes() const {
     const std::size_t tables = tables_fit_block() ? 0 : static_cast<std::size_t>(blocks) * table_words();
-    return (count_words() + tables) * sizeof(std::uint32_t);
+    return (count_words() + tables) * sizeof(std::uint32_t) + (counts_first ? count_alignment : 0);
   }
 };
 
@@ -103,10 +104,11 @@ inline grouping_layout lay_out_grouping(const expert_grouping& grouping, std::in
   layout.warps = std::clamp(room / layout.least_warps * layout.least_warps, layout.least_warps, wanted);
   const int threads = 32 * layout.warps;
   layout.blocks = std::clamp(parts_of(slots, std::max(threads, experts)), 1, most_blocks);
+  layout.counts_first = slots > slots_for_one_kernel && layout.blocks > 1;
+  if (layout.counts_first) layout.blocks = 4 * parts_of(layout.blocks, 4);
   layout.slots_per_warp = 32 * parts_of(slots, threads * layout.blocks);
   layout.experts_per_thread = parts_of(experts, threads);
   layout.by_experts = divisor(experts);
-  layout.counts_first = slots > slots_for_one_kernel && layout.blocks > 1;
   return layout;
 }
 

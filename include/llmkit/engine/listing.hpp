@@ -34,20 +34,7 @@ LLMKIT_DETAIL_INLINE void fill_with_unused(const Warp& warp, float* is_used, int
 
 template <class Row, class Write>
 LLMKIT_DETAIL_INLINE bool list_narrow(Row& row, int k, Write write) {
-  const auto& warp = row.warp();
   float* aside = row.shared().aside;
-  if constexpr (Row::is_list && !Row::is_serial) {
-    // As a rule the last cut has left just these, each in its lane.
-    const entry own = row.own_entry();
-    const entry ranked{row.has_chosen && own.score != removed ? aside[own.id] : own.score, own.id};
-    const entry before{warp.of_previous_lane(ranked.score), warp.of_previous_lane(ranked.id)};
-    const bool is_listed = warp.rank() < k;
-    if (!warp.any((row.length() != k) | (is_listed & ((own.score == removed) | ranked.is_ahead_of(before)))))
-        [[likely]] {
-      if (is_listed) write(warp.rank(), own.id, own.score);
-      return true;
-    }
-  }
   cut_to_first(row, k);
   const auto swap_for_order = [&](float score, int id) {
     const float order = row.has_chosen ? aside[id] : score;
@@ -57,8 +44,23 @@ LLMKIT_DETAIL_INLINE bool list_narrow(Row& row, int k, Write write) {
   const int live =
       rank_entries(row, -FLT_MAX, swap_for_order, [&](entry own, int rank) { write(rank, own.id, aside[own.id]); });
   const auto for_each_id = [&](auto visit) { row.for_each_live([&](float /*score*/, int id) { visit(id); }); };
-  fill_with_unused(warp, row.shared().copy.of_id, live, k, for_each_id, write);
+  fill_with_unused(row.warp(), row.shared().copy.of_id, live, k, for_each_id, write);
   return live > 0;
+}
+
+/// For a hasty list. As a rule the last cut has left just `k` entries, each in its lane. If not, it writes nothing, and
+/// returns false.
+template <class Row, class Write>
+LLMKIT_DETAIL_INLINE bool list_if_ready(const Row& row, int k, Write write) {
+  const auto& warp = row.warp();
+  const entry own = row.own_entry();
+  const entry ranked{row.has_chosen && own.score != removed ? row.shared().aside[own.id] : own.score, own.id};
+  const entry before{warp.of_previous_lane(ranked.score), warp.of_previous_lane(ranked.id)};
+  const bool is_listed = warp.rank() < k;
+  const bool is_amiss = is_listed & ((own.score == removed) | ranked.is_ahead_of(before));
+  if (warp.any(is_amiss | row.is_unfinished | (row.length() != k))) return false;
+  if (is_listed) write(warp.rank(), own.id, own.score);
+  return true;
 }
 
 /// It walks the chain first. Only the first warp learns the result.

@@ -22,35 +22,34 @@ LLMKIT_DETAIL_INLINE key edge_by_mass(const Row& row, KeyOf key_of, const cut_re
   return target <= total ? bisect(row, key_of, mass_from, target) : 0;
 }
 
-/// Carries out a threshold or a mass cut, unless that would leave fewer entries than it must keep.
+/// Carries out a threshold or a mass cut. If that would leave fewer entries than it must keep, it keeps so many.
 template <class Row>
-LLMKIT_DETAIL_INLINE bool try_cut_by_value(Row& row, const cut_request& request) {
+LLMKIT_DETAIL_INLINE void cut_by_value(Row& row, const cut_request& request) {
   const float best = row.best();
-  if (best == removed) return true;
+  if (best == removed) return;
   key edge = lowest_live_key;
+  const auto key_of = [](float score, int id) { return score != removed ? make_key(score, id) : 0; };
   if (request.kind == cut_kind::mass) {
-    const auto key_of = [](float score, int id) { return score != removed ? make_key(score, id) : 0; };
     const key crossing_key = edge_by_mass(row, key_of, request, best);
     edge = larger(edge, request.crossing_entry == crossing::drop ? crossing_key + 1 : crossing_key);
   }
   const auto stays = [&](float score, int id) {
     return make_key(score, id) >= edge && (!request.is_threshold() || request.admits(score, best));
   };
-  if (row.warp().total(row.count_own(stays)) < request.count) return false;
-  row.keep_where(stays);
-  return true;
-}
-
-/// Carries out a cut but for what it does by count. Returns how many of the first entries are yet to be kept, or 0.
-template <class Row>
-LLMKIT_DETAIL_INLINE int cut_by_value(Row& row, const cut_request& request) {
-  if (request.kind == cut_kind::all) return 0;
-  return request.kind == cut_kind::first || !try_cut_by_value(row, request) ? request.count : 0;
+  if (row.warp().total(row.count_own(stays)) >= request.count) {
+    row.keep_where(stays);
+  } else {
+    keep_first_in_place(row, request.count);
+  }
 }
 
 template <class Row>
 LLMKIT_DETAIL_INLINE void cut_prefix(Row& row, const cut_request& request) {
-  if (const int first = cut_by_value(row, request); first > 0) cut_to_first(row, first);
+  if (request.kind == cut_kind::first) {
+    cut_to_first(row, request.count);
+  } else if (request.kind != cut_kind::all) {
+    seldom(row, [&] { cut_by_value(row, request); });
+  }
 }
 
 /// `best` is the row's, which is not dead.

@@ -57,10 +57,12 @@ LLMKIT_DETAIL_INLINE key edge_by_count(const Row& row, KeyOf key_of, int count) 
 /// Keeps the first `k` entries where they are.
 template <class Row>
 LLMKIT_DETAIL_INLINE void keep_first_in_place(Row& row, int k) {
-  const auto key_of = [](float score, int id) { return score != removed ? make_key(score, id) : 0; };
-  if (row.warp().total(row.count_own([](float score, int /*id*/) { return score != removed; })) <= k) return;
-  const key edge = edge_by_count(row, key_of, k);
-  row.keep_where([&](float score, int id) { return make_key(score, id) >= edge; });
+  seldom(row, [&] {
+    const auto key_of = [](float score, int id) { return score != removed ? make_key(score, id) : 0; };
+    if (row.warp().total(row.count_own([](float score, int /*id*/) { return score != removed; })) <= k) return;
+    const key edge = edge_by_count(row, key_of, k);
+    row.keep_where([&](float score, int id) { return make_key(score, id) >= edge; });
+  });
 }
 
 /// Calls `visit(entry, rank)` for each of `count` entries that the warp has just written. There is room after them.
@@ -98,23 +100,25 @@ LLMKIT_DETAIL_INLINE int rank_entries(const Row& row, float bound, OrderOf order
   return counted.total;
 }
 
-/// As a rule, a score that `k` entries reach and few more: the row falls into `Parts` parts for each thread, and this
-/// is about the k-th largest of their maxima. It may be too high if fewer than `k` of those differ.
+/// A score that the first `k` live entries reach, and few more unless scores tie. The row falls into `Parts` parts for
+/// each thread, and this is about the k-th largest of their distinct maxima.
 template <int Parts, class Row>
-LLMKIT_DETAIL_INLINE float guess_bound(const Row& row, int k) {
+LLMKIT_DETAIL_INLINE float bound_from_parts(const Row& row, int k) {
   float best[Parts];
   row.best_of_parts(best);
   std::uint32_t ordinals[Parts];
   LLMKIT_DETAIL_UNROLL
   for (int part = 0; part < Parts; ++part) ordinals[part] = ordinal_of(best[part]);
 
-  // In differences that wrap around, the largest belongs to the next ordinal below the bound.
-  std::uint32_t bound = 0;
+  // In differences that wrap around, the largest belongs to the next lower ordinal; after the lowest, to the highest.
+  std::uint32_t reached = 0;
+  std::uint32_t bound = ~0u;
   const auto step_down = [&] {
     std::uint32_t own = 0;
     LLMKIT_DETAIL_UNROLL
-    for (const std::uint32_t ordinal : ordinals) own = larger(own, ordinal - bound);
-    bound += row.warp().max_word(own);
+    for (const std::uint32_t ordinal : ordinals) own = larger(own, ordinal - reached);
+    reached += row.warp().max_word(own);
+    bound = smaller(bound, reached);
   };
   LLMKIT_DETAIL_NO_UNROLL
   do {
@@ -125,22 +129,12 @@ LLMKIT_DETAIL_INLINE float guess_bound(const Row& row, int k) {
   return score_at_ordinal(larger(bound, static_cast<std::uint32_t>(lowest_live_key >> 32)));
 }
 
-/// Cuts the row if it must. Returns a score that the first `k` entries reach, and at most `max_contenders`.
-/// `count_from(score)` counts the entries that reach one, and is last called with the result.
-template <class Row, class CountFrom>
-LLMKIT_DETAIL_INLINE float bound_on_first(Row& row, int k, CountFrom count_from) {
-  constexpr int few_parts = max_contenders / Row::warp_type::warp_size;
-  constexpr int many_parts = smaller(2 * few_parts, Row::each);
-  const bool is_short = many_parts == few_parts || k <= list_capacity / 2;
-  const float guess = is_short ? guess_bound<few_parts>(row, k) : guess_bound<many_parts>(row, k);
-  if (const int count = count_from(guess); count >= k && count <= max_contenders) [[likely]] {
-    return guess;
-  }
-  if (count_from(-FLT_MAX) > max_contenders) {
-    keep_first_in_place(row, k);
-    count_from(-FLT_MAX);
-  }
-  return -FLT_MAX;
+/// The same for a `k` that fits a list. The parts are about four times as many, if the row has so many entries.
+template <class Row>
+LLMKIT_DETAIL_INLINE float bound_on_first(const Row& row, int k) {
+  constexpr int few_parts = list_capacity / Row::warp_type::warp_size;
+  constexpr int many_parts = smaller(4 * few_parts, Row::each);
+  return k <= list_capacity / 4 ? bound_from_parts<few_parts>(row, k) : bound_from_parts<many_parts>(row, k);
 }
 
 /// Writes to the storage's contenders the entries whose `bits` are set. In each turn every lane writes one: most have
@@ -174,16 +168,19 @@ LLMKIT_DETAIL_INLINE Row::list_type first_as_list(Row& row, int k) {
   if constexpr (Row::is_list) {
     count = rank_entries(row, -FLT_MAX, as_it_is, put_in_list);
   } else if constexpr (Row::is_serial) {
-    const auto count_from = [&](float bound) {
-      return row.count_own([&](float score, int /*id*/) { return score >= bound; });
-    };
-    count = rank_entries(row, bound_on_first(row, k, count_from), as_it_is, put_in_list);
+    const float bound = bound_on_first(row, k);
+    if (row.count_own([&](float score, int /*id*/) { return score >= bound; }) > max_contenders)
+      keep_first_in_place(row, k);
+    count = rank_entries(row, bound, as_it_is, put_in_list);
   } else {
-    std::uint32_t bits = 0;
-    bound_on_first(row, k, [&](float bound) {
-      bits = row.own_bits_from(bound);
-      return count = warp.total(cuda::std::popcount(bits));
-    });
+    const float bound = bound_on_first(row, k);
+    std::uint32_t bits = row.own_bits_from(bound);
+    count = warp.total(cuda::std::popcount(bits));
+    if (count > max_contenders) {
+      keep_first_in_place(row, k);
+      bits = Row::is_hasty ? 0 : row.own_bits_from(bound);
+      count = Row::is_hasty ? 0 : k;
+    }
     gather_contenders(row, bits);
     rank_written(warp, row.shared().copy.contenders, count, put_in_list);
   }
@@ -195,7 +192,7 @@ template <class Row>
 LLMKIT_DETAIL_INLINE void cut_to_first(Row& row, int k) {
   if (row.length() <= k) return;
   if constexpr (Row::is_list) {
-    row = first_as_list(row, k);
+    seldom(row, [&] { row = first_as_list(row, k); });
   } else {
     keep_first_in_place(row, k);
   }

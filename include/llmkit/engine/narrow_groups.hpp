@@ -105,7 +105,7 @@ LLMKIT_DETAIL_INLINE void cut_groups(Row& row, group_choice asked) {
       return cut_regular_groups(row, asked);
     }
   }
-  cut_any_groups(row, asked);
+  seldom(row, [&] { cut_any_groups(row, asked); });
 }
 
 }  // namespace llmkit::detail

@@ -2,11 +2,15 @@
 //
 // It starts *spread*: lane `l` holds the ids `l`, `l + 32` and so on. The first cut to 32 entries or fewer makes of it
 // a *list*, with an entry for each lane, in rank order at that time. The one thread of a CPU holds all of either.
+//
+// A warp runs its code once, so each jump over rare work would miss the instruction cache. It therefore first tries a
+// *hasty* row, whose code has no such work, and starts again with a thorough one if some turned out to be needed.
 #pragma once
 
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
+#include <cuda/std/bit>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/engine/tile_load.hpp>
 #include <type_traits>
@@ -62,11 +66,13 @@ struct narrow_storage {
 };
 
 /// What a row keeps when it turns into a list.
-template <class Warp, class Storage>
+template <class Warp, class Storage, bool IsHasty>
 class narrow_context {
  public:
   using warp_type = Warp;
+  using storage_type = Storage;
 
+  static constexpr bool is_hasty = IsHasty;
   static constexpr bool is_serial = Warp::warp_size == 1;
 
   LLMKIT_DETAIL_INLINE narrow_context(const Warp& warp, Storage& shared, int width, int index)
@@ -79,6 +85,7 @@ class narrow_context {
 
   bool has_chosen = false;  ///< Whether a `choose_by` has ended, so that its keys are aside.
   bool is_refused = false;
+  bool is_unfinished = false;  ///< Whether work was left out, so that the scores mean nothing.
 
  private:
   Warp warp_;
@@ -87,38 +94,38 @@ class narrow_context {
   int index_;
 };
 
-template <class Warp, class Storage, bool IsList>
-class narrow_row : public narrow_context<Warp, Storage> {
-  using context = narrow_context<Warp, Storage>;
+template <class Context, bool IsList = false>
+class narrow_row : public Context {
+  static constexpr int lanes = Context::warp_type::warp_size;
 
  public:
-  using list_type = narrow_row<Warp, Storage, true>;
-  using context::is_serial;
-  using context::shared;
-  using context::warp;
-  using context::width;
+  using list_type = narrow_row<Context, true>;
+  using Context::is_serial;
+  using Context::shared;
+  using Context::warp;
+  using Context::width;
 
   static constexpr bool is_list = IsList;
 
   /// The most entries that a thread holds.
-  static constexpr int each = (IsList ? list_capacity : Storage::capacity) / Warp::warp_size;
+  static constexpr int each = (IsList ? list_capacity : Context::storage_type::capacity) / lanes;
 
   /// A spread row. It only starts the loads: `make_clean` comes next.
   template <class T>
-  LLMKIT_DETAIL_INLINE narrow_row(const context& where, const T* input) : context(where), length_(where.width()) {
+  LLMKIT_DETAIL_INLINE narrow_row(const Context& where, const T* input) : Context(where), length_(where.width()) {
     const T* own = opaque(input + warp().rank());
     const int left = width() - warp().rank();
     for_each_slot([&](int i, int /*id*/) {
-      const int offset = i * Warp::warp_size;
-      scores_[i] = widen<T>(offset < left ? load_bits<Warp::input>(own + offset) : removed_bits<T>);
+      const int offset = i * lanes;
+      scores_[i] = widen<T>(offset < left ? load_bits<Context::warp_type::input>(own + offset) : removed_bits<T>);
     });
   }
 
   /// A list of the first `length` entries of the storage's.
-  LLMKIT_DETAIL_INLINE narrow_row(const context& where, int length) : context(where), length_(length) {
+  LLMKIT_DETAIL_INLINE narrow_row(const Context& where, int length) : Context(where), length_(length) {
     LLMKIT_DETAIL_UNROLL
     for (int i = 0; i < each; ++i) {
-      const int position = warp().rank() + i * Warp::warp_size;
+      const int position = warp().rank() + i * lanes;
       const entry own = position < length ? shared().list[position] : entry{removed, 0};
       scores_[i] = own.score;
       ids_[i] = own.id;
@@ -181,8 +188,11 @@ class narrow_row : public narrow_context<Warp, Storage> {
   /// Bit `i` says whether a lane's `i`-th score reaches `bound`.
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t own_bits_from(float bound) const {
     std::uint32_t bits = 0;
-    for_each_slot([&](int i, int /*id*/) { bits |= scores_[i] >= bound ? 1u << i : 0; });
-    return bits;
+    const float lowest = bound == 0 ? -0.0f : bound;  // so that no zero gives a negative difference
+    LLMKIT_DETAIL_UNROLL
+    for (int i = each - 1; i >= 0; --i)
+      bits = bits << 1 | cuda::std::bit_cast<std::uint32_t>(scores_[i] - lowest) >> 31;
+    return ~bits & ~0u >> (32 - each);
   }
 
   /// The best of every `Parts`-th entry of this thread.
@@ -208,7 +218,7 @@ class narrow_row : public narrow_context<Warp, Storage> {
     std::conditional_t<is_serial, double, float> own = 0;
     for_each_slot([&](int i, int /*id*/) { own = i == 0 ? term(scores_[i]) : own + term(scores_[i]); });
     const auto add = [](float a, float b) { return a + b; };
-    return warp().template reduce_lanes<Warp::warp_size>(static_cast<float>(own), add);
+    return warp().template reduce_lanes<lanes>(static_cast<float>(own), add);
   }
 
   /// Collective. Copies every score of the row, removed ones too, to the storage, and returns the copy.
@@ -216,7 +226,7 @@ class narrow_row : public narrow_context<Warp, Storage> {
     float* of_id = shared().copy.of_id;
     warp().sync();
     if constexpr (IsList) {
-      for (int id = warp().rank(); id < width(); id += Warp::warp_size) of_id[id] = removed;
+      for (int id = warp().rank(); id < width(); id += lanes) of_id[id] = removed;
       warp().sync();
     }
     write_by_id(of_id);
@@ -246,7 +256,7 @@ class narrow_row : public narrow_context<Warp, Storage> {
   LLMKIT_DETAIL_INLINE void for_each_slot(Visit visit) const {
     LLMKIT_DETAIL_UNROLL
     for (int i = 0; i < (is_serial ? length_ : each); ++i) {
-      visit(i, IsList ? ids_[IsList ? i : 0] : warp().rank() + i * Warp::warp_size);
+      visit(i, IsList ? ids_[IsList ? i : 0] : warp().rank() + i * lanes);
     }
   }
 
@@ -262,7 +272,14 @@ class narrow_row : public narrow_context<Warp, Storage> {
   int length_;
 };
 
-template <class Warp, class Storage>
-using spread_row = narrow_row<Warp, Storage, false>;
+/// Runs `work()`, which routers seldom need. A hasty row only notes that it was left out.
+template <class Row, class Work>
+LLMKIT_DETAIL_INLINE void seldom([[maybe_unused]] Row& row, [[maybe_unused]] Work work) {
+  if constexpr (Row::is_hasty) {
+    row.is_unfinished = true;
+  } else {
+    work();
+  }
+}
 
 }  // namespace llmkit::detail

@@ -102,9 +102,9 @@ LLMKIT_DETAIL_INLINE cut_request ask_narrow(Row& row, const Bound& bound) {
       if constexpr (rule<adapted_t<Bound>>) cut_prefix(row, cut_access::unwrap(adapted.cut(known)));
       if constexpr (map<adapted_t<Bound>>) map_narrow(row, adapted);
     } else if constexpr (asks_for<Bound, band_cut>) {
-      cut_band(row, bound.cut(known), known.max);
+      seldom(row, [&] { cut_band(row, bound.cut(known), known.max); });
     } else if constexpr (asks_for<Bound, head_cut>) {
-      cut_head(row, bound, bound.cut(known), known.max);
+      seldom(row, [&] { cut_head(row, bound, bound.cut(known), known.max); });
     } else if constexpr (group_rule<Bound>) {
       cut_groups(row, cut_access::unwrap(bound.cut(known)));
     } else {
@@ -141,37 +141,41 @@ LLMKIT_DETAIL_INLINE cut_request run_narrow(Row& row, [[maybe_unused]] const Sta
 
 /// How far a row has come through a chain.
 struct narrow_progress {
-  int position = 0;   ///< Of the link at hand, in stages.
-  int done = 0;       ///< The stages that have run on the spread row.
-  int list_size = 0;  ///< Set once a cut asks for a list.
+  int position = 0;   ///< The stages that it has run or passed over.
+  int done = 0;       ///< For a list: those that ran on the spread row.
+  int list_size = 0;  ///< Set by the cut that ends the run of a spread row.
 
-  /// Runs `stage(row)`, which returns the prefix to keep, if that stage at `offset` in the link is still to run.
-  template <class Row, class Stage>
-  LLMKIT_DETAIL_INLINE void run(Row& row, int offset, Stage stage) {
-    if constexpr (Row::is_list) {
-      if (position + offset >= done) cut_prefix(row, stage(row));
-    } else if (list_size == 0) {
-      const int first = cut_by_value(row, stage(row));
-      if (first > list_capacity) [[unlikely]] {
-        cut_to_first(row, first);
-      } else {
-        list_size = first;
+  /// Runs the next stage, unless it has run. `stage(row)` returns the prefix to keep. Returns whether to go on.
+  ///
+  /// A hasty spread row ends at a stage that `OnlyCuts`, so that no code for it follows.
+  template <bool OnlyCuts, class Row, class Stage>
+  LLMKIT_DETAIL_INLINE bool run(Row& row, Stage stage) {
+    if (position++ < done) return true;
+    const cut_request request = stage(row);
+    const bool makes_list = request.kind == cut_kind::first && request.count <= list_capacity;
+    if constexpr (!Row::is_list && Row::is_hasty && OnlyCuts) {
+      row.is_unfinished |= !makes_list;
+      list_size = makes_list ? request.count : 1;
+      return false;
+    } else {
+      if (!Row::is_list && makes_list) {
+        list_size = request.count;
+        return false;
       }
-      done = position + offset + 1;
+      cut_prefix(row, request);
+      return true;
     }
-  }
-
-  /// For a link that is one stage.
-  template <class Row, class Stage, class Bound>
-  LLMKIT_DETAIL_INLINE void run_next(Row& row, const Stage& stage, const Bound& bound) {
-    run(row, 0, [&](Row& own) { return run_narrow(own, stage, bound); });
-    ++position;
   }
 };
 
+template <class Stage>
+concept only_cuts = rule<bound_t<Stage>> && !map<bound_t<Stage>> && !touches<Stage>;
+
 template <class... Runs>
 LLMKIT_DETAIL_INLINE auto in_turn(Runs... runs) {
-  return [=]([[maybe_unused]] auto& row, [[maybe_unused]] narrow_progress& progress) { (runs(row, progress), ...); };
+  return [=]([[maybe_unused]] auto& row, [[maybe_unused]] narrow_progress& progress) {
+    return (runs(row, progress) && ...);
+  };
 }
 
 /// Returns a function that runs `link` on a row. Stages whose types are known are bound at once, while the row loads.
@@ -182,44 +186,41 @@ LLMKIT_DETAIL_INLINE auto bind_narrow(const Link& link, int index, const rng& no
     return traits::unpack(link, [&](const auto&... links) { return in_turn(bind_narrow(links, index, noise)...); });
   } else if constexpr (is_chain<Link>) {
     return [&link, index, &noise]<class Row>(Row& row, narrow_progress& progress) {
-      const int size = traits::size(link, index);
       LLMKIT_DETAIL_NO_UNROLL
-      for (int offset = Row::is_list ? larger(progress.done - progress.position, 0) : 0;
-           offset < size && (Row::is_list || progress.list_size == 0); ++offset) {
-        progress.run(row, offset, [&](Row& own) {
+      for (int offset = 0; offset < traits::size(link, index); ++offset) {
+        const bool goes_on = progress.run<false>(row, [&](Row& own) {
           cut_request request;
           traits::visit(link, index, offset,
                         [&](const auto& stage) { request = run_narrow(own, stage, bind_stage(stage, index, noise)); });
           return request;
         });
+        if (!goes_on) return false;
       }
-      progress.position += size;
+      return true;
     };
   } else if constexpr (binds<Link>) {
-    return [&link, bound = bind_stage(link, index, noise)](auto& row, narrow_progress& progress) {
-      progress.run_next(row, link, bound);
+    return [&link, bound = bind_stage(link, index, noise)]<class Row>(Row& row, narrow_progress& progress) {
+      return progress.run<only_cuts<Link>>(row, [&](Row& own) { return run_narrow(own, link, bound); });
     };
   } else {
-    return [&link](auto& row, narrow_progress& progress) { progress.run_next(row, link, link); };
+    return [&link]<class Row>(Row& row, narrow_progress& progress) {
+      return progress.run<only_cuts<Link>>(row, [&](Row& own) { return run_narrow(own, link, link); });
+    };
   }
 }
 
-/// Collective. Runs `chain` on a spread row that has just been made, and returns `finish(row, status)` for what is
-/// left. That is a list, unless `most` entries, which is all that `finish` wants, do not fit one.
+/// Collective. Runs `chain` on a spread row that has just been made, and calls `finish(row, status)` with what is left.
+/// That is a list, unless `most` entries, which is all that `finish` wants, do not fit one.
 template <class Row, class Chain, class Finish>
-LLMKIT_DETAIL_INLINE auto walk_narrow(Row& row, const Chain& chain, const rng& noise, int most, Finish finish) {
+LLMKIT_DETAIL_INLINE void walk_narrow(Row& row, const Chain& chain, const rng& noise, int most, Finish finish) {
   const auto run = bind_narrow(chain, row.index(), noise);
   const row_status status = row.make_clean() ? row_status::saw_nan : row_status::ok;
-  narrow_progress progress;
-  run(row, progress);
-  const int list_size = progress.list_size > 0 ? progress.list_size : most;
-  if (list_size > list_capacity) [[unlikely]] {
-    return finish(row, status);
-  }
-  auto list = first_as_list(row, list_size);
-  progress.position = 0;
-  run(list, progress);
-  return finish(list, status);
+  narrow_progress spread{.list_size = most};
+  if (run(row, spread) && most > list_capacity) return seldom(row, [&] { finish(row, status); });
+  auto list = first_as_list(row, spread.list_size);
+  narrow_progress listed{.done = spread.position};
+  run(list, listed);
+  finish(list, status);
 }
 
 }  // namespace llmkit::detail

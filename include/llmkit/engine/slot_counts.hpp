@@ -56,24 +56,30 @@ template <class Id>
 struct grouping_job {
   slot_experts<Id> expert_of;
   grouping_layout layout;
-  std::uint32_t* counts = nullptr;      ///< For each block and expert.
+  std::uint32_t* counts = nullptr;      ///< For each block and expert; see `count_of`.
   std::uint32_t* far_tables = nullptr;  ///< If a block's do not fit its own memory.
+
+  /// An expert's counts for four blocks lie together, so that one load fetches them.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t& count_of(int block, int expert) const {
+    const auto own = static_cast<unsigned>(block);
+    return counts[(own / 4 * static_cast<unsigned>(layout.experts) + static_cast<unsigned>(expert)) * 4 + own % 4];
+  }
 
   /// `warp` is counted through the whole grid.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int first_slot(int warp) const {
     return smaller(warp * layout.slots_per_warp, layout.slots);
   }
 
-  /// Adds 1 to `table_for(slot)[expert]` for the routed slots from `begin` to `end`, `AtOnce` for each thread at a
+  /// Adds 1 to `counter_for(slot, expert)` for the routed slots from `begin` to `end`, `AtOnce` for each thread at a
   /// time.
-  template <int AtOnce, class Team, class TableFor>
-  LLMKIT_DETAIL_INLINE void count(const Team& team, int begin, int end, TableFor table_for) const {
+  template <int AtOnce, class Team, class CounterFor>
+  LLMKIT_DETAIL_INLINE void count(const Team& team, int begin, int end, CounterFor counter_for) const {
     for_each_batch<AtOnce>(team, end - begin, [&]<class Batch>(Batch batch) {
       int experts[Batch::size];
       expert_of.read([&](int j) { return begin + batch[j]; }, experts);
       LLMKIT_DETAIL_UNROLL
       for (int j = 0; j < Batch::size; ++j) {
-        if (batch.has(j) & (experts[j] < layout.experts)) team.fetch_add(table_for(begin + batch[j])[experts[j]], 1);
+        if (batch.has(j) & (experts[j] < layout.experts)) team.fetch_add(counter_for(begin + batch[j], experts[j]), 1);
       }
     });
   }
@@ -89,19 +95,20 @@ struct count_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
     const int experts = job.layout.experts;
-    std::uint32_t* own = job.counts + block * experts;
-    std::uint32_t* table = IsNear ? reinterpret_cast<std::uint32_t*>(memory) : own;
+    const auto counter_for = [&](int /*slot*/, int expert) -> std::uint32_t& {
+      return IsNear ? reinterpret_cast<std::uint32_t*>(memory)[expert] : job.count_of(block, expert);
+    };
     const int begin = job.first_slot(block * job.layout.warps);
     const int end = job.first_slot((block + 1) * job.layout.warps);
     if constexpr (!IsNear) wait_for_previous_kernel();
-    for_each_index(team, experts, [&](int expert) { table[expert] = 0; });
+    for_each_index(team, experts, [&](int expert) { counter_for(begin, expert) = 0; });
     team.sync();
     if constexpr (IsNear) wait_for_previous_kernel();
     let_next_kernel_start();  // no sooner: that one reads the ids before it waits
-    job.template count<2>(team, begin, end, [&](int /*slot*/) { return table; });
+    job.template count<2>(team, begin, end, counter_for);
     if constexpr (IsNear) {
       team.sync();
-      for_each_index(team, experts, [&](int expert) { own[expert] = table[expert]; });
+      for_each_index(team, experts, [&](int expert) { job.count_of(block, expert) = counter_for(begin, expert); });
     }
   }
 };

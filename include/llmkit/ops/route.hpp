@@ -36,14 +36,24 @@ struct route_outputs {
 
 namespace detail {
 
-/// Collective over one warp. Returns the row's status.
-template <class Warp, class Storage, class Chain, class T, class Write>
-LLMKIT_DETAIL_INLINE row_status route_narrow(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
-                                             const T* logits, int experts, int token, int k, Write write) {
-  spread_row<Warp, Storage> row({warp, shared, experts, token}, logits);
-  return walk_narrow(row, chain, noise, k, [&](auto& left, row_status status) {
+/// Collective over one warp. Calls `write(column, id, weight)` for each expert, and then `end(status)`.
+template <class Warp, class Storage, class Chain, class T, class Write, class End>
+LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
+                                       const single_row<T>& logits, int k, Write write, End end) {
+  if constexpr (Warp::warp_size > 1) {
+    narrow_row<narrow_context<Warp, Storage, true>> hasty({warp, shared, logits.width, logits.index}, logits.scores);
+    bool is_done = false;
+    walk_narrow(hasty, chain, noise, k, [&](auto& left, row_status status) {
+      if constexpr (std::remove_reference_t<decltype(left)>::is_list) is_done = list_if_ready(left, k, write);
+      if (is_done) end(status);
+    });
+    if (is_done) return;
+    warp.sync();
+  }
+  narrow_row<narrow_context<Warp, Storage, false>> row({warp, shared, logits.width, logits.index}, logits.scores);
+  walk_narrow(row, chain, noise, k, [&](auto& left, row_status status) {
     if (!list_narrow(left, k, write)) status = status | row_status::dead;
-    return left.is_refused ? status | row_status::refused : status;
+    end(left.is_refused ? status | row_status::refused : status);
   });
 }
 
@@ -106,14 +116,15 @@ struct narrow_route_work {
     let_next_kernel_start();
     if (token >= static_cast<unsigned>(input.scores.count)) return;
     const auto index = static_cast<int>(token);
-    if (index >= input.live_rows[0]) [[unlikely]] {
-      return job.pad(index, warp.rank(), warp.size());
+    if (index < input.live_rows[0]) {
+      route_narrow(
+          warp, reinterpret_cast<storage*>(memory)[in_block], chain, job.noise,
+          single_row<T>{input.scores.row(index), input.scores.width, index}, job.k,
+          [&](int column, int id, float weight) { job.write(index, column, id, weight); },
+          [&](row_status status) { job.write_rest(warp, index, status); });
+    } else {
+      job.pad(index, warp.rank(), warp.size());
     }
-    const row_status status =
-        route_narrow(warp, reinterpret_cast<storage*>(memory)[in_block], chain, job.noise, input.scores.row(index),
-                     input.scores.width, index, job.k,
-                     [&](int column, int id, float weight) { job.write(index, column, id, weight); });
-    job.write_rest(warp, index, status);
   }
 };
 

@@ -48,12 +48,13 @@ __device__ __forceinline__ row_status route(route_storage<MaxExperts>& storage, 
   }
   const detail::warp_team<threads> warp;
   warp.sync();  // the caller may just have written the row
-  const row_status status =
-      detail::route_narrow(warp, detail::route_storage_access::of(storage), chain, noise, logits.scores, logits.width,
-                           logits.index, k, [&](int column, int id, float weight) {
-                             ids[column] = static_cast<Id>(id);
-                             weights[column] = weight;
-                           });
+  row_status status{};
+  const auto write = [&](int column, int id, float weight) {
+    ids[column] = static_cast<Id>(id);
+    weights[column] = weight;
+  };
+  detail::route_narrow(warp, detail::route_storage_access::of(storage), chain, noise, logits, k, write,
+                       [&](row_status own) { status = own; });
   warp.sync();
   return status;
 }

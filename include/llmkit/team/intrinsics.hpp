@@ -174,11 +174,11 @@ LLMKIT_DETAIL_INLINE int opaque(int value) {
   return value;
 }
 
-/// The same for a row's address, which nvcc otherwise works out again for every load from it.
+/// The same for an address, which is then worked out here, and once.
 template <class T>
 LLMKIT_DETAIL_INLINE T* opaque(T* pointer) {
 #if defined(__CUDA_ARCH__)
-  asm("" : "+l"(pointer));
+  asm volatile("" : "+l"(pointer));
 #endif
   return pointer;
 }
