@@ -255,7 +255,7 @@ class narrow_row : public Context {
   template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each_slot(Visit visit) const {
     LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < (is_serial ? length_ : each); ++i) {
+    for (int i = 0; i < (is_serial ? smaller(length_, each) : each); ++i) {
       visit(i, IsList ? ids_[IsList ? i : 0] : warp().rank() + i * lanes);
     }
   }
