@@ -23,5 +23,7 @@ llmkit_add_example(06_decode_loop.cu "${replies}")
 llmkit_add_example(07_chains_from_text.cpp "^[^\n]* drew 0\n[^\n]* drew 2\n[^\n]* drew 1\n.*nearest is temperature\n$")
 llmkit_add_example(08_inside_your_kernel.cu
   "^row 0 drew token 100[4-6]\nrow 1 drew token 200[4-6]\nrow 2 drew token 300[4-6]\nrow 3 drew token 400[4-6]\n$")
+llmkit_add_example(09_moe_layer.cu
+  "^48 tokens in 240 slots: as [^\n]*\n5 tokens in 25 slots: as [^\n]*\n0 tokens in 0 slots: as the plain loop\n$")
 
 add_subdirectory(demo)

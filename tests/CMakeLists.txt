@@ -151,7 +151,7 @@ llmkit_add_test_bodies(llmkit_property_tests ${property_tests})
 
 # On the CPU.
 
-set(host_tests host/disorderly_maps_test.cpp host/interface_test.cpp host/reference_test.cpp)
+set(host_tests host/disorderly_maps_test.cpp host/divisor_test.cpp host/interface_test.cpp host/reference_test.cpp)
 add_executable(llmkit-test-cpu host/main.cpp ${host_tests})
 target_link_libraries(llmkit-test-cpu PRIVATE llmkit_test_cpu_backend llmkit_test_support llmkit_property_tests)
 llmkit_add_tests(cpu llmkit-test-cpu ${property_tests} ${host_tests})
