@@ -34,8 +34,8 @@ struct grouped {
   device_buffer<int> offsets = allocate<int>(experts + 1);
   device_buffer<int> slots = allocate<int>(most_slots);
   device_buffer<int> places = allocate<int>(most_slots);
-  device_buffer<int> aligned_slots = allocate<int>(lk::aligned_size(grouping, most_tokens, k));
-  device_buffer<int> block_experts = allocate<int>(lk::aligned_size(grouping, most_tokens, k) / grouping.block);
+  device_buffer<int> aligned_slots = allocate<int>(lk::aligned_slot_count(grouping, most_tokens, k));
+  device_buffer<int> block_experts = allocate<int>(lk::aligned_slot_count(grouping, most_tokens, k) / grouping.block);
   device_buffer<int> padded_total = allocate<int>(1);
 };
 

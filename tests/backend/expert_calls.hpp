@@ -13,7 +13,7 @@ namespace llmkit_test {
 struct group_call {
   any_id_matrix ids;
   lk::expert_grouping grouping = {};
-  lk::group_outputs out = {};
+  lk::grouping_outputs out = {};
 };
 
 template <class T>

@@ -61,7 +61,7 @@ json answer_group(backend& on, const json& question) {
   }
 
   const lk::expert_grouping grouping{.experts = question.at("experts"), .block = question.at("block")};
-  const std::int64_t aligned = lk::aligned_size(grouping, tokens, k);
+  const std::int64_t aligned = lk::aligned_slot_count(grouping, tokens, k);
   const auto offsets = memory.uninitialised<int>(grouping.experts + 1);
   const auto slots = memory.uninitialised<int>(ids.size());
   const auto places = memory.uninitialised<int>(ids.size());

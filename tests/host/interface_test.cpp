@@ -205,4 +205,25 @@ TEST_CASE("scratch is under a tenth of the input, and enough for any smaller bat
   CHECK_REFUSED("has -1 rows", lk::cpu{}.reserve(chain, -1, 10));
 }
 
+TEST_CASE("a grouping's scratch is enough for fewer tokens") {
+  for (const int experts : {1, 8, 256, 300, 1024, 1500, 5000, 100'000}) {
+    std::size_t most_used = 0;
+    int too_small = 0;
+    for (int tokens = 0; tokens < 20'000; ++tokens) {
+      most_used = std::max(most_used, lk::detail::lay_out_grouping(8 * tokens, experts, true).scratch_bytes());
+      too_small +=
+          lk::scratch_bytes({.experts = experts}, tokens, 8) < most_used + lk::detail::ticket_bytes * (most_used > 0);
+    }
+    CAPTURE(experts);
+    CHECK(too_small == 0);
+  }
+}
+
+TEST_CASE("choose_by refuses chains that the host cannot see") {
+  const std::vector<lk::dynamic_chain> chains(1);
+  const lk::row_chains hidden(lk::per_row(chains), 0);
+  CHECK_REFUSED("choose_by cannot hold a row_chains", lk::validate(lk::cpu{}, lk::choose_by(hidden), 1));
+  CHECK_NOTHROW(lk::validate(lk::cpu{}, lk::choose_by(lk::top_k(2)) | hidden, 1));
+}
+
 }  // namespace llmkit_test

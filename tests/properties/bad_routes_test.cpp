@@ -62,6 +62,13 @@ TEST_CASE_FIXTURE(valid_route, "k above the experts left is refused with the num
   check_refused("is 13, but there are only 12 experts");
 }
 
+TEST_CASE_FIXTURE(valid_route, "ids must be as wide as the last top_k and the shared experts together") {
+  check_refused("ids has width 2; with top_k(1) and 0 shared experts it must have 1", lk::top_k(2) | lk::top_k(1));
+  check_refused("ids has width 2; with top_k(3) and 0 shared experts it must have 3", lk::top_k(3) | lk::top_k(0));
+  out.shared = {.count = 1};
+  check_refused("ids has width 2; with top_k(2) and 1 shared experts it must have 3", lk::choose_by(lk::top_k(2)));
+}
+
 TEST_CASE_FIXTURE(valid_route, "routing stages refuse bad arguments") {
   check_refused("bias: values has 11 entries a row; it must have 12", lk::bias(logits.first(11)));
   check_refused("bias: values is null", lk::bias(static_cast<const float*>(nullptr)));

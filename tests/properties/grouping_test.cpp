@@ -54,18 +54,18 @@ TEST_CASE("random groupings match a plain loop, whichever outputs are asked for"
   }
 }
 
-TEST_CASE("aligned_size is the most that any routing needs") {
-  CHECK(lk::aligned_size({.experts = 4, .block = 8}, 1, 2) == 16);
-  CHECK(lk::aligned_size({.experts = 4, .block = 8}, 6, 2) == 40);
-  CHECK(lk::aligned_size({.experts = 4, .block = 8}, 11, 1) == 32);
-  CHECK(lk::aligned_size({.experts = 4, .block = 8}, 0, 2) == 0);
+TEST_CASE("aligned_slot_count is the most that any routing needs") {
+  CHECK(lk::aligned_slot_count({.experts = 4, .block = 8}, 1, 2) == 16);
+  CHECK(lk::aligned_slot_count({.experts = 4, .block = 8}, 6, 2) == 40);
+  CHECK(lk::aligned_slot_count({.experts = 4, .block = 8}, 11, 1) == 32);
+  CHECK(lk::aligned_slot_count({.experts = 4, .block = 8}, 0, 2) == 0);
 }
 
 TEST_CASE("a grouping that makes no sense is refused, and writes nothing") {
   arena memory(under_test());
   const auto ids = memory.filled(6, 0);
   const auto room = memory.filled(100, unwritten);
-  const auto refused = [&](const char* reason, const lk::expert_grouping& grouping, const lk::group_outputs& out) {
+  const auto refused = [&](const char* reason, const lk::expert_grouping& grouping, const lk::grouping_outputs& out) {
     CHECK_REFUSED(reason, under_test().call(group_call{lk::rows(ids, 3, 2), grouping, out}));
   };
   refused("experts is 0", {}, {.slots = room});
@@ -83,15 +83,15 @@ TEST_CASE("a grouping that makes no sense is refused, and writes nothing") {
 
 TEST_CASE("update_bias moves each expert towards the mean load") {
   arena memory(under_test());
-  const auto bias = memory.copy_of<float>({0, 1, 2, 3, 9});
+  const auto bias = memory.copy_of<float>({0, 1, 2, 3});
   under_test().call(bias_call{std::span<const int>(memory.copy_of<int>({5, 2, 0, 1})), 0.25f, bias});
-  CHECK(memory.read(bias) == std::vector<float>{-0.25f, 1, 2.25f, 3.25f, 9});
+  CHECK(memory.read(bias) == std::vector<float>{-0.25f, 1, 2.25f, 3.25f});
 
   SUBCASE("with counts that no float tells apart, and a rate on the device") {
     constexpr std::int64_t many = std::int64_t{1} << 40;
     const std::span<const std::int64_t> counts = memory.copy_of<std::int64_t>({many, many + 1, many, many});
     under_test().call(bias_call{counts, lk::on_device(memory.filled(1, 0.5f).data()), bias});
-    CHECK(memory.read(bias) == std::vector<float>{0.25f, 0.5f, 2.75f, 3.75f, 9});
+    CHECK(memory.read(bias) == std::vector<float>{0.25f, 0.5f, 2.75f, 3.75f});
   }
   SUBCASE("with more experts than threads") {
     std::vector<int> counts(1001);
@@ -105,7 +105,8 @@ TEST_CASE("update_bias moves each expert towards the mean load") {
   }
   SUBCASE("unless the call is refused") {
     const std::span<const int> counts = memory.filled(6, 1);
-    CHECK_REFUSED("bias has size 5; it must hold 6", under_test().call(bias_call{counts, 1.0f, bias}));
+    CHECK_REFUSED("bias has size 4; it must hold 6", under_test().call(bias_call{counts, 1.0f, bias}));
+    CHECK_REFUSED("bias has size 4, but counts has 3", under_test().call(bias_call{counts.first(3), 1.0f, bias}));
     CHECK_REFUSED("rate is -1", under_test().call(bias_call{counts.first(4), -1.0f, bias}));
     CHECK_REFUSED("counts has size 0", under_test().call(bias_call{counts.first(0), 1.0f, bias}));
   }

@@ -89,6 +89,19 @@ TEST_CASE("a row of NaN is dead, and has ids that are safe to index with") {
   CHECK(got.status == (lk::row_status::dead | lk::row_status::saw_nan));
 }
 
+TEST_CASE("a NaN in the bias removes its expert alone, in whichever lane it lies") {
+  for (const int width : {40, 64, 256}) {
+    for (const int spoilt : {0, 31, 32, width - 1}) {
+      scores values(width, 0);
+      values[spoilt] = NAN;
+      values[7] = 1;
+      const choice got = chosen_by(biased(values, 1), scores(width, 0.5f), 1, false);
+      CHECK(got.experts == ids{7});
+      CHECK(got.status == lk::row_status::ok);
+    }
+  }
+}
+
 TEST_CASE("where a gate saturates, the lower id comes first") {
   CHECK(chosen_by({sigmoid(), top_k(2)}, {0, 50, 60, 70}, 2).experts == ids{1, 2});
 }

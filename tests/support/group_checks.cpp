@@ -17,17 +17,17 @@ namespace {
 struct output {
   const char* name;
   integers grouped::* values;
-  lk::detail::id_output lk::group_outputs::* array;
+  lk::detail::id_output lk::grouping_outputs::* array;
 };
 
-constexpr std::array outputs{output{"offsets", &grouped::offsets, &lk::group_outputs::offsets},
-                             output{"slots", &grouped::slots, &lk::group_outputs::slots},
-                             output{"places", &grouped::places, &lk::group_outputs::places},
-                             output{"aligned_slots", &grouped::aligned_slots, &lk::group_outputs::aligned_slots},
-                             output{"aligned_places", &grouped::aligned_places, &lk::group_outputs::aligned_places},
-                             output{"block_experts", &grouped::block_experts, &lk::group_outputs::block_experts},
-                             output{"padded_total", &grouped::padded_total, &lk::group_outputs::padded_total},
-                             output{"counts", &grouped::counts, &lk::group_outputs::counts}};
+constexpr std::array outputs{output{"offsets", &grouped::offsets, &lk::grouping_outputs::offsets},
+                             output{"slots", &grouped::slots, &lk::grouping_outputs::slots},
+                             output{"places", &grouped::places, &lk::grouping_outputs::places},
+                             output{"aligned_slots", &grouped::aligned_slots, &lk::grouping_outputs::aligned_slots},
+                             output{"aligned_places", &grouped::aligned_places, &lk::grouping_outputs::aligned_places},
+                             output{"block_experts", &grouped::block_experts, &lk::grouping_outputs::block_experts},
+                             output{"padded_total", &grouped::padded_total, &lk::grouping_outputs::padded_total},
+                             output{"counts", &grouped::counts, &lk::grouping_outputs::counts}};
 
 bool wants(unsigned wanted, std::size_t number) { return (wanted >> number & 1) != 0; }
 
@@ -61,7 +61,7 @@ grouped expected_of(const group_case& call) {
   right.offsets.push_back(std::ssize(right.slots));
   right.padded_total = {std::ssize(right.aligned_slots)};
 
-  const std::int64_t aligned = lk::aligned_size({call.experts, call.block}, call.tokens(), call.k);
+  const std::int64_t aligned = lk::aligned_slot_count({call.experts, call.block}, call.tokens(), call.k);
   REQUIRE(aligned >= right.padded_total[0]);
   right.slots.resize(slots, -1);
   right.aligned_slots.resize(aligned, slots);

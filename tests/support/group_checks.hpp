@@ -28,7 +28,7 @@ struct group_case {
   friend std::ostream& operator<<(std::ostream& out, const group_case& self);
 };
 
-/// The members of `lk::group_outputs`.
+/// The members of `lk::grouping_outputs`.
 struct grouped {
   integers offsets, slots, places, aligned_slots, aligned_places, block_experts, padded_total, counts;
   float overload = 0;

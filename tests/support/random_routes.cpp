@@ -40,15 +40,21 @@ int experts_left(const test_case& batch) {
   return left;
 }
 
+/// The `k` that the chain's last plain `top_k` sets, or else `wanted`.
+int k_for(const std::vector<stage>& chain, int wanted) {
+  for (const stage& each : chain) wanted = each.needs_experts > 0 ? each.needs_experts : wanted;
+  return wanted;
+}
+
 /// Gives `call` the first chain from `make` that the host accepts, and a `k` that fits it.
 template <class Make>
 route_case with_chain(route_case call, dice& random, Make make) {
-  for (int left = 0; left == 0;) {
+  for (int left = 0; left == 0 || call.k > std::min(left, lk::max_top);) {
     chooser any(call.batch, random);
     call.batch.chain = make(any);
     if (random.chance(0.3)) choose_by_some(call.batch.chain, random);
     left = experts_left(call.batch);
-    call.k = random_k(random, std::max(left, 1));
+    call.k = k_for(call.batch.chain, random_k(random, std::max(left, 1)));
   }
   return call;
 }
@@ -146,7 +152,7 @@ std::vector<route_case> route_tour() {
 
   // A list that is too long, too short, or in another order than the last cut left.
   add(160, 6, {softmax()});
-  add(64, 8, {top_k(3), sqrt_softplus()});
+  add(64, 8, {top_k(per_row(std::vector{3, 3, 7, 1, 3, 3})), sqrt_softplus()});
   add(64, 8, {top_k(8), scale(-1)});
   add(256, 4, {start_choice(), pick({200, 3, 3, -1, 77}), end_choice(), best_groups({4, 2})});
 
@@ -154,7 +160,9 @@ std::vector<route_case> route_tour() {
   const history past{std::vector<std::int64_t>{5, 9, 5, 199, -1, 23}};
   add(some_experts, 8, {presence_penalty(1, past), top_p(0.9f), min_p(0.2f, 40), top_n_sigma(2)}, true);
   add(some_experts, 8, {typical(0.5f, 3), xtc(0.05f, 1), dynamic_temperature(1, 0.5f)}, true);
-  add(few_experts, 4, {top_k(10), soft_cap(4), favour({1, 2, 1}, 1), fold(1), centre_on_mean(), normalize(1)}, true);
+  add(few_experts, 4,
+      {top_k(per_row(std::vector(6, 10))), soft_cap(4), favour({1, 2, 1}, 1), fold(1), centre_on_mean(), normalize(1)},
+      true);
   return tour;
 }
 

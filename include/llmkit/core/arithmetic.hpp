@@ -103,6 +103,29 @@ LLMKIT_DETAIL_INLINE float max_or_nan(float a, float b) {
 #endif
 }
 
+LLMKIT_DETAIL_INLINE bool is_either_nan(float a, float b) {
+#if defined(__CUDA_ARCH__)
+  int result;
+  asm("set.nan.s32.f32 %0, %1, %2;" : "=r"(result) : "f"(a), "f"(b));
+  return result != 0;
+#else
+  return std::isunordered(a, b);
+#endif
+}
+
+/// 1 if `a > b`, or if they are equal and `wins_tie`; else 0.
+LLMKIT_DETAIL_INLINE float one_if_greater(float a, float b, bool wins_tie) {
+#if defined(__CUDA_ARCH__)
+  float result;
+  asm("{ .reg .pred tie; setp.ne.s32 tie, %3, 0; setp.eq.and.f32 tie, %1, %2, tie; set.gt.or.f32.f32 %0, %1, %2, tie; }"
+      : "=f"(result)
+      : "f"(a), "f"(b), "r"(static_cast<int>(wins_tie)));
+  return result;
+#else
+  return (a > b) | ((a == b) & wins_tie) ? 1.0f : 0.0f;
+#endif
+}
+
 /// The larger of two floats that are not NaN.
 LLMKIT_DETAIL_INLINE float max_of_numbers(float a, float b) {
 #if defined(__CUDA_ARCH__)
@@ -112,6 +135,7 @@ LLMKIT_DETAIL_INLINE float max_of_numbers(float a, float b) {
 #endif
 }
 
+/// The smaller, or `b` if `a` is NaN.
 LLMKIT_DETAIL_INLINE float min_of_numbers(float a, float b) {
 #if defined(__CUDA_ARCH__)
   return fminf(a, b);

@@ -118,6 +118,15 @@ class input_array {
     return part;
   }
 
+  /// Without `condition` it is empty, and not `given`. It keeps its address, so the compiler still knows the kind of
+  /// memory.
+  [[nodiscard]] LLMKIT_HOST_DEVICE input_array given_if(bool condition) const {
+    input_array same = *this;
+    same.size_ = condition ? size_ : 0;
+    same.element_bytes_ = condition ? element_bytes_ : std::uint16_t{0};
+    return same;
+  }
+
   bool operator==(const input_array&) const = default;
 
   /// Element `i` as a `float`, as its 32 bits, as 64 bits, or as an `int` that saturates.

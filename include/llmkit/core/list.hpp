@@ -33,11 +33,10 @@ template <class A>
 concept sized_array_like =
     array_like<A> && (!pointer_like<std::remove_cvref_t<A>> || sized_array<std::remove_reference_t<A>>);
 
-/// A call of its own, as `read_for_row` is.
-[[gnu::pure]] LLMKIT_DETAIL_OUTLINE input_array list_for_row(input_array first, input_array slots, std::int64_t stride,
-                                                             int count, int row) {
-  const int at = entry_for(row, true, slots, count);
-  return at >= 0 ? first.slice(at * stride, first.size()) : input_array();
+/// The table's row, or -1. A call of its own, as `read_for_row` is. It returns no address, which would hide
+/// from the compiler that the list lies in global memory.
+[[gnu::pure]] LLMKIT_DETAIL_OUTLINE int table_row_for(input_array slots, int count, int row) {
+  return entry_for(row, true, slots, count);
 }
 
 }  // namespace detail
@@ -138,7 +137,8 @@ class list {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE list_view<T> operator[](int row) const {
     if (!by_row_) return list_view<T>(first_);
-    return list_view<T>(detail::list_for_row(first_, slots_, stride_, count_, row));
+    const int at = detail::table_row_for(slots_, count_, row);
+    return list_view<T>(first_.slice((at < 0 ? 0 : at) * stride_, width()).given_if(at >= 0));
   }
 
   bool operator==(const list&) const = default;

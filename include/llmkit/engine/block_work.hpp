@@ -38,6 +38,7 @@ __global__ void __launch_bounds__(Work::max_threads, least_blocks_of<Work>)
   __shared__ block_storage of_team;
   extern __shared__ uint4 llmkit_block_memory[];
   if constexpr (requires { work.chain; }) require_device_members(work.chain);
+  prefetch_argument(work);  // while the previous kernel ends
   work(block_team<cuda_threads>(of_team), static_cast<int>(blockIdx.x),
        reinterpret_cast<std::byte*>(llmkit_block_memory));
 }

@@ -6,43 +6,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/core/arrays.hpp>
+#include <llmkit/core/expert_grouping.hpp>
 #include <llmkit/engine/slot_counts.hpp>
 #include <llmkit/engine/sweep.hpp>
 
-namespace llmkit {
-
-/// Slot `t k + j` is token `t`'s choice `j`. Each array may be left out, and may hold 32-bit or 64-bit integers.
-struct group_outputs {
-  /// `experts + 1`: where each expert's run of `slots` starts, and the end of the last.
-  detail::id_output offsets = {};
-  /// `tokens k`: the slots by expert, ascending within each, and then -1.
-  detail::id_output slots = {};
-  /// `tokens k`: each slot's position in `slots`, or -1.
-  detail::id_output places = {};
-
-  /// `aligned_size`: the same runs, each padded to a multiple of `block`. All padding is `tokens k`.
-  detail::id_output aligned_slots = {};
-  /// `tokens k`: each slot's position in `aligned_slots`, or -1.
-  detail::id_output aligned_places = {};
-  /// `aligned_size / block`: each block's expert, and then -1.
-  detail::id_output block_experts = {};
-  /// One: the length of the padded runs together.
-  detail::id_output padded_total = {};
-
-  /// `experts`: the slots that chose each, those past its capacity too.
-  detail::id_output counts = {};
-  /// One float: how far the largest count exceeds the mean, as a share of the mean. It is 0 if no slot is routed.
-  detail::output_array<float> overload = {};
-};
-
-namespace detail {
+namespace llmkit::detail {
 
 struct placing {
-  group_outputs out;
+  grouping_outputs out;
   divisor block;
   int capacity = 0;
-  int aligned_size = 0;
+  int aligned_slot_count = 0;
 };
 
 /// One block's part in the second kernel. Its members are collective, and are called in this order.
@@ -176,7 +150,7 @@ class slot_placer {
 
   /// Writes what belongs to an expert, and what lies past the last. All blocks share this.
   LLMKIT_DETAIL_INLINE void write_rest() const {
-    const group_outputs& out = into_.out;
+    const grouping_outputs& out = into_.out;
     const auto for_each_from = [&](int first, int last, auto visit) {
       LLMKIT_DETAIL_NO_UNROLL
       for (int i = first + block_ * Team::size() + team_.rank(); i < last; i += job_.layout.blocks * Team::size())
@@ -195,11 +169,11 @@ class slot_placer {
     });
     if (out.slots.given()) for_each_from(total, slots, [&](int i) { out.slots.write(i, -1); });
     if (out.block_experts.given()) {
-      for_each_from(padded_total / into_.block, into_.aligned_size / into_.block,
+      for_each_from(padded_total / into_.block, into_.aligned_slot_count / into_.block,
                     [&](int i) { out.block_experts.write(i, -1); });
     }
     if (out.aligned_slots.given()) {
-      for_each_from(padded_total, into_.aligned_size, [&](int i) { out.aligned_slots.write(i, slots); });
+      for_each_from(padded_total, into_.aligned_slot_count, [&](int i) { out.aligned_slots.write(i, slots); });
       pad_runs(padded_total);
     }
     if (out.overload.given() && block_ == job_.layout.blocks - 1) write_overload();
@@ -212,7 +186,7 @@ class slot_placer {
 
   /// `rank` is the slot's among its expert's.
   LLMKIT_DETAIL_INLINE void place(int slot, int expert, int rank) const {
-    const group_outputs& out = into_.out;
+    const grouping_outputs& out = into_.out;
     const bool stays = rank < into_.capacity;
     const int position = stays ? static_cast<int>(offsets_[expert]) + rank : -1;
     const int aligned_position = stays ? static_cast<int>(aligned_offsets_[expert]) + rank : -1;
@@ -315,5 +289,4 @@ struct place_work {
   }
 };
 
-}  // namespace detail
-}  // namespace llmkit
+}  // namespace llmkit::detail

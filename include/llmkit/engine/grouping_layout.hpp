@@ -1,50 +1,20 @@
-// How slots are to be grouped by expert, and how that work is shared among blocks.
+// How the work of grouping slots by expert is shared among blocks.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <llmkit/core/divisor.hpp>
-#include <llmkit/core/errors.hpp>
-#include <llmkit/core/limits.hpp>
-#include <llmkit/core/list.hpp>
 #include <llmkit/engine/block_work.hpp>
-#define KNOB(n, d) (std::getenv("K" n) ? std::atoi(std::getenv("K" n)) : (d))
-namespace llmkit {
-namespace detail {
 
-/// A span or container of 32-bit or 64-bit integers. Left out, it is not `given`.
-struct id_array {
-  input_array entries;
-
-  id_array() = default;
-
-  template <sized_array_like Ids>
-    requires wide_integer<element_of<Ids>>
-  constexpr id_array(Ids&& ids) : entries(as_array(ids)) {}
-};
-
-}  // namespace detail
-
-struct expert_grouping {
-  /// With an `expert_map`, the local ones. A slot whose expert is not among them is not routed.
-  int experts = 0;
-  /// The aligned layout pads each expert's run to a multiple of this.
-  int block = 1;
-  /// For each global id its local one, or -1. An id past the map is not routed.
-  detail::id_array expert_map = {};
-  /// The most slots that an expert takes. Its latest are dropped.
-  int capacity = INT32_MAX;
-};
-
-namespace detail {
+namespace llmkit::detail {
 
 /// Each warp takes a run of slots, and has a table with a counter for each expert. A block has four tables more.
 struct grouping_layout {
   static constexpr int block_tables = 4;
   static constexpr int least_warps = 4;  ///< On a GPU their number is a multiple of this.
   static constexpr int max_warps = 16;
+  static constexpr int slots_for_small_blocks = 16384;
   static constexpr std::size_t count_alignment = 16;
 
   int slots = 0;
@@ -73,34 +43,15 @@ struct grouping_layout {
   }
 };
 
-/// Checks the grouping, and returns the number of slots.
-inline int count_slots(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
-  constexpr int max_slots = 1 << 30;
-  if (grouping.experts < 1 || grouping.experts > max_width) {
-    refuse("experts is ", grouping.experts, "; it must be 1 to ", max_width);
-  }
-  if (grouping.block < 1) refuse("block is ", grouping.block, "; it must be 1 or more");
-  if (grouping.capacity < 0) refuse("capacity is ", grouping.capacity, "; it must be 0 or more");
-  if (tokens < 0 || k < 1 || k > max_slots || tokens > max_slots / k) {
-    refuse("there are ", tokens, " tokens with ", k, " experts each; each must have 1 or more, and all at most ",
-           max_slots);
-  }
-  return static_cast<int>(tokens * k);
-}
-
-/// More slots never take less scratch.
-inline grouping_layout lay_out_grouping(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k,
-                                        bool has_warps) {
-  const int most_blocks = KNOB("B", 64);  // each reads the counts of all
-  const int slots_for_one_kernel = KNOB("S", 4096);
+inline grouping_layout lay_out_grouping(int slots, int experts, bool has_warps) {
+  constexpr int most_blocks = 64;  // each reads the counts of all
+  constexpr int slots_for_one_kernel = 4096;
   const auto parts_of = [](int count, int size) { return (count + size - 1) / size; };
-  const int slots = count_slots(grouping, tokens, k);
-  const int experts = grouping.experts;
   grouping_layout layout{.slots = slots, .experts = experts, .slots_per_warp = slots, .experts_per_thread = experts};
   if (!has_warps) return layout;
 
   const int room = static_cast<int>(max_block_bytes / sizeof(std::uint32_t)) / experts - layout.block_tables;
-  const int wanted = slots > KNOB("T", 16384) ? KNOB("W", layout.max_warps) : KNOB("V", 8);
+  const int wanted = slots > layout.slots_for_small_blocks ? layout.max_warps : layout.max_warps / 2;
   layout.warps = std::clamp(room / layout.least_warps * layout.least_warps, layout.least_warps, wanted);
   const int threads = 32 * layout.warps;
   layout.blocks = std::clamp(parts_of(slots, std::max(threads, experts)), 1, most_blocks);
@@ -112,14 +63,10 @@ inline grouping_layout lay_out_grouping(const expert_grouping& grouping, std::in
   return layout;
 }
 
-}  // namespace detail
-
-/// The entries of `aligned_slots`, enough however the tokens are routed. `block_experts` has one for each block of
-/// them.
-inline std::int64_t aligned_size(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
-  const std::int64_t slots = detail::count_slots(grouping, tokens, k);
-  const std::int64_t most = slots + std::min<std::int64_t>(slots, grouping.experts) * (grouping.block - 1);
-  return most - most % grouping.block;
+/// Enough for `slots` or fewer. Where blocks grow there are fewer of them, so fewer slots may take more.
+inline std::size_t most_grouping_bytes(int slots, int experts, bool has_warps) {
+  const auto bytes_for = [&](int count) { return lay_out_grouping(count, experts, has_warps).scratch_bytes(); };
+  return std::max(bytes_for(slots), bytes_for(std::min(slots, grouping_layout::slots_for_small_blocks)));
 }
 
-}  // namespace llmkit
+}  // namespace llmkit::detail

@@ -73,12 +73,15 @@ LLMKIT_DETAIL_INLINE void rank_written(const Warp& warp, entry* entries, int cou
   LLMKIT_DETAIL_NO_UNROLL
   for (int i = warp.rank(); i < count; i += warp.size()) {
     const entry own = entries[i];
-    float rank = 0;  // an addition of floats under a predicate is one instruction, and of integers two
+    float rank = 0;  // a GPU adds floats in another pipe than it compares in
     const entry* batch = entries;
     LLMKIT_DETAIL_NO_UNROLL
     do {
       LLMKIT_DETAIL_UNROLL
-      for (int j = 0; j < rank_batch; ++j) rank += entry(batch[j]).is_ahead_of(own) ? 1.0f : 0.0f;
+      for (int j = 0; j < rank_batch; ++j) {
+        const entry other = batch[j];
+        rank += one_if_greater(other.score, own.score, other.id < own.id);
+      }
       batch += rank_batch;
     } while (batch < entries + count);
     visit(own, static_cast<int>(rank));

@@ -66,13 +66,14 @@ struct narrow_storage {
 };
 
 /// What a row keeps when it turns into a list.
-template <class Warp, class Storage, bool IsHasty>
+template <class Warp, class Storage, bool IsHasty, bool IsFull = false>
 class narrow_context {
  public:
   using warp_type = Warp;
   using storage_type = Storage;
 
   static constexpr bool is_hasty = IsHasty;
+  static constexpr bool is_full = IsFull;  ///< Whether the row is as wide as the storage, and needs no bounds.
   static constexpr bool is_serial = Warp::warp_size == 1;
 
   LLMKIT_DETAIL_INLINE narrow_context(const Warp& warp, Storage& shared, int width, int index)
@@ -80,7 +81,7 @@ class narrow_context {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE const Warp& warp() const { return warp_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE Storage& shared() const { return *shared_; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int width() const { return width_; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int width() const { return IsFull ? Storage::capacity : width_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int index() const { return index_; }
 
   bool has_chosen = false;  ///< Whether a `choose_by` has ended, so that its keys are aside.
@@ -117,7 +118,8 @@ class narrow_row : public Context {
     const int left = width() - warp().rank();
     for_each_slot([&](int i, int /*id*/) {
       const int offset = i * lanes;
-      scores_[i] = widen<T>(offset < left ? load_bits<Context::warp_type::input>(own + offset) : removed_bits<T>);
+      const bool exists = Context::is_full || offset < left;
+      scores_[i] = widen<T>(exists ? load_bits<Context::warp_type::input>(own + offset) : removed_bits<T>);
     });
   }
 
@@ -137,20 +139,17 @@ class narrow_row : public Context {
 
   /// `id`, or the last if it lies past the row.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int id_in_row(int id) const {
-    return is_serial || IsList ? id : smaller(id, width() - 1);
+    return is_serial || IsList || Context::is_full ? id : smaller(id, width() - 1);
   }
 
   /// The entry of a list at this thread's rank.
   [[nodiscard]] LLMKIT_DETAIL_INLINE entry own_entry() const { return {scores_[0], ids_[0]}; }
 
-  /// Collective. Returns whether a score was NaN.
+  /// Collective. Returns whether a score was NaN; a hasty row is unfinished instead.
   LLMKIT_DETAIL_INLINE bool make_clean() {
-    bool saw_nan = false;
-    transform([&](float score, int /*id*/) {
-      saw_nan |= std::isnan(score);
-      return clean(score);
-    });
-    return warp().any(saw_nan);
+    const auto as_it_is = [](float score, int /*id*/) { return score; };
+    const bool saw_nan = transform_capped(as_it_is, [](float /*score*/) { return FLT_MAX; });
+    return !Context::is_hasty && warp().any(saw_nan);
   }
 
   /// Calls `visit(score, id)` for this thread's entries. Removed ones take part, and their ids may lie past the row.
@@ -170,6 +169,22 @@ class narrow_row : public Context {
   template <class Change>
   LLMKIT_DETAIL_INLINE void transform(Change change) {
     for_each_slot([&](int i, int id) { scores_[i] = change(scores_[i], id); });
+  }
+
+  /// The same for a `change` that may give anything. NaN is removed, and no result exceeds `ceiling_of(score)`. Returns
+  /// whether this thread met NaN. To look for it takes half as long as to remove it, so a hasty row only looks.
+  template <class Change, class CeilingOf>
+  LLMKIT_DETAIL_INLINE bool transform_capped(Change change, CeilingOf ceiling_of) {
+    bool saw_nan = false;
+    float previous = 0;
+    for_each_slot([&](int i, int id) {
+      const float changed = change(scores_[i], id);
+      if (is_serial || i % 2 == 1 || each == 1) saw_nan |= is_either_nan(previous, changed);
+      previous = changed;
+      scores_[i] = min_of_numbers(Context::is_hasty ? changed : number_or_removed(changed), ceiling_of(scores_[i]));
+    });
+    this->is_unfinished |= Context::is_hasty & saw_nan;
+    return saw_nan;
   }
 
   template <class Stays>

@@ -22,15 +22,14 @@ concept runs_narrow = !kinds_for<Chain>::sources::template contains<repeats>;
 
 template <class Row, class Map>
 LLMKIT_DETAIL_INLINE void map_narrow(Row& row, const Map& stage) {
-  row.transform([&](float score, int id) {
-    if constexpr (takes_removed<Map> || keeps_order<Map>) {
-      const auto mapped = static_cast<float>(stage(score, coord{row.index(), row.id_in_row(id)}));
-      const float ceiling = multiply_add(score, 0x1p-100f, FLT_MAX);  // `removed` for a removed score, else FLT_MAX
-      return min_of_numbers(number_or_removed(mapped), ceiling);
-    } else {
-      return score != removed ? clean(static_cast<float>(stage(score, coord{row.index(), id}))) : removed;
-    }
-  });
+  const auto mapped = [&](float score, int id) { return static_cast<float>(stage(score, coord{row.index(), id})); };
+  if constexpr (takes_removed<Map> || keeps_order<Map>) {
+    // The ceiling is `removed` for a removed score, and FLT_MAX for any other.
+    row.transform_capped([&](float score, int id) { return mapped(score, row.id_in_row(id)); },
+                         [](float score) { return multiply_add(score, 0x1p-100f, FLT_MAX); });
+  } else {
+    row.transform([&](float score, int id) { return score != removed ? clean(mapped(score, id)) : removed; });
+  }
 }
 
 /// Collective.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <llmkit/core/divisor.hpp>
 #include <llmkit/core/keys.hpp>
+#include <llmkit/core/list.hpp>
 #include <llmkit/engine/grouping_layout.hpp>
 #include <llmkit/engine/sweep.hpp>
 #include <type_traits>

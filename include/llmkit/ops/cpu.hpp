@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/checker.hpp>
+#include <llmkit/core/expert_grouping.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/engine/block_work.hpp>
 #include <llmkit/engine/grouping_layout.hpp>
@@ -30,7 +31,8 @@ class cpu {
 
   /// The same for `group_by_expert`.
   void reserve(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
-    at_least(words_, detail::lay_out_grouping(grouping, tokens, k, false).scratch_bytes() / sizeof(std::uint32_t));
+    const int slots = detail::count_slots(grouping, tokens, k);
+    at_least(words_, detail::most_grouping_bytes(slots, grouping.experts, false) / sizeof(std::uint32_t));
     block_memory();
   }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/checker.hpp>
+#include <llmkit/core/expert_grouping.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/engine/grouping_layout.hpp>
 #include <llmkit/engine/tuning.hpp>
@@ -26,7 +27,8 @@ std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t wi
 
 /// The same for `group_by_expert`, on at most this many tokens with `k` experts each.
 inline std::size_t scratch_bytes(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
-  const std::size_t bytes = detail::lay_out_grouping(grouping, tokens, k, true).scratch_bytes();
+  const std::size_t bytes =
+      detail::most_grouping_bytes(detail::count_slots(grouping, tokens, k), grouping.experts, true);
   return bytes == 0 ? 0 : detail::ticket_bytes + bytes;
 }
 

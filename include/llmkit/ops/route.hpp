@@ -41,13 +41,17 @@ template <class Warp, class Storage, class Chain, class T, class Write, class En
 LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
                                        const single_row<T>& logits, int k, Write write, End end) {
   if constexpr (Warp::warp_size > 1) {
-    narrow_row<narrow_context<Warp, Storage, true>> hasty({warp, shared, logits.width, logits.index}, logits.scores);
-    bool is_done = false;
-    walk_narrow(hasty, chain, noise, k, [&](auto& left, row_status status) {
-      if constexpr (std::remove_reference_t<decltype(left)>::is_list) is_done = list_if_ready(left, k, write);
-      if (is_done) end(status);
-    });
-    if (is_done) return;
+    const auto try_hasty = [&]<bool IsFull>(std::bool_constant<IsFull> /*is_full*/) {
+      narrow_row<narrow_context<Warp, Storage, true, IsFull>> row({warp, shared, logits.width, logits.index},
+                                                                  logits.scores);
+      bool is_done = false;
+      walk_narrow(row, chain, noise, k, [&]<class Left>(Left& left, row_status status) {
+        if constexpr (Left::is_list) is_done = list_if_ready(left, k, write);
+        if (is_done) end(status);
+      });
+      return is_done;
+    };
+    if (logits.width == Storage::capacity ? try_hasty(std::true_type{}) : try_hasty(std::false_type{})) return;
     warp.sync();
   }
   narrow_row<narrow_context<Warp, Storage, false>> row({warp, shared, logits.width, logits.index}, logits.scores);
@@ -112,9 +116,9 @@ struct narrow_route_work {
     const int in_block = same_in_warp(team.rank() / Team::warp_size);
     const auto token =
         static_cast<unsigned>(block) * (Team::warp_size == 1 ? 1 : warps) + static_cast<unsigned>(in_block);
+    if (token >= static_cast<unsigned>(input.scores.count)) return;
     wait_for_previous_kernel();
     let_next_kernel_start();
-    if (token >= static_cast<unsigned>(input.scores.count)) return;
     const auto index = static_cast<int>(token);
     if (index < input.live_rows[0]) {
       route_narrow(
@@ -165,10 +169,11 @@ inline constexpr std::size_t known_width =
 template <class View>
 inline constexpr std::size_t known_width<padded_view<View>> = known_width<View>;
 
-/// Refuses a `k`, the outputs' or a `top_k`'s, above the experts that the groups leave.
+/// Refuses a `k`, the outputs' or a `top_k`'s, above the experts that the groups leave; and two that disagree.
 template <class Chain>
-void check_experts_left(const Chain& chain, int experts, int k) {
+void check_k(const Chain& chain, int experts, int k, int shared_count) {
   int left = experts;
+  int last_top_k = k;
   group_choice limiting;
   const auto require_room = [&](const char* name, int count) {
     if (count <= left) return;
@@ -183,10 +188,16 @@ void check_experts_left(const Chain& chain, int experts, int k) {
       left = kept;
       limiting = stage.choice;
     } else if constexpr (std::same_as<Stage, top_k_stage>) {
-      if (stage.k.is_number()) require_room("top_k: k", stage.k[0]);
+      if (!stage.k.is_number() || stage.k[0] <= 0) return;
+      last_top_k = stage.k[0];
+      require_room("top_k: k", last_top_k);
     }
   });
   require_room("route: k, which the width of ids gives,", k);
+  if (last_top_k != k) {
+    refuse("ids has width ", k + shared_count, "; with top_k(", last_top_k, ") and ", shared_count,
+           " shared experts it must have ", last_top_k + shared_count);
+  }
 }
 
 /// Returns `k`.
@@ -214,15 +225,15 @@ inline int check_route_outputs(const call_checker& call, const route_outputs& ou
 
 /// Runs `chain` on each row of `logits`, and lists the experts that it leaves, with their scores as weights.
 ///
-/// They come in the order of the last `choose_by`, or else in rank order. If more than `k` are left, those with the
-/// best scores stay; if fewer, the lowest unused ids follow with weight 0. So a token's ids are always distinct and in
-/// range.
+/// They come in the order of the last `choose_by`, or else in rank order. The width of `ids` gives `k`, and the last
+/// `top_k` that is a plain number must agree. If more than `k` are left, those with the best scores stay; if fewer, the
+/// lowest unused ids follow with weight 0. So a token's ids are always distinct and in range.
 template <detail::place On, class Chain, detail::batch_view Logits>
 void route(On&& on, const Chain& chain, const Logits& logits, const rng& noise, const route_outputs& out) {
   const auto input = detail::as_batch("logits", logits);
   const detail::call_checker call = detail::check_call(on, chain, "logits", input, noise);
   const int k = detail::check_route_outputs(call, out);
-  detail::check_experts_left(chain, input.scores.width, k);
+  detail::check_k(chain, input.scores.width, k, out.shared.count);
   const int count = input.scores.count;
   detail::require_apart({detail::footprint_of("logits", input.scores), out.ids.checked_footprint("ids", count),
                          out.weights.checked_footprint("weights", count),

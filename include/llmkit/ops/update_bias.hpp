@@ -60,6 +60,9 @@ void update_bias(On&& on, Counts&& counts, const param<float>& rate, Bias&& bias
   const detail::call_checker call = place::checker_for(on, experts, 0);
   call.require_rows("counts", loads);
   call.require_rows("bias", biases);
+  if (detail::sized_array_like<Bias> && biases.size() > experts) {
+    detail::refuse("bias has size ", biases.size(), ", but counts has ", experts, "; both must be of the same experts");
+  }
   call.require("update_bias: rate", rate, "finite, and 0 or more",
                [](float value) { return std::isfinite(value) && value >= 0; });
   detail::require_apart(

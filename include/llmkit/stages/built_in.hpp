@@ -26,9 +26,9 @@ using listing_stages =
                                     bitmask_stage, logit_bias_stage, ban_stage, min_tokens_stage>>;
 
 /// What `route` runs of a `dynamic_chain` in one warp.
-using routing_stages =
-    type_set<top_k_stage, choice_start, choice_end, sigmoid_stage, bias_stage, normalize_stage, scale_stage,
-             top_groups_stage, softmax_stage, sqrt_softplus_stage, pick_stage, bitmask_stage, ban_stage>;
+using routing_stages = type_set<top_k_stage, choice_start, choice_end, sigmoid_stage, bias_stage, normalize_stage,
+                                scale_stage, top_groups_stage, softmax_stage, sqrt_softplus_stage, pick_stage,
+                                bitmask_stage, ban_stage, temperature_stage, top_p_stage, min_p_stage>;
 
 using built_in_stages =
     union_of<listing_stages,

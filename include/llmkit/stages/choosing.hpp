@@ -30,9 +30,9 @@ struct bias_stage {
 
     value_view values;
 
-    [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return values.size() == 0; }
+    // It has no `off`, so that no branch holds its loads back. To add -0 changes nothing.
     LLMKIT_HOST_DEVICE float operator()(float score, coord at) const {
-      return score + values[smaller(at.id, values.size() - 1)];  // no host has checked the chain of a device function
+      return score + (at.id < values.size() ? values[at.id] : -0.0f);
     }
   };
 
@@ -109,7 +109,7 @@ LLMKIT_HOST_DEVICE constexpr auto pick(const id_list& ids) { return chain(detail
 
 /// Keeps what `inner` keeps, with the scores from before it. `route` lists them in the order that `inner` leaves.
 ///
-/// It counts as two stages more than `inner`, which cannot hold another `choose_by`.
+/// It counts as two stages more than `inner`, which cannot hold another `choose_by` or a `row_chains`.
 template <class Chain>
 LLMKIT_HOST_DEVICE constexpr auto choose_by(const Chain& inner) {
   return llmkit::chain(detail::choice_start{}, inner, detail::choice_end{});
