@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <cuda/std/mdspan>
 #include <functional>
 #include <llmkit/routing.hpp>
 #include <new>
@@ -72,7 +73,9 @@ cudaGraphExec_t capture_layer(lk::gpu& on, layer& l) {
   on.reserve(router, most_tokens, routed_experts);
   on.reserve(grouping, most_tokens, choices);
 
-  const auto logits = lk::first_rows(lk::rows(l.logits, most_tokens, routed_experts), &l.tokens);
+  // `lk::rows` would do, but with the width in its type a view compiles one kernel, not six.
+  using gate_view = cuda::std::mdspan<const float, cuda::std::extents<int, most_tokens, routed_experts>>;
+  const auto logits = lk::first_rows(gate_view(l.logits), &l.tokens);
   const auto ids = lk::rows(l.ids, most_tokens, choices);
   const auto weights = lk::rows(l.weights, most_tokens, choices);
   const auto places = lk::rows(l.places, most_tokens, choices);

@@ -62,7 +62,7 @@ target_compile_options(llmkit_test_gpu_backend PRIVATE -lineinfo) # for compute-
 add_library(llmkit_test_fast_math_backend OBJECT)
 llmkit_compile_calls(llmkit_test_fast_math_backend lk::gpu llmkit/sampling.hpp cu
   "dynamic_chain f32 enclosed<sample> enclosed<apply>"
-  "narrow_chain f32 route_among<24> route_among<200>")
+  "narrow_chain f32 route_among<24>")
 target_link_libraries(llmkit_test_fast_math_backend PUBLIC llmkit_test_gpu_expert_calls)
 target_compile_options(llmkit_test_fast_math_backend PRIVATE --use_fast_math)
 target_compile_definitions(llmkit_test_fast_math_backend INTERFACE LLMKIT_TEST_FAST_MATH)
@@ -165,7 +165,8 @@ llmkit_compile_calls(llmkit-test-fibers "fiber_place<true>" fibers/fiber_place.h
   "mixed_chain f32 sample apply score_tokens"
   "dynamic_chain bf16 sample"
   "dynamic_chain f32 route"
-  "narrow_chain f32 route_among<24> route_among<200>")
+  "narrow_chain f32 route_among<24> route_among<200>"
+  "router_chain f32 route_among<256>")
 target_link_libraries(llmkit-test-fibers PRIVATE llmkit_test_support)
 llmkit_add_tests(fibers llmkit-test-fibers ${fiber_tests})
 

@@ -2,9 +2,11 @@
 #include <doctest/doctest.h>
 
 #include <array>
+#include <vector>
 
 #include "fibers/fiber_backend.hpp"
 #include "support/group_checks.hpp"
+#include "support/random_cases.hpp"
 #include "support/random_routes.hpp"
 
 namespace llmkit_test {
@@ -33,6 +35,23 @@ TEST_CASE("random routes, on blocks") {
     const std::array makers{random_router, random_narrow_route, random_router, random_narrow_route,
                             random_route_with_every_stage};
     check_on_blocks(makers[number % makers.size()](random), 1, random);
+  }
+}
+
+TEST_CASE("a static router on rows that fill its kernel gives the bits of the dynamic one, on blocks") {
+  for (int number = 0; number < 40; ++number) {
+    dice random = dice_for(number);
+    const test_case batch = random_batch_of(dtype::f32, random, v3_experts);
+    const auto on = make_small_block({.schedule = random.bits()});
+    stored_case stored(*on, batch);
+    std::vector<float> bias(v3_experts);
+    for (float& value : bias) value = static_cast<float>(0.2 * random.normal());
+    const router_chain router = lk::routers::deepseek_v3(stored.memory.copy_of(bias));
+    INFO(batch, "; case ", number);
+    stored.chain = router;
+    const routed of_static = route(stored, 8);
+    stored.chain = dynamic_chain(router);
+    CHECK(difference(route(stored, 8), of_static) == "");
   }
 }
 

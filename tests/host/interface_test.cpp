@@ -219,11 +219,4 @@ TEST_CASE("a grouping's scratch is enough for fewer tokens") {
   }
 }
 
-TEST_CASE("choose_by refuses chains that the host cannot see") {
-  const std::vector<lk::dynamic_chain> chains(1);
-  const lk::row_chains hidden(lk::per_row(chains), 0);
-  CHECK_REFUSED("choose_by cannot hold a row_chains", lk::validate(lk::cpu{}, lk::choose_by(hidden), 1));
-  CHECK_NOTHROW(lk::validate(lk::cpu{}, lk::choose_by(lk::top_k(2)) | hidden, 1));
-}
-
 }  // namespace llmkit_test

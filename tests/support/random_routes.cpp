@@ -104,7 +104,11 @@ route_case random_route_with_every_stage(dice& random) {
 }
 
 route_case random_narrow_route(dice& random) {
-  route_case call = random_tokens(dtype::f32, random, random.one_of({few_experts, some_experts, some_experts}));
+  return random_narrow_route_among(random.one_of({few_experts, some_experts, some_experts}), random);
+}
+
+route_case random_narrow_route_among(int experts, dice& random) {
+  route_case call = random_tokens(dtype::f32, random, experts);
   call.batch.as_narrow_chain = true;
   return with_chain(std::move(call), random, [&](chooser& any) {
     std::vector<stage> chain = built_in_stages(any, random.one_of({0, 1, 1, 2, 2, 3, 6}));

@@ -16,6 +16,7 @@ route_case random_route_with_every_stage(dice& random);
 
 /// Any stages that the narrow engine runs, users' too, as a `narrow_chain`.
 route_case random_narrow_route(dice& random);
+route_case random_narrow_route_among(int experts, dice& random);
 
 /// A few cases that between them reach every path of `route`, for runs that are too slow for many.
 std::vector<route_case> route_tour();

@@ -167,7 +167,6 @@ void check_chain(const Chain& chain, const checker& call) {
   link_traits<Chain>::for_each(chain, [&]<class Stage>([[maybe_unused]] const Stage& stage) {
     if constexpr (checks<Stage>) stage.check(call);
     if constexpr (group_rule<bound_t<Stage>>) ++group_stages;
-    if (is_chain<Stage> && is_choosing) refuse("choose_by cannot hold a row_chains, which may hold another choose_by");
     if constexpr (is_choice_edge<Stage>) {
       if (is_choosing && std::same_as<Stage, choice_start>) refuse("choose_by cannot hold another choose_by");
       is_choosing = !is_choosing;

@@ -49,6 +49,9 @@ inline constexpr int last_id = INT32_MAX;
 /// Every live entry reaches this key, and no removed one does: it is `make_key(-FLT_MAX, last_id)`.
 inline constexpr key lowest_live_key = key{0x00800000} << 32;
 
+/// In place of the edge of a cut that removes nothing.
+inline constexpr key no_edge = ~key{0};
+
 LLMKIT_DETAIL_INLINE key make_key(float score, int id) {
   return key{ordinal_of(score)} << 32 | static_cast<std::uint32_t>(last_id - id);
 }

@@ -6,9 +6,6 @@
 
 namespace llmkit::detail {
 
-/// In place of the edge of a cut that removes nothing.
-inline constexpr key no_edge = ~key{0};
-
 enum class filter_kind : std::uint8_t { none, band, head, groups, off };
 
 struct answer {

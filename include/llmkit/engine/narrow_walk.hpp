@@ -20,6 +20,13 @@ namespace llmkit::detail {
 template <class Chain>
 concept runs_narrow = !kinds_for<Chain>::sources::template contains<repeats>;
 
+/// Whether a link becomes straight code, with no loop over stages.
+template <class Link>
+inline constexpr bool is_straight = !is_chain<Link>;
+
+template <class... Links>
+inline constexpr bool is_straight<static_chain<Links...>> = (is_straight<Links> && ...);
+
 template <class Row, class Map>
 LLMKIT_DETAIL_INLINE void map_narrow(Row& row, const Map& stage) {
   const auto mapped = [&](float score, int id) { return static_cast<float>(stage(score, coord{row.index(), id})); };

@@ -51,7 +51,11 @@ LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const 
       });
       return is_done;
     };
-    if (logits.width == Storage::capacity ? try_hasty(std::true_type{}) : try_hasty(std::false_type{})) return;
+    if constexpr (is_straight<Chain>) {
+      if (logits.width == Storage::capacity ? try_hasty(std::true_type{}) : try_hasty(std::false_type{})) return;
+    } else {
+      if (try_hasty(std::false_type{})) return;
+    }
     warp.sync();
   }
   narrow_row<narrow_context<Warp, Storage, false>> row({warp, shared, logits.width, logits.index}, logits.scores);
