@@ -103,7 +103,7 @@ std::vector<float> plain_output(const layer& l, int token) {
   }
   std::vector<int> chosen(routed_experts);
   std::iota(chosen.begin(), chosen.end(), 0);
-  std::ranges::stable_sort(chosen, std::greater{}, [&](int expert) { return scores[expert] + l.bias[expert]; });
+  std::ranges::sort(chosen, std::greater{}, [&](int expert) { return scores[expert] + l.bias[expert]; });
   chosen.resize(k);
   float total = 0;
   for (const int expert : chosen) total += scores[expert];

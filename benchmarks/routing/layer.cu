@@ -1,5 +1,6 @@
 // The steps after DeepSeek-V3's router.
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "report.cuh"
@@ -83,11 +84,11 @@ void time_moves(report& cases) {
   const auto target = [](std::size_t column, float copy) { return column == 2 ? copy / 0.8f : 0; };
   const auto gather = [&](lk::gpu& on, int tokens, int /*step*/) {
     lk::gather_rows(on, lk::rows(by_token.get(), tokens, width), places(on, tokens),
-                    lk::rows(by_expert.get(), tokens * k, width));
+                    lk::rows(by_expert.get(), std::int64_t{tokens} * k, width));
   };
   const auto combine = [&](lk::gpu& on, int tokens, int /*step*/) {
-    lk::combine_rows(on, lk::rows(by_expert.get(), tokens * k, width), places(on, tokens), layer.in.weights(tokens),
-                     lk::rows(by_token.get(), tokens, width));
+    lk::combine_rows(on, lk::rows(by_expert.get(), std::int64_t{tokens} * k, width), places(on, tokens),
+                     layer.in.weights(tokens), lk::rows(by_token.get(), tokens, width));
   };
   cases.time("gather_rows", gather, copy_as_many_bytes, target);
   cases.time("combine_rows", combine, copy_as_many_bytes, target);

@@ -31,22 +31,22 @@ void time_table_by_token(report& cases, const gate<256>& in) {
 }  // namespace
 
 void time_presets(report& cases) {
-  using namespace lk::routers;
+  namespace routers = lk::routers;
   const gate<256> v3(8);
-  cases.time_router("DeepSeek-V3: 8 of 256", v3, deepseek_v3(v3.bias()), report::at_most({2.3f, 3, 7, 17}));
-  cases.time_router("DeepSeek-V3, zero_rejected", v3, deepseek_v3(v3.bias(), {.zero_rejected = true}));
-  cases.time_router("DeepSeek-V3, bfloat16", gate<256, __nv_bfloat16>(8), deepseek_v3(v3.bias()));
-  cases.time_router("DeepSeek-V2: 6 of 160", gate<160>(6), deepseek_v2());
+  cases.time_router("DeepSeek-V3: 8 of 256", v3, routers::deepseek_v3(v3.bias()), report::at_most({2.3f, 3, 7, 17}));
+  cases.time_router("DeepSeek-V3, zero_rejected", v3, routers::deepseek_v3(v3.bias(), {.zero_rejected = true}));
+  cases.time_router("DeepSeek-V3, bfloat16", gate<256, __nv_bfloat16>(8), routers::deepseek_v3(v3.bias()));
+  cases.time_router("DeepSeek-V2: 6 of 160", gate<160>(6), routers::deepseek_v2());
   const gate<256> v4(6);
-  cases.time_router("DeepSeek-V4: 6 of 256", v4, deepseek_v4(v4.bias()));
+  cases.time_router("DeepSeek-V4: 6 of 256", v4, routers::deepseek_v4(v4.bias()));
   time_table_by_token(cases, v4);
   const gate<384> kimi(8);
-  cases.time_router("Kimi K2: 8 of 384", kimi, kimi_k2(kimi.bias()));
-  cases.time_router("GLM-4.5: 8 of 160", gate<160>(8), glm_4_5(v3.bias()));
-  cases.time_router("Qwen3-MoE: 8 of 128", gate<128>(8), qwen3_moe());
-  cases.time_router("Mixtral: 2 of 8", gate<8>(2), mixtral());
-  cases.time_router("gpt-oss: 4 of 128", gate<128>(4), gpt_oss());
-  cases.time_router("Llama 4: 1 of 16", gate<16>(1), llama4());
+  cases.time_router("Kimi K2: 8 of 384", kimi, routers::kimi_k2(kimi.bias()));
+  cases.time_router("GLM-4.5: 8 of 160", gate<160>(8), routers::glm_4_5(v3.bias()));
+  cases.time_router("Qwen3-MoE: 8 of 128", gate<128>(8), routers::qwen3_moe());
+  cases.time_router("Mixtral: 2 of 8", gate<8>(2), routers::mixtral());
+  cases.time_router("gpt-oss: 4 of 128", gate<128>(4), routers::gpt_oss());
+  cases.time_router("Llama 4: 1 of 16", gate<16>(1), routers::llama4());
 
   const auto biased = [](const float* bias, int k) {
     return lk::sigmoid() | lk::choose_by(lk::bias(bias) | lk::top_k(k)) | lk::normalize() | lk::scale(2.5f);

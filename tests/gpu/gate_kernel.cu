@@ -20,7 +20,7 @@ __global__ void gate(const __grid_constant__ gate_work work) {
     }
     const lk::row_status status =
         lk::route(storage[warp], work.chain, lk::single_row<float>{logits[warp], work.experts, token}, work.k,
-                  ids[warp], work.weights + token * work.k);
+                  ids[warp], work.weights + std::ptrdiff_t{token} * work.k);
     if (lane == token % 32) work.status[token] = status;
     if (lk::has(status, lk::row_status::refused)) continue;
     for (int i = 31 - lane; i < work.k; i += 32) work.ids[token * work.k + i] = ids[warp][i];

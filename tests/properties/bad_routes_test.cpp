@@ -49,7 +49,8 @@ TEST_CASE_FIXTURE(valid_route, "groups that do not fit are refused with their nu
   check_refused("top_groups: groups is -4", lk::top_groups({.groups = -4}));
   check_refused("top_groups: best is 0", lk::top_groups({.groups = 4, .best = 0}));
   const auto some = lk::top_groups({.groups = 4, .keep = 3});
-  check_refused("chain has 5 stages that choose groups; it must have at most 4", some | some | some | some | some);
+  check_refused("chain has 5 stages that choose groups; it must have at most 4",
+                lk::chain(some, some, some, some, some));
 }
 
 TEST_CASE_FIXTURE(valid_route, "k above the experts left is refused with the numbers") {

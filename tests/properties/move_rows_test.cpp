@@ -58,7 +58,7 @@ void check_gather(dice& random) {
   const layout to = random_layout(dtype::f32, random);
   const int stride = plan.width + to.gap;
   std::vector<T> by_token(std::size_t{1} * plan.tokens * plan.width);
-  for (T& value : by_token) value = static_cast<T>(1 + random.below(250));
+  for (T& value : by_token) value = static_cast<T>(random.below(250) + std::int64_t{1});
   std::vector<T> right(to.offset + std::size_t{1} * plan.rows * stride, static_cast<T>(0));
 
   arena memory(under_test());

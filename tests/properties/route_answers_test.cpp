@@ -123,7 +123,7 @@ TEST_CASE("route takes no tokens, and needs no weights") {
 }
 
 TEST_CASE("each preset routes as its model's code does") {
-  using namespace lk::routers;
+  namespace routers = lk::routers;
   constexpr int tokens = 40;
   dice random = dice_for(0);
   arena memory(under_test());
@@ -146,22 +146,22 @@ TEST_CASE("each preset routes as its model's code does") {
     return {gate,     start_choice(), bias(values), best_groups(groups),
             top_k(k), end_choice(),   normalize(),  scale(factor)};
   };
-  check_preset(deepseek_v3(correction), 256, 8, with_bias(sigmoid(), {8, 4, 2}, 8, 2.5f));
-  check_preset(deepseek_v3(correction, {.zero_rejected = true}), 256, 8,
+  check_preset(routers::deepseek_v3(correction), 256, 8, with_bias(sigmoid(), {8, 4, 2}, 8, 2.5f));
+  check_preset(routers::deepseek_v3(correction, {.zero_rejected = true}), 256, 8,
                with_bias(sigmoid(), {8, 4, 2, true}, 8, 2.5f));
-  check_preset(deepseek_v2(), 160, 6, {softmax(), best_groups({8, 3, 1}), top_k(6), scale(16)});
-  check_preset(deepseek_v4(correction), 256, 6, with_bias(sqrt_softplus(), {}, 6, 1.5f));
-  check_preset(kimi_k2(correction), 384, 8, with_bias(sigmoid(), {}, 8, 2.827f));
-  check_preset(glm_4_5(correction), 160, 8, with_bias(sigmoid(), {}, 8, 2.5f));
-  check_preset(qwen3_moe(), 128, 8, {softmax(), top_k(8), normalize()});
-  check_preset(mixtral(), 8, 2, {softmax(), top_k(2), normalize()});
-  check_preset(gpt_oss(), 32, 4, {top_k(4), softmax()});
-  check_preset(llama4(), 16, 1, {top_k(1), sigmoid()});
+  check_preset(routers::deepseek_v2(), 160, 6, {softmax(), best_groups({8, 3, 1}), top_k(6), scale(16)});
+  check_preset(routers::deepseek_v4(correction), 256, 6, with_bias(sqrt_softplus(), {}, 6, 1.5f));
+  check_preset(routers::kimi_k2(correction), 384, 8, with_bias(sigmoid(), {}, 8, 2.827f));
+  check_preset(routers::glm_4_5(correction), 160, 8, with_bias(sigmoid(), {}, 8, 2.5f));
+  check_preset(routers::qwen3_moe(), 128, 8, {softmax(), top_k(8), normalize()});
+  check_preset(routers::mixtral(), 8, 2, {softmax(), top_k(2), normalize()});
+  check_preset(routers::gpt_oss(), 32, 4, {top_k(4), softmax()});
+  check_preset(routers::llama4(), 16, 1, {top_k(1), sigmoid()});
 
   std::vector<int> token_ids(tokens);
   std::ranges::generate(token_ids, [&] { return random.below(3); });  // 2 lies outside the table
   const auto table = id_table::by_row({{9, 200, 4, 77, 0, 255}, {1, 2, 3, 6, 5, 4}}, token_ids);
-  check_preset(deepseek_v4_by_table(table.store(memory)), 256, 6,
+  check_preset(routers::deepseek_v4_by_table(table.store(memory)), 256, 6,
                {sqrt_softplus(), start_choice(), pick(table), top_k(6), end_choice(), normalize(), scale(1.5f)});
 }
 

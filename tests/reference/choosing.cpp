@@ -63,7 +63,7 @@ void row::keep_groups(int groups, int keep, int best, bool zero_rejected) {
 
   std::vector<int> order(groups);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int group) { return scores[group].sum.value; });
+  std::ranges::sort(order, std::greater(), [&](int group) { return std::pair(scores[group].sum.value, -group); });
   std::vector<bool> stays(groups);
   for (const int kept : std::span(order).first(keep)) {
     stays[kept] = true;

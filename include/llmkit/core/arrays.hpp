@@ -46,7 +46,7 @@ concept matrix_view = requires(const View& view) {
 
 /// A container passes its constness on to its elements, or else holds them in itself.
 template <class A>
-concept span_like = !requires { std::tuple_size<A>::value; } && requires(A& a, const A& constant) {
+concept span_like = !requires { sizeof(std::tuple_size<A>); } && requires(A& a, const A& constant) {
   { constant.data() } -> std::same_as<decltype(a.data())>;
 };
 

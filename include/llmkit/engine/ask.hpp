@@ -58,6 +58,21 @@ LLMKIT_DETAIL_INLINE answer ask(const Team& team, const Plan& steps, step_set po
   return given;
 }
 
+/// Collective. Where the band or the head that a step asked for ends.
+template <class Kinds, class Reader>
+LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe_unused]] step_set position,
+                                        [[maybe_unused]] const answer& given, [[maybe_unused]] const measured& row) {
+  if constexpr (Kinds::may_cut_band) {
+    if (given.filter == filter_kind::band) {
+      return reader.band_edge(given.depth, crossing_mass(given.request, row.total), given.request.count);
+    }
+  }
+  if constexpr (Kinds::may_cut_head) {
+    if (given.filter == filter_kind::head) return reader.head_edge(position, given.depth);
+  }
+  return no_edge;
+}
+
 /// Collective. What the step at `position` leaves to do: a prefix to keep. A cut that is no prefix becomes the
 /// step's map, and a map that has nothing to do is taken out of the plan.
 ///
@@ -79,15 +94,7 @@ LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, P
           return {};
         }
       }
-      key edge = no_edge;
-      if constexpr (kinds::may_cut_band) {
-        if (given.filter == filter_kind::band) {
-          edge = reader.band_edge(given.depth, crossing_mass(given.request, row.total), given.request.count);
-        }
-      }
-      if constexpr (kinds::may_cut_head) {
-        if (given.filter == filter_kind::head) edge = reader.head_edge(position, given.depth);
-      }
+      const key edge = edge_of_filter<kinds>(reader, position, given, row);
       if (edge == no_edge) {
         steps.skip_map(position);
       } else {

@@ -35,9 +35,9 @@ class slot_placer {
         end_(job.first_slot(block * job.layout.warps + warp_ + 1)),
         earlier_(tables),
         others_(tables + experts_),
-        offsets_(tables + 2 * experts_),
-        aligned_offsets_(tables + 3 * experts_),
-        of_warps_(tables + grouping_layout::block_tables * experts_) {}
+        offsets_(others_ + experts_),
+        aligned_offsets_(offsets_ + experts_),
+        of_warps_(aligned_offsets_ + experts_) {}
 
   LLMKIT_DETAIL_INLINE void clear() const {
     for_each_index(team_, 2 * experts_, [&](int i) { earlier_[i] = 0; });
@@ -63,13 +63,12 @@ class slot_placer {
       std::uint32_t sum = 0;
       LLMKIT_DETAIL_NO_UNROLL
       for (int first = 0; first < job_.layout.warps; first += at_once) {
-        std::uint32_t* column = of_warps_ + first * experts_ + expert;
         std::uint32_t counts[at_once];
         LLMKIT_DETAIL_UNROLL
-        for (int j = 0; j < at_once; ++j) counts[j] = column[j * experts_];
+        for (int j = 0; j < at_once; ++j) counts[j] = table_of(first + j)[expert];
         LLMKIT_DETAIL_UNROLL
         for (int j = 0; j < at_once; ++j) {
-          column[j * experts_] = sum;
+          table_of(first + j)[expert] = sum;
           sum += counts[j];
         }
       }
@@ -202,7 +201,12 @@ class slot_placer {
     return static_cast<int>(earlier_[expert] + others_[expert]);
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t* own_table() const { return of_warps_ + warp_ * experts_; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t* table_of(int warp) const {
+    const int start = warp * experts_;
+    return of_warps_ + start;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t* own_table() const { return table_of(warp_); }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int kept(int expert) const { return smaller(total_of(expert), into_.capacity); }
 

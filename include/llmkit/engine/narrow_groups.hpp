@@ -21,8 +21,11 @@ LLMKIT_DETAIL_INLINE bool is_regular(group_choice asked, int width) {
     return static_cast<unsigned>(value) - 1 < static_cast<unsigned>(most);
   };
   const auto groups = static_cast<unsigned>(asked.groups);
-  return is_up_to(asked.groups, 32) & is_up_to(asked.keep, asked.groups) & is_up_to(asked.best, 2) &
-         (((groups & (groups - 1)) | (static_cast<unsigned>(width) & (4 * groups - 1))) == 0);
+  const bool are_few = is_up_to(asked.groups, 32);
+  const bool keeps_some = is_up_to(asked.keep, asked.groups);
+  const bool adds_few = is_up_to(asked.best, 2);
+  const bool divides = ((groups & (groups - 1)) | (static_cast<unsigned>(width) & (4 * groups - 1))) == 0;
+  return are_few & keeps_some & adds_few & divides;
 }
 
 /// The groups that beat this lane's. Each `1 << shift` lanes hold one group's score, and share the comparisons.
@@ -57,22 +60,25 @@ LLMKIT_DETAIL_INLINE void cut_regular_groups(Row& row, group_choice asked) {
   score_quad* const quads = reinterpret_cast<score_quad*>(of_id) + (warp.rank() >> shift) * size + own_place;
   const auto for_each_quad = [&](auto visit) {
     LLMKIT_DETAIL_UNROLL
-    for (int turn = 0; turn < turns; ++turn) visit(turn, own_place + turn * lanes < size);
+    for (int turn = 0; turn < turns; ++turn) {
+      const int offset = turn * lanes;
+      visit(turn == 0, offset, own_place + offset < size);
+    }
   };
 
   best_two best;
-  for_each_quad([&](int turn, bool exists) {
-    const score_quad quad = exists ? quads[turn * lanes] : score_quad{{removed, removed, removed, removed}};
+  for_each_quad([&](bool is_first, int offset, bool exists) {
+    const score_quad quad = exists ? quads[offset] : score_quad{{removed, removed, removed, removed}};
     const best_two of_quad =
         best_two::of(quad.scores[0], quad.scores[1]).with(best_two::of(quad.scores[2], quad.scores[3]));
-    best = turn == 0 ? of_quad : best.with(of_quad);
+    best = is_first ? of_quad : best.with(of_quad);
   });
   LLMKIT_DETAIL_NO_UNROLL
   for (int distance = 1; distance < lanes; distance *= 2) best = best.with(best.exchanged(warp, distance));
 
   const bool is_rejected = groups_ahead(warp, best.sum(asked.best), shift) >= asked.keep;
-  for_each_quad([&](int turn, bool exists) {
-    if (exists & is_rejected) quads[turn * lanes] = {{removed, removed, removed, removed}};
+  for_each_quad([&](bool /*is_first*/, int offset, bool exists) {
+    if (exists & is_rejected) quads[offset] = {{removed, removed, removed, removed}};
   });
   warp.sync();
   if (asked.zero_rejected) {

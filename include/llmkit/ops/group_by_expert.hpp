@@ -63,8 +63,9 @@ void group_by_expert(On&& on, const Ids& ids, const expert_grouping& grouping, c
   if (!has_output) detail::refuse("group_by_expert has no output; give it at least one");
 
   std::uint32_t* scratch = place::scratch(on, layout.scratch_bytes());
-  if (layout.counts_first)
-    scratch += -reinterpret_cast<std::uintptr_t>(scratch) % layout.count_alignment / sizeof(*scratch);
+  const std::size_t words_to_align =
+      -reinterpret_cast<std::uintptr_t>(scratch) % layout.count_alignment / sizeof(*scratch);
+  if (layout.counts_first) scratch += words_to_align;
   using id = Ids::value_type;
   const detail::slot_experts<id> expert_of{ids.data_handle(), table.tokens > 1 ? table.stride - table.k : 0,
                                            detail::divisor(table.k), id_view(map), layout.experts};
