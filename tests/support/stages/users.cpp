@@ -65,7 +65,8 @@ stage soft_cap(float cap, const argument<int>& on) {
   return switched(
       text("soft_cap(", cap, ")"), on, [=](arena& /*memory*/) { return user::soft_cap{cap}; },
       [=](row& r) {
-        r.map_in_order(4, [&](double score) { return cap * std::tanh(double{static_cast<float>(score) / cap}); });
+        const int ulps = r.fast_math() ? 4 + (1 << 13) : 4;  // there `tanhf` is good to 2^-11
+        r.map_in_order(ulps, [&](double score) { return cap * std::tanh(double{static_cast<float>(score) / cap}); });
       });
 }
 
