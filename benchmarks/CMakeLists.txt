@@ -9,3 +9,4 @@ target_link_libraries(llmkit-bench PRIVATE llmkit::llmkit llmkit_warnings)
 
 add_subdirectory(cpu)
 add_subdirectory(routing)
+add_subdirectory(sparse)

@@ -34,6 +34,10 @@ set(common_calls
   "classic_chain f32 sample"
   "classic_chain f16 apply_in_kind"
   "classic_chain bf16 apply_in_kind score_tokens"
+  "classic_chain bf16 select_unpooled"
+  "dynamic_chain f16 counted<select>"
+  "dynamic_chain bf16 counted<select>"
+  "dynamic_chain f32 select"
   "narrow_chain f32 route_among<24> route_among<200>"
   "router_chain f32 route_among<256>"
   "router_chain f16 route_among<256>"
@@ -43,11 +47,12 @@ add_library(llmkit_test_cpu_backend OBJECT backend/cpu_backend.cpp)
 llmkit_compile_calls(llmkit_test_cpu_backend lk::cpu llmkit/sampling.hpp cpp ${common_calls}
   "dynamic_chain f16 sample apply score_tokens"
   "dynamic_chain bf16 sample apply score_tokens"
-  "dynamic_chain f32 sample apply score_tokens route")
+  "dynamic_chain f32 sample apply score_tokens route"
+  "mixed_chain f32 select")
 
-add_library(llmkit_test_gpu_expert_calls STATIC backend/gpu_expert_calls.cu)
-target_link_libraries(llmkit_test_gpu_expert_calls PUBLIC llmkit_test_options CUDA::cudart_static)
-target_compile_options(llmkit_test_gpu_expert_calls PRIVATE -lineinfo)
+add_library(llmkit_test_gpu_plain_calls STATIC backend/gpu_expert_calls.cu backend/gpu_index_calls.cu)
+target_link_libraries(llmkit_test_gpu_plain_calls PUBLIC llmkit_test_options CUDA::cudart_static)
+target_compile_options(llmkit_test_gpu_plain_calls PRIVATE -lineinfo)
 
 add_library(llmkit_test_gpu_backend OBJECT)
 llmkit_compile_calls(llmkit_test_gpu_backend lk::gpu llmkit/sampling.hpp cu ${common_calls}
@@ -56,18 +61,19 @@ llmkit_compile_calls(llmkit_test_gpu_backend lk::gpu llmkit/sampling.hpp cu ${co
   "dynamic_chain f32 enclosed<apply> enclosed<score_tokens>"
   "dynamic_chain bf16 enclosed<sample> enclosed<apply>"
   "dynamic_chain f16 enclosed<sample>")
-target_link_libraries(llmkit_test_gpu_backend PUBLIC llmkit_test_gpu_expert_calls)
+target_link_libraries(llmkit_test_gpu_backend PUBLIC llmkit_test_gpu_plain_calls)
 target_compile_options(llmkit_test_gpu_backend PRIVATE -lineinfo) # for compute-sanitizer's reports
 
 add_library(llmkit_test_fast_math_backend OBJECT)
 llmkit_compile_calls(llmkit_test_fast_math_backend lk::gpu llmkit/sampling.hpp cu
   "dynamic_chain f32 enclosed<sample> enclosed<apply>"
+  "dynamic_chain f32 counted<select>"
   "narrow_chain f32 route_among<24>")
-target_link_libraries(llmkit_test_fast_math_backend PUBLIC llmkit_test_gpu_expert_calls)
+target_link_libraries(llmkit_test_fast_math_backend PUBLIC llmkit_test_gpu_plain_calls)
 target_compile_options(llmkit_test_fast_math_backend PRIVATE --use_fast_math)
 target_compile_definitions(llmkit_test_fast_math_backend INTERFACE LLMKIT_TEST_FAST_MATH)
 
-add_executable(llmkit-cases cases/main.cpp cases/routing.cpp cases/stages.cpp cases/translate.cpp)
+add_executable(llmkit-cases cases/main.cpp cases/routing.cpp cases/selection.cpp cases/stages.cpp cases/translate.cpp)
 target_link_libraries(llmkit-cases PRIVATE llmkit_test_cpu_backend llmkit_test_gpu_backend nlohmann_json::nlohmann_json)
 foreach(place IN ITEMS cpu gpu)
   add_test(NAME cases.${place} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/cases" COMMAND sh -c
@@ -91,16 +97,20 @@ add_library(llmkit_test_support STATIC
   support/doctest_main.cpp
   support/engine_tour.cpp
   support/group_checks.cpp
+  support/index_checks.cpp
   support/random_cases.cpp
   support/random_routes.cpp
+  support/random_selections.cpp
   support/random_stages.cpp
   support/route_checks.cpp
   support/row_shapes.cpp
+  support/select_checks.cpp
   support/stages/cuts.cpp
   support/stages/feedback.cpp
   support/stages/routing.cpp
   support/stages/touches.cpp
   support/stages/users.cpp
+  support/subset_checks.cpp
   support/test_case.cpp)
 target_link_libraries(llmkit_test_support PUBLIC llmkit_test_memory doctest::doctest)
 target_compile_definitions(llmkit_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
@@ -123,8 +133,9 @@ function(llmkit_add_tests prefix program)
   endforeach()
 endfunction()
 
-set(core_tests # they need nothing but `sample` and `apply` with a dynamic chain, and `route` with a narrow one
+set(core_tests # they need nothing but `sample` and `apply` with a dynamic chain, `route` with a narrow one, and counting
   properties/bad_values_test.cpp
+  properties/counted_selection_test.cpp
   properties/distribution_test.cpp
   properties/feedback_test.cpp
   properties/history_test.cpp
@@ -134,37 +145,47 @@ set(core_tests # they need nothing but `sample` and `apply` with a dynamic chain
   properties/stage_answers_test.cpp)
 set(property_tests
   ${core_tests}
+  properties/activation_test.cpp
+  properties/bad_indices_test.cpp
   properties/bad_input_test.cpp
   properties/bad_routes_test.cpp
   properties/bad_stages_test.cpp
   properties/chain_forms_test.cpp
+  properties/convert_indices_test.cpp
   properties/grouping_test.cpp
   properties/invariance_test.cpp
   properties/move_rows_test.cpp
   properties/random_routes_test.cpp
+  properties/random_subsets_test.cpp
   properties/route_answers_test.cpp
   properties/run_lengths_test.cpp
   properties/score_tokens_test.cpp
+  properties/selection_test.cpp
   properties/users_stages_test.cpp
   properties/wide_rows_test.cpp)
 llmkit_add_test_bodies(llmkit_property_tests ${property_tests})
 
 # On the CPU.
 
-set(host_tests host/disorderly_maps_test.cpp host/divisor_test.cpp host/interface_test.cpp host/reference_test.cpp)
+set(host_tests host/disorderly_maps_test.cpp host/divisor_test.cpp host/interface_test.cpp host/reference_test.cpp
+  host/sparse_interface_test.cpp)
 add_executable(llmkit-test-cpu host/main.cpp ${host_tests})
 target_link_libraries(llmkit-test-cpu PRIVATE llmkit_test_cpu_backend llmkit_test_support llmkit_property_tests)
 llmkit_add_tests(cpu llmkit-test-cpu ${property_tests} ${host_tests})
 
 # On fibers.
 
-set(fiber_tests fibers/emulation_test.cpp fibers/engine_test.cpp fibers/routing_test.cpp fibers/team_test.cpp)
+set(fiber_tests fibers/emulation_test.cpp fibers/engine_test.cpp fibers/routing_test.cpp fibers/selection_test.cpp
+  fibers/team_test.cpp)
 add_executable(llmkit-test-fibers
   fibers/block.cpp fibers/fiber.cpp fibers/fiber_backend.cpp fibers/main.cpp ${fiber_tests})
 llmkit_compile_calls(llmkit-test-fibers "fiber_place<true>" fibers/fiber_place.hpp cpp
   "mixed_chain f32 sample apply score_tokens"
   "dynamic_chain bf16 sample"
   "dynamic_chain f32 route"
+  "dynamic_chain f32 select"
+  "dynamic_chain bf16 counted<select>"
+  "classic_chain bf16 select_unpooled"
   "narrow_chain f32 route_among<24> route_among<200>"
   "router_chain f32 route_among<256>")
 target_link_libraries(llmkit-test-fibers PRIVATE llmkit_test_support)
@@ -173,7 +194,7 @@ llmkit_add_tests(fibers llmkit-test-fibers ${fiber_tests})
 # On the GPU. These are skipped where there is none.
 
 set(gpu_tests gpu/graph_test.cpp gpu/in_kernel_test.cpp gpu/launch_shape_test.cpp gpu/memory_test.cpp
-  gpu/routing_test.cpp gpu/tour_test.cpp)
+  gpu/routing_test.cpp gpu/sparse_test.cpp gpu/tour_test.cpp)
 llmkit_add_test_bodies(llmkit_gpu_tests ${gpu_tests})
 add_executable(llmkit-test-gpu gpu/main.cpp gpu/gate_kernel.cu gpu/own_kernels.cu gpu/slow_copy.cu)
 target_link_libraries(llmkit-test-gpu PRIVATE llmkit_test_gpu_backend llmkit_property_tests llmkit_gpu_tests)
@@ -183,10 +204,12 @@ add_executable(llmkit-test-fast-math gpu/main.cpp)
 target_link_libraries(llmkit-test-fast-math PRIVATE llmkit_test_fast_math_backend llmkit_property_tests)
 llmkit_add_tests(fast_math llmkit-test-fast-math ${core_tests})
 
+string(JOIN "," sanitized */gpu/tour_test.cpp */gpu/in_kernel_test.cpp */gpu/routing_test.cpp */gpu/sparse_test.cpp
+  */move_rows_test.cpp)
 foreach(tool IN ITEMS memcheck racecheck initcheck synccheck)
   add_test(NAME sanitizer.${tool} COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/gpu/sanitize.sh" ${tool}
     $<TARGET_FILE:llmkit-test-gpu>
-    "--source-file=*/gpu/tour_test.cpp,*/gpu/in_kernel_test.cpp,*/gpu/routing_test.cpp,*/move_rows_test.cpp")
+    "--source-file=${sanitized}")
   set_tests_properties(sanitizer.${tool} PROPERTIES LABELS sanitizer SKIP_RETURN_CODE 77 TIMEOUT 600
     ENVIRONMENT_MODIFICATION "PATH=path_list_append:${CUDAToolkit_BIN_DIR}")
 endforeach()

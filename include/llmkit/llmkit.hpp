@@ -3,4 +3,5 @@
 
 #include <llmkit/routing.hpp>
 #include <llmkit/sampling.hpp>
+#include <llmkit/sparse.hpp>
 #include <llmkit/text.hpp>

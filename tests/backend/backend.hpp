@@ -14,6 +14,7 @@
 #include "backend/any_chain.hpp"
 #include "backend/any_views.hpp"
 #include "backend/expert_calls.hpp"
+#include "backend/index_calls.hpp"
 
 namespace llmkit_test {
 
@@ -46,8 +47,22 @@ struct route_call {
   lk::route_outputs out = {};
 };
 
+struct window_call {
+  lk::param<int> starts;
+  lk::param<int> lengths;
+};
+
+/// What `select` makes of its input.
+using any_source = std::variant<std::monostate, window_call, lk::pool>;
+
+struct select_call {
+  std::optional<lk::rng> noise = {};
+  any_source source = {};
+  lk::index_outputs out = {};
+};
+
 /// An operation, with its arguments but for the chain and the input.
-using any_call = std::variant<sample_call, apply_call, score_call, route_call>;
+using any_call = std::variant<sample_call, apply_call, score_call, route_call, select_call>;
 
 /// Only some mixes of types are compiled for a backend. In place of another, it runs the call on the same values as
 /// floats, or else with its dynamic chain as part of a mixed one. If neither is compiled, it throws `std::logic_error`.
@@ -80,7 +95,13 @@ class backend {
     run(chain, logits, route_call{noise, out});
   }
 
+  void select(const any_chain& chain, const any_input& input, const lk::index_outputs& out,
+              const any_source& source = {}, const std::optional<lk::rng>& noise = {}) {
+    run(chain, input, select_call{noise, source, out});
+  }
+
   virtual void call(const expert_call& operation) = 0;
+  virtual void call(const index_call& operation) = 0;
 
   /// Whether the operations were compiled with `--use_fast_math`.
   [[nodiscard]] virtual bool has_fast_math() const { return false; }

@@ -99,6 +99,45 @@ struct route_among {
   }
 };
 
+/// Pooling compiles the kernels for floats too, so it is optional.
+template <bool Pools>
+struct select_with {
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& some_call, auto /*score*/) {
+    const auto* call = std::get_if<select_call>(&some_call);
+    if (call == nullptr) return false;
+    const auto select_from = [&](const auto& source) {
+      if (call->noise) {
+        lk::select(on, chain, source, *call->noise, call->out);
+      } else {
+        lk::select(on, chain, source, call->out);
+      }
+    };
+    if (const auto* bounds = std::get_if<window_call>(&call->source)) {
+      select_from(lk::windows(input, bounds->starts, bounds->lengths));
+    } else if (const auto* by = std::get_if<lk::pool>(&call->source)) {
+      if constexpr (Pools) select_from(lk::pooled(input, *by));
+      return Pools;
+    } else {
+      select_from(input);
+    }
+    return true;
+  }
+};
+
+using select = select_with<true>;
+using select_unpooled = select_with<false>;
+
+/// Takes a `dynamic_chain` only if it runs by counting. That spares the wide engine's kernel.
+template <class Operation>
+struct counted {
+  static bool run(auto& on, const dynamic_chain& chain, const auto& input, const any_call& call, auto score) {
+    bool has_run = false;
+    lk::detail::link_traits<dynamic_chain>::use_as<lk::detail::counting_stages>(
+        chain, [&](const auto& alike) { has_run = Operation::run(on, alike, input, call, score); });
+    return has_run;
+  }
+};
+
 /// Runs an operation with the chain inside a static one. For a `dynamic_chain` that compiles one kernel, not three.
 template <class Operation>
 struct enclosed {

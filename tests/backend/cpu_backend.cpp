@@ -1,5 +1,6 @@
 #include "backend/dispatch.hpp"
 #include "backend/run_expert_call.hpp"
+#include "backend/run_index_call.hpp"
 
 namespace llmkit_test {
 

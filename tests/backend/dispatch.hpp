@@ -34,6 +34,7 @@ class host_backend_for final : public host_backend {
   explicit host_backend_for(On on = {}) : on_(std::move(on)) {}
 
   void call(const expert_call& operation) override { run_expert_call(on_, operation); }
+  void call(const index_call& operation) override { run_index_call(on_, operation); }
 
  private:
   bool try_run(const any_chain& chain, const any_input& input, const any_call& call) override {

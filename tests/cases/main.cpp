@@ -87,6 +87,8 @@ json answer(backend& on, const std::string& line) try {
   if (op == "score_tokens") return answer_score_tokens(on, question);
   if (op == "route") return answer_route(on, question);
   if (op == "group") return answer_group(on, question);
+  if (op == "select") return answer_select(on, question);
+  if (op == "subset") return answer_subset(on, question);
   throw std::invalid_argument("unknown op: " + op);
 } catch (const std::exception& error) {
   return {{"error", error.what()}};

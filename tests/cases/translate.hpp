@@ -63,4 +63,11 @@ json answer_route(backend& on, const json& question);
 /// Answer: `offsets`, `slots`, `places`, `aligned_slots` and `block_experts`, each cut to its used length.
 json answer_group(backend& on, const json& question);
 
+/// Case: `scores`, `stages`, `capacity`; optionally `dtype`, `order`, `starts`, `lengths`, `pool`, `complement`.
+/// Answer: `ids` [row][capacity] and `counts` [row]; with `complement`, of the ids that were removed.
+json answer_select(backend& on, const json& question);
+
+/// Case: `rows`, `width`, `k`; optionally `seed`, `step`. Answer: `ids` [row][k].
+json answer_subset(backend& on, const json& question);
+
 }  // namespace llmkit_test::cases

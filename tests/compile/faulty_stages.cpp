@@ -50,6 +50,10 @@ struct keeps_order_not_static : negate {
   bool keeps_order = true;
 };
 
+struct only_counts_not_static : negate {
+  bool only_counts = true;
+};
+
 struct needs_not_static : negate {
   lk::stats needs = lk::stats::max;
 };

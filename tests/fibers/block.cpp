@@ -210,9 +210,11 @@ std::uint32_t fiber_primitives::fetch_max(std::uint32_t& word, std::uint32_t val
   return before;
 }
 
-void fiber_primitives::set_bits(std::uint32_t& word, std::uint32_t bits) {
+std::uint32_t fiber_primitives::set_bits(std::uint32_t& word, std::uint32_t bits) {
   block::running->wait(nullptr);
+  const std::uint32_t before = word;
   word |= bits;
+  return before;
 }
 
 std::uint32_t fiber_primitives::fetch_add_across_blocks(std::uint32_t& counter, std::uint32_t amount) {

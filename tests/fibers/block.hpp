@@ -40,7 +40,7 @@ struct fiber_primitives {
 
   static std::uint32_t fetch_add(std::uint32_t& counter, std::uint32_t amount);
   static std::uint32_t fetch_max(std::uint32_t& word, std::uint32_t value);
-  static void set_bits(std::uint32_t& word, std::uint32_t bits);
+  static std::uint32_t set_bits(std::uint32_t& word, std::uint32_t bits);
   static std::uint32_t fetch_add_across_blocks(std::uint32_t& counter, std::uint32_t amount);
 };
 

@@ -1,6 +1,7 @@
 #include "fibers/fiber_backend.hpp"
 
 #include "backend/run_expert_call.hpp"
+#include "backend/run_index_call.hpp"
 #include "fibers/fiber_place.hpp"
 
 namespace llmkit_test {

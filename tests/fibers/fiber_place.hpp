@@ -57,7 +57,9 @@ class fiber_place {
 
   template <class Work>
   void launch(const lk::detail::block_grid& grid, const Work& work) {
-    if (grid.bytes > lk::detail::max_block_bytes || 32 * grid.warps > Work::max_threads) {
+    const std::size_t most_bytes =
+        lk::detail::has_large_blocks<Work> ? lk::detail::max_large_block_bytes : lk::detail::max_block_bytes;
+    if (grid.bytes > most_bytes || 32 * grid.warps > Work::max_threads) {
       throw std::logic_error("a GPU would refuse this launch");
     }
     std::vector<unit> memory((grid.bytes + sizeof(unit) - 1) / sizeof(unit));
@@ -70,7 +72,12 @@ class fiber_place {
       run_block(32 * grid.warps, random_,
                 [&] { work(team(shared_->of_team), block, reinterpret_cast<std::byte*>(memory.data())); });
     }
+    if (tickets_ != std::vector<std::uint32_t>(tickets_.size())) throw sync_error("a ticket was not put back to zero");
   }
+
+  [[nodiscard]] lk::detail::launch_shape shape() const { return {threads_, splits_}; }
+
+  std::uint32_t* tickets() { return tickets_.data(); }
 
   std::uint32_t* scratch(std::size_t bytes) {
     scratch_ = std::vector<std::uint32_t>(bytes / sizeof(std::uint32_t));
@@ -109,6 +116,7 @@ class fiber_place {
   int splits_;
   dice random_;
   std::vector<std::uint32_t> scratch_;
+  std::vector<std::uint32_t> tickets_ = std::vector<std::uint32_t>(lk::detail::max_split_rows);
   std::unique_ptr<shared_memory> shared_ = std::make_unique<shared_memory>();
 };
 
@@ -139,4 +147,8 @@ struct llmkit::detail::executor<llmkit_test::fiber_place<ReducesWords>> {
   }
 
   static std::uint32_t* scratch(place_type& on, std::size_t bytes) { return on.scratch(bytes); }
+
+  static int multiprocessors(const place_type& /*on*/) { return 1; }
+  static launch_shape forced_shape(const place_type& on) { return on.shape(); }
+  static std::uint32_t* tickets(place_type& on) { return on.tickets(); }
 };

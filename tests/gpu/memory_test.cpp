@@ -58,7 +58,7 @@ TEST_CASE("scratch that is too short, null or misaligned is refused") {
   gpu_backend on;
   const test_case call = flat_batch(3, splittable_width);
   stored_case stored(on, call);
-  const std::size_t bytes = lk::scratch_bytes(lk::chain(), call.count(), splittable_width);
+  const std::size_t bytes = lk::detail::gpu_scratch_bytes({}, call.count(), splittable_width);
   const auto scratch = stored.memory.uninitialised<std::byte>(bytes);
   CHECK_REFUSED("scratch is not aligned", lk::gpu(on.stream(), scratch.subspan(1)));
   CHECK_REFUSED("scratch is null", lk::gpu(on.stream(), std::span(static_cast<std::byte*>(nullptr), bytes)));
@@ -69,7 +69,7 @@ TEST_CASE("scratch that is too short, null or misaligned is refused") {
   const draws before = out.read();
   const std::string reason = text("scratch has ", bytes - 1, " bytes; this call needs ", bytes);
   CHECK_REFUSED(reason.c_str(), on.sample(stored.chain, stored.input, stored.noise, out.all()));
-  CHECK_REFUSED(reason.c_str(), on.place().reserve(lk::chain(), call.count(), splittable_width));
+  CHECK_REFUSED("this call needs", on.place().reserve(lk::chain(), call.count(), splittable_width));
   CHECK(difference(out.read(), before) == "");
 }
 

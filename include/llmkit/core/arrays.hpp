@@ -200,7 +200,7 @@ class output_array {
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return given_; }
   [[nodiscard]] constexpr const void* data() const { return array_.data; }
   [[nodiscard]] constexpr std::int64_t size() const { return array_.size; }
-  [[nodiscard]] static constexpr int element_bytes() { return sizeof(T); }
+  [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int element_bytes() { return sizeof(T); }
 
   LLMKIT_HOST_DEVICE void write(std::int64_t i, T value) const {
     if (given_) array_.data[i] = value;
@@ -226,18 +226,26 @@ class id_output {
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return given_; }
   [[nodiscard]] constexpr const void* data() const { return data_; }
   [[nodiscard]] constexpr std::int64_t size() const { return size_; }
-  [[nodiscard]] constexpr int element_bytes() const { return element_bytes_; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
 
-  LLMKIT_HOST_DEVICE void write(std::int64_t i, int id) const {
-    using aliased_int64 [[gnu::may_alias]] = std::int64_t;
+  /// An array of 32-bit ids takes the low half.
+  LLMKIT_HOST_DEVICE void write(std::int64_t i, std::int64_t id) const {
     if (element_bytes_ == 8) {
       static_cast<aliased_int64*>(data_)[i] = id;
     } else {
-      static_cast<std::int32_t*>(data_)[i] = id;
+      static_cast<std::int32_t*>(data_)[i] = static_cast<std::int32_t>(id);
     }
   }
 
+  /// Reads back an `int`.
+  [[nodiscard]] LLMKIT_HOST_DEVICE int read(std::int64_t i) const {
+    return element_bytes_ == 8 ? static_cast<int>(static_cast<aliased_int64*>(data_)[i])
+                               : static_cast<std::int32_t*>(data_)[i];
+  }
+
  private:
+  using aliased_int64 [[gnu::may_alias]] = std::int64_t;
+
   void* data_ = nullptr;
   std::int64_t size_ = 0;
   int element_bytes_ = 4;

@@ -14,8 +14,9 @@ struct demand {
   std::int64_t touches = 0;  ///< The most ids that all stages touch together.
   std::int64_t repeats = 0;  ///< The longest list of tokens whose runs are measured.
   bool masks = false;
-  bool chooses = false;  ///< Whether scores are set aside.
-  bool moments = false;  ///< Whether a stage reads more of the row than its best score and its sum.
+  bool chooses = false;           ///< Whether scores are set aside.
+  bool moments = false;           ///< Whether a stage reads more of the row than its best score and its sum.
+  bool exceeds_counting = false;  ///< Whether `select` cannot run it by counting alone.
 
   void add(const demand& other) {
     touches += other.touches;
@@ -23,6 +24,7 @@ struct demand {
     masks = masks || other.masks;
     chooses = chooses || other.chooses;
     moments = moments || other.moments;
+    exceeds_counting = exceeds_counting || other.exceeds_counting;
   }
 };
 
@@ -38,8 +40,10 @@ class demand_counter {
     if constexpr (is_chain<Stage>) {
       total_.add(link_traits<Stage>::hidden_demand(stage));
     } else {
-      demand own{
-          .masks = masks<bound_t<Stage>>, .chooses = is_choice_edge<Stage>, .moments = reads_moments<bound_t<Stage>>};
+      demand own{.masks = masks<bound_t<Stage>>,
+                 .chooses = is_choice_edge<Stage>,
+                 .moments = reads_moments<bound_t<Stage>>,
+                 .exceeds_counting = !keeps_prefix<bound_t<Stage>>};
       if constexpr (touches<Stage>) {
         const auto limit = stage.max_touches();
         own.touches = is_new(limit) ? size_of(limit) : 0;

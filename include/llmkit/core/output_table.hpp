@@ -34,10 +34,12 @@ class output_table {
     if (given()) first_.write(row * stride_ + column, value);
   }
 
+  [[nodiscard]] LLMKIT_HOST_DEVICE auto read(int row, int column) const { return first_.read(row * stride_ + column); }
+
   // As an array of rows, for the checker.
   [[nodiscard]] const void* data() const { return first_.data(); }
   [[nodiscard]] std::int64_t size() const { return count_; }
-  [[nodiscard]] int element_bytes() const { return first_.element_bytes(); }
+  [[nodiscard]] LLMKIT_HOST_DEVICE int element_bytes() const { return first_.element_bytes(); }
 
   /// Of the first `rows` rows, which must be contiguous and apart.
   [[nodiscard]] footprint checked_footprint(std::string_view name, int rows) const {

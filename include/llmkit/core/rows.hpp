@@ -79,6 +79,8 @@ struct matrix {
 /// An operation's input. Rows from `live_rows` on are padding.
 template <class T>
 struct batch {
+  using score = T;
+
   matrix<const T> scores;
   param<int> live_rows = INT32_MAX;
 };

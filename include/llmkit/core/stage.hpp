@@ -142,6 +142,12 @@ template <class S>
 concept takes_removed = has_static_takes_removed<S> && static_cast<bool>(S::takes_removed);
 
 template <class S>
+concept has_static_only_counts = requires { requires !std::is_member_pointer_v<decltype(&S::only_counts)>; };
+
+template <class S>
+concept only_counts = has_static_only_counts<S> && static_cast<bool>(S::only_counts);
+
+template <class S>
 inline constexpr stats needs_of = stats::max | stats::log_sum;
 
 template <class S>
@@ -149,6 +155,11 @@ concept has_static_needs = requires { requires !std::is_member_pointer_v<decltyp
 
 template <has_static_needs S>
 inline constexpr stats needs_of<S> = S::needs;
+
+/// Whether what it leaves is a prefix in rank order that a count and a threshold describe.
+template <class Bound>
+concept keeps_prefix = (map<Bound> || rule<Bound>) && !touch_map<Bound> && (!map<Bound> || keeps_order<Bound>) &&
+                       (!rule<Bound> || (only_counts<Bound> && needs_of<Bound> == stats::none));
 
 }  // namespace detail
 }  // namespace llmkit

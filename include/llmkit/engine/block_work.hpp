@@ -15,6 +15,12 @@ namespace llmkit::detail {
 /// What any GPU gives a block unasked, less the team's own storage.
 inline constexpr std::size_t max_block_bytes = 47 << 10;
 
+/// What any GPU gives on request, to a `Work` with `has_large_blocks`.
+inline constexpr std::size_t max_large_block_bytes = (64 << 10) - 512;
+
+template <class Work>
+inline constexpr bool has_large_blocks = requires { requires Work::has_large_blocks; };
+
 /// On a CPU a block is one thread, so there `warps` is 1.
 struct block_grid {
   int blocks = 1;
@@ -38,6 +44,7 @@ __global__ void __launch_bounds__(Work::max_threads, least_blocks_of<Work>)
   __shared__ block_storage of_team;
   extern __shared__ uint4 llmkit_block_memory[];
   if constexpr (requires { work.chain; }) require_device_members(work.chain);
+  if constexpr (requires { work.source.chain; }) require_device_members(work.source.chain);
   prefetch_argument(work);  // while the previous kernel ends
   work(block_team<cuda_threads>(of_team), static_cast<int>(blockIdx.x),
        reinterpret_cast<std::byte*>(llmkit_block_memory));

@@ -80,6 +80,9 @@ class part_subset {
     for (int w = 0; w < word_count; ++w) words_[w] &= ~other.words_[w];
   }
 
+  /// The bits of the entries from `32 * index` on.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t word(int index) const { return words_[index]; }
+
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t size() const {
     int count = 0;
     for (const std::uint32_t word : words_) count += cuda::std::popcount(word);

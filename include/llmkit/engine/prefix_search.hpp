@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cuda/std/bit>
 #include <llmkit/engine/histogram.hpp>
+#include <llmkit/engine/key_range.hpp>
 #include <llmkit/engine/ranking.hpp>
 #include <llmkit/engine/score_search.hpp>
 #include <llmkit/engine/wide_row.hpp>
@@ -179,16 +180,6 @@ class prefix_search {
     low_ = larger(least_across(row_.team, least), to_real_score(bin_low));
     high_ = smaller(row_.team.max(greatest), to_real_score(bin_high + 1) - 1);
     return true;
-  }
-
-  /// The least key from `bound` up that float comparisons can stand in for: its score is not -0, nor a subnormal that
-  /// is flushed to zero, and its id is not negative.
-  LLMKIT_DETAIL_INLINE static key to_real_score(key bound) {
-    const float score = score_of(bound);
-    const key same = make_key(score, last_id);
-    if (same > bound) return same;
-    if (bound - same <= static_cast<key>(last_id)) return bound;
-    return make_key(next_above(score), last_id);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key among_finalists(int count) const {

@@ -118,14 +118,25 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
 }
 
 /// Collective. The same for a row of a batch. One thread calls `job.pad(row)` for a padding row.
+///
+/// A job may instead have `window_of(input, row)`, the part of the row to run on. If that is empty, a whole team calls
+/// `job.skip(team, input, row)`.
 template <class Team, class Chain, class T, class Job>
 LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const Chain& chain, const batch<T>& input,
                                   const Job& job, int index, const row_share& share) {
-  if (index >= input.live_rows[0]) {
-    if (share.index == 0 && team.rank() == 0) job.pad(index);
-    return;
+  if constexpr (requires { job.window_of(input, index); }) {
+    if (const auto own = job.window_of(input, index); own.width > 0) {
+      run_scores(team, shared, chain, input.scores.row(index) + own.start, own.width, job, index, share);
+    } else if (share.index == 0) {
+      job.skip(team, input, index);
+    }
+  } else {
+    if (index >= input.live_rows[0]) {
+      if (share.index == 0 && team.rank() == 0) job.pad(index);
+      return;
+    }
+    run_scores(team, shared, chain, input.scores.row(index), input.scores.width, job, index, share);
   }
-  run_scores(team, shared, chain, input.scores.row(index), input.scores.width, job, index, share);
 }
 
 }  // namespace llmkit::detail

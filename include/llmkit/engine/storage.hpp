@@ -87,7 +87,6 @@ struct row_storage {
     float tile_reach[resident_tiles];  ///< The race is done with these before it lists a candidate.
   };
   key finalists[finalist_capacity];  ///< Few enough to rank by counting.
-  key shortlist[shortlist_capacity];
 
   // One algorithm at a time uses these.
   union {
@@ -96,6 +95,14 @@ struct row_storage {
     /// Low and high halves. The spare bin takes what does not count.
     std::uint32_t histogram[2][histogram_bins + 1];
   };
+
+  key shortlist[shortlist_capacity];
 };
+
+/// The members from `sums` to before `shortlist`. Between cuts they hold nothing but the tiles' sums.
+LLMKIT_DETAIL_INLINE byte_span spare_bytes(row_storage& shared) {
+  return {reinterpret_cast<std::byte*>(&shared) + offsetof(row_storage, sums),
+          offsetof(row_storage, shortlist) - offsetof(row_storage, sums)};
+}
 
 }  // namespace llmkit::detail

@@ -29,6 +29,8 @@ class tile_stream {
   /// The same for a whole warp: lanes with no tile left get the last one again, so that shuffles stay converged.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool done() const { return tile_ >= stop_; }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_repeat() const { return tile_ > last_; }
+
   /// The current tile, for one of its lanes; -1 for the others.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_if_first_lane() const {
     return lane_ == 0 && tile_ <= last_ ? tile_ : -1;

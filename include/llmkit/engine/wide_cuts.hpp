@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/engine/count_search.hpp>
 #include <llmkit/engine/make_shortlist.hpp>
 #include <llmkit/engine/prefix_search.hpp>
 #include <llmkit/engine/score_search.hpp>
@@ -39,7 +40,7 @@ class wide_cut {
       // Whether a shortlist fails depends on timing. The row must still end up on one, with the search's help.
       const bool failed = wanted > 0 && size == 0;
       const search_goal goal = failed ? first_entries(wanted, shortlist_floor) : own_goal();
-      const key last = prefix_search(row_, goal).find();
+      const key last = is_deep(goal) ? by_counting(goal) : prefix_search(row_, goal).find();
       shortlist_floor = failed ? last : row_.floor;
       if (!failed && is_settled_by(last)) break;
     }
@@ -95,6 +96,27 @@ class wide_cut {
   [[nodiscard]] LLMKIT_DETAIL_INLINE search_goal own_goal() const {
     if (by_mass_) return {row_.floor, weigh_by::probability, target_};
     return first_entries(request_.count, row_.floor);
+  }
+
+  /// Whether it is a count that most tiles have a share in, so that their maxima save no loads.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_deep(const search_goal& goal) const {
+    const int most_by_tiles = larger(row_.tiles() / 2, shortlist_capacity);
+    return goal.weight == weigh_by::count && goal.target > static_cast<std::uint64_t>(most_by_tiles) &&
+           (!Row::kinds::may_reorder || row_.base_maps == 0);
+  }
+
+  /// Searches as `select` does, in the memory of the tiles' sums.
+  LLMKIT_DETAIL_INLINE key by_counting(const search_goal& goal) {
+    row_.has_sums = false;
+    const count_space space = count_space_in(spare_bytes(row_.shared()));
+    const typename Row::input_row input{row_.input, row_.width};
+    row_.team.sync();
+    const key floor = count_search<typename Row::team_type, typename Row::input_row, false>(
+                          row_.team, input, space, nullptr, {goal.lowest, static_cast<int>(goal.target)})
+                          .find(whole_row{row_.tiles(), space.capacity})
+                          .floor;
+    row_.team.sync();
+    return floor;
   }
 
   /// Takes in the crossing entry of `own_goal`. Returns false if the count has yet to be seen to.

@@ -10,6 +10,7 @@
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/base_maps.hpp>
 #include <llmkit/engine/mass.hpp>
+#include <llmkit/engine/plain_rows.hpp>
 #include <llmkit/engine/plan.hpp>
 #include <llmkit/engine/storage.hpp>
 #include <llmkit/engine/tile_load.hpp>
@@ -22,6 +23,7 @@ struct wide_row {
   using kinds = typename Plan::kinds;
   using part = tile_part<T, Team::tile_lanes>;
   using loaded = loaded_by<Team, T>;
+  using input_row = stored_row<Team, T>;
 
   Team team;
   Plan steps;

@@ -10,6 +10,7 @@
 #include <llmkit/engine/block_work.hpp>
 #include <llmkit/engine/grouping_layout.hpp>
 #include <llmkit/engine/run_row.hpp>
+#include <llmkit/engine/select_tuning.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <llmkit/team/serial.hpp>
@@ -25,7 +26,9 @@ class cpu {
   template <class Chain>
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
     detail::check_shape("reserve: the batch", rows, width);
-    grow(detail::demand_of(chain), static_cast<int>(width));
+    const detail::demand wanted = detail::demand_of(chain);
+    grow(wanted, static_cast<int>(width));
+    at_least(words_, detail::select_scratch_bytes(wanted, 1, static_cast<int>(width), false) / sizeof(std::uint32_t));
     block_memory();
   }
 
@@ -40,7 +43,7 @@ class cpu {
   friend struct detail::executor<cpu>;
 
   struct alignas(16) block_bytes {
-    std::byte bytes[detail::max_block_bytes];
+    std::byte bytes[detail::max_large_block_bytes];
   };
 
   static void at_least(auto& array, std::size_t size) { array.resize(std::max(array.size(), size)); }
@@ -91,6 +94,10 @@ struct detail::executor<cpu> {
     cpu::at_least(on.words_, bytes / sizeof(std::uint32_t));
     return on.words_.data();
   }
+
+  static int multiprocessors(const cpu& /*on*/) { return 1; }
+  static launch_shape forced_shape(const cpu& /*on*/) { return {0, 0}; }
+  static std::uint32_t* tickets(cpu& /*on*/) { return nullptr; }
 
  private:
   template <class Any>

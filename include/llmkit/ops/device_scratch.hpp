@@ -39,10 +39,6 @@ class device_scratch {
   }
 
  private:
-  struct device_free {
-    void operator()(void* memory) const { (void)cudaFree(memory); }
-  };
-
   template <class Pointer>
   struct block {
     Pointer memory{};

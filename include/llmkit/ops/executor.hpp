@@ -15,7 +15,8 @@ namespace detail {
 ///
 ///   - `checker_for(on, rows, width)`;
 ///   - `run(on, chain, input, job)`, for the wide engine;
-///   - `run(on, grid, work)`, `warp_size` and `scratch(on, bytes)`, for the work of block_work.hpp.
+///   - `run(on, grid, work)`, `warp_size` and `scratch(on, bytes)`, for the work of block_work.hpp;
+///   - `multiprocessors(on)`, `forced_shape(on)` and, once there is scratch, `tickets(on)`, for work that splits rows.
 template <class On>
 struct executor;
 
@@ -25,6 +26,13 @@ using executor_of = executor<std::remove_reference_t<On>>;
 template <class On>
 concept place = requires { sizeof(executor_of<On>); };
 
+template <class Chain>
+void check_chain_and_noise(const Chain& chain, const rng& noise, const checker& call) {
+  check_chain(chain, call);
+  call.require("rng: seed", noise.seed);
+  call.require("rng: step", noise.step);
+}
+
 /// Checks what every operation has, and returns the checker for the rest.
 template <class On, class Chain, class T>
 call_checker check_call(const On& on, const Chain& chain, std::string_view input_name, const batch<T>& input,
@@ -32,9 +40,7 @@ call_checker check_call(const On& on, const Chain& chain, std::string_view input
   const call_checker call = executor<On>::checker_for(on, input.scores.count, input.scores.width);
   call.require_rows(input_name, input.scores);
   call.require("first_rows: count", input.live_rows);
-  check_chain(chain, call);
-  call.require("rng: seed", noise.seed);
-  call.require("rng: step", noise.step);
+  check_chain_and_noise(chain, noise, call);
   return call;
 }
 

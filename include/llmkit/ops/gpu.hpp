@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/arrays.hpp>
@@ -10,6 +11,7 @@
 #include <llmkit/core/expert_grouping.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/engine/grouping_layout.hpp>
+#include <llmkit/engine/select_tuning.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/ops/device_scratch.hpp>
 #include <llmkit/ops/executor.hpp>
@@ -22,7 +24,11 @@ namespace llmkit {
 template <class Chain>
 std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t width) {
   detail::check_shape("scratch_bytes: the batch", rows, width);
-  return detail::gpu_scratch_bytes(detail::demand_of(chain), static_cast<int>(rows), static_cast<int>(width));
+  const detail::demand wanted = detail::demand_of(chain);
+  const auto count = static_cast<int>(rows);
+  const auto entries = static_cast<int>(width);
+  return std::max(detail::gpu_scratch_bytes(wanted, count, entries),
+                  detail::ticket_bytes + detail::select_scratch_bytes(wanted, count, entries, true));
 }
 
 /// The same for `group_by_expert`, on at most this many tokens with `k` experts each.
@@ -117,6 +123,13 @@ struct detail::executor<gpu> {
   static std::uint32_t* scratch(gpu& on, std::size_t bytes) {
     if (bytes == 0) return nullptr;
     return static_cast<std::uint32_t*>(on.scratch_.at_least(ticket_bytes + bytes, on.stream_)) + max_split_rows;
+  }
+
+  static int multiprocessors(const gpu& on) { return on.multiprocessors_; }
+  static launch_shape forced_shape(const gpu& on) { return on.forced_; }
+
+  static std::uint32_t* tickets(gpu& on) {
+    return static_cast<std::uint32_t*>(on.scratch_.at_least(ticket_bytes, on.stream_));
   }
 
  private:

@@ -65,7 +65,8 @@ void launch(int device, cudaStream_t stream, const grid_layout& grid, const Chai
 
 template <class Work>
 void launch(int device, cudaStream_t stream, const block_grid& grid, const Work& work) {
-  launch_kernel<false>(device, config_for(stream, grid.blocks, 1, 32 * grid.warps, grid.bytes), run_blocks<Work>, work);
+  launch_kernel<has_large_blocks<Work>>(device, config_for(stream, grid.blocks, 1, 32 * grid.warps, grid.bytes),
+                                        run_blocks<Work>, work);
 }
 
 }  // namespace llmkit::detail::inline with_nvcc

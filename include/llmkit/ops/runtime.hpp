@@ -15,6 +15,10 @@ inline void check_cuda(cudaError_t result, std::string_view doing) {
       result, text_of("llmkit: ", doing, " failed: ", cudaGetErrorString(result), " (", cudaGetErrorName(result), ")"));
 }
 
+struct device_free {
+  void operator()(void* memory) const { (void)cudaFree(memory); }
+};
+
 inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "finding a GPU");

@@ -30,6 +30,9 @@ using routing_stages = type_set<top_k_stage, choice_start, choice_end, sigmoid_s
                                 scale_stage, top_groups_stage, softmax_stage, sqrt_softplus_stage, pick_stage,
                                 bitmask_stage, ban_stage, temperature_stage, top_p_stage, min_p_stage>;
 
+/// What `select` runs of a `dynamic_chain` by counting.
+using counting_stages = type_set<top_k_stage, above_stage, temperature_stage>;
+
 using built_in_stages =
     union_of<listing_stages,
              type_set<dry_stage, top_n_sigma_stage, typical_stage, xtc_stage, allow_stage, sequence_bias_stage,

@@ -21,6 +21,7 @@ namespace detail {
 
 struct top_k_stage {
   static constexpr const char* name = "top_k";
+  static constexpr bool only_counts = true;
   static constexpr stats needs = stats::none;
 
   param<int> k;

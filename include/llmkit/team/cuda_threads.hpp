@@ -44,7 +44,7 @@ struct cuda_threads {
   __device__ static std::uint32_t fetch_max(std::uint32_t& word, std::uint32_t value) {
     return atomicMax(&word, value);
   }
-  __device__ static void set_bits(std::uint32_t& word, std::uint32_t bits) { atomicOr(&word, bits); }
+  __device__ static std::uint32_t set_bits(std::uint32_t& word, std::uint32_t bits) { return atomicOr(&word, bits); }
 
   // One instruction in place of two `__threadfence` calls; `cuda::atomic_ref` would add a second to every build.
   __device__ static std::uint32_t fetch_add_across_blocks(std::uint32_t& counter, std::uint32_t amount) {

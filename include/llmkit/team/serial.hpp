@@ -79,7 +79,11 @@ class serial_team {
     word = larger(before, value);
     return before;
   }
-  LLMKIT_HOST_DEVICE static void set_bits(std::uint32_t& word, std::uint32_t bits) { word |= bits; }
+  LLMKIT_HOST_DEVICE static std::uint32_t set_bits(std::uint32_t& word, std::uint32_t bits) {
+    const std::uint32_t before = word;
+    word |= bits;
+    return before;
+  }
 
   /// `fetch_add` for a counter that several teams share. It releases this team's writes and acquires the others'.
   LLMKIT_HOST_DEVICE static std::uint32_t fetch_add_across_teams(std::uint32_t& counter, std::uint32_t amount) {

@@ -113,7 +113,9 @@ class warp_team {
     return Threads::fetch_max(word, value);
   }
 
-  LLMKIT_DETAIL_INLINE static void set_bits(std::uint32_t& word, std::uint32_t bits) { Threads::set_bits(word, bits); }
+  LLMKIT_DETAIL_INLINE static std::uint32_t set_bits(std::uint32_t& word, std::uint32_t bits) {
+    return Threads::set_bits(word, bits);
+  }
 
   LLMKIT_DETAIL_INLINE static std::uint32_t fetch_add_across_teams(std::uint32_t& counter, std::uint32_t amount) {
     return Threads::fetch_add_across_blocks(counter, amount);

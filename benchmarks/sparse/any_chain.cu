@@ -1,0 +1,12 @@
+// `select` with a threshold, and with a chain that takes the wide engine.
+#include "report.cuh"
+
+void bench::time_any_chain(report& cases) {
+  const auto selecting = [&](auto chain_for) {
+    return [=, &cases](lk::gpu& on, const problem& size, int step) {
+      lk::select(on, chain_for(size), cases.scores(size, step), {.ids = cases.output(0, size.rows, size.k)});
+    };
+  };
+  cases.time("above(2.2)", selecting([](const problem& /*size*/) { return lk::above(2.2f); }));
+  cases.time("top-k, top-p", selecting([](const problem& size) { return lk::top_k(size.k) | lk::top_p(0.9f); }));
+}

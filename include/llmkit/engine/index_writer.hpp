@@ -1,0 +1,139 @@
+// Writes one row's results in every form that the caller asked for.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/divisor.hpp>
+#include <llmkit/core/index_outputs.hpp>
+#include <llmkit/core/keys.hpp>
+#include <llmkit/engine/marks.hpp>
+#include <llmkit/engine/sweep.hpp>
+
+namespace llmkit::detail {
+
+/// Checked outputs.
+struct index_targets {
+  index_outputs out;
+  int capacity = 0;  ///< Of the list.
+  divisor page_size;
+  /// For a pooled row: a word for each tile, which is not 0 if it met a NaN.
+  const std::uint32_t* nan_flags = nullptr;
+};
+
+class index_writer {
+ public:
+  LLMKIT_DETAIL_INLINE index_writer(const index_targets& targets, int row)
+      : targets_(targets), out_(targets.out), row_(row) {}
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int capacity() const { return targets_.capacity; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int complement_capacity() const { return out_.complement.width(); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_by_rank() const { return out_.order == index_order::by_rank; }
+
+  /// Whether an output needs the ids as marks.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool wants_sets() const { return out_.mask.given() || out_.complement.given(); }
+
+  /// Lists `id`, with the score `score_of(id)`, unless the position is past the capacity.
+  template <class ScoreOf>
+  LLMKIT_DETAIL_INLINE void put(int position, int id, ScoreOf score_of) const {
+    if (position >= capacity()) return;
+    if (out_.scores.given()) out_.scores.write(row_, position, score_of(id));
+    put_slot(position, slot_of(id, pages()));
+  }
+
+  /// Every thread of the team calls it. The same for `id_at(i)` at `first + i`, within the capacity.
+  template <class Team, class IdAt, class ScoreOf>
+  LLMKIT_DETAIL_INLINE void put_run(const Team& team, int first, int count, IdAt id_at, ScoreOf score_of) const {
+    if (out_.scores.given()) {
+      for_each_index(team, count, [&](int i) { out_.scores.write(row_, first + i, score_of(id_at(i))); });
+    }
+    if (out_.pairs.given() || out_.pages.table.given()) {
+      const id_view table = pages();
+      for_each_index(team, count, [&](int i) { put_slot(first + i, slot_of(id_at(i), table)); });
+    } else {
+      sweep<4>(team, count, id_at, [&](int i, int id) { out_.ids.write(row_, first + i, id); });
+    }
+  }
+
+  LLMKIT_DETAIL_INLINE void put_removed(int position, int id) const {
+    out_.complement.write(row_, position, narrowed(slot_of(id, pages()), out_.complement));
+  }
+
+  /// Every thread of the team calls it. `first` counts words.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void put_mask(const Team& team, int first, int count, const std::uint32_t* words) const {
+    if (out_.mask.given()) for_each_index(team, count, [&](int i) { put_mask_word(first + i, words[i]); });
+  }
+
+  LLMKIT_DETAIL_INLINE void put_mask_word(int index, std::uint32_t bits) const { out_.mask.write(row_, index, bits); }
+
+  /// Until it is listed, a position can hold a plain id. That gives a sort all the room it needs.
+  LLMKIT_DETAIL_INLINE void hold(int position, int id) const {
+    if (out_.ids.given()) return out_.ids.write(row_, position, id);
+    out_.pairs.write(pair_at(position), 1, id);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int held(int position) const {
+    return out_.ids.given() ? out_.ids.read(row_, position) : out_.pairs.read(pair_at(position), 1);
+  }
+
+  /// Every thread of the team calls it. Pads the outputs of a row of `width`, and writes its counts and status.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void finish(const Team& team, int width, int count, int removed_count, row_status status) const {
+    for_each_index(team, capacity() - count, [&](int i) {
+      out_.scores.write(row_, count + i, removed);
+      put_slot(count + i, -1);
+    });
+    if (wants_sets()) {
+      for_each_index(team, complement_capacity() - removed_count,
+                     [&](int i) { out_.complement.write(row_, removed_count + i, -1); });
+      const int words = words_for(width);
+      for_each_index(team, out_.mask.width() - words, [&](int i) { put_mask_word(words + i, 0); });
+    }
+    if (team.rank() >= Team::warp_size) return;
+    if (targets_.nan_flags != nullptr && pool_saw_nan(team.warp(), width)) status = status | row_status::saw_nan;
+    if (team.rank() != 0) return;
+    if (out_.counts.given()) out_.counts.write(row_, count);
+    if (out_.complement_counts.given()) out_.complement_counts.write(row_, removed_count);
+    out_.status.write(row_, status);
+  }
+
+ private:
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int pair_at(int position) const { return row_ * capacity() + position; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE id_view pages() const { return out_.pages.table[row_]; }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::int64_t slot_of(int id, const id_view& table) const {
+    if (!out_.pages.table.given()) return id;
+    const int index = id / targets_.page_size;
+    const std::int64_t page = index < table.size() ? table[index] : -1;
+    const int size = targets_.page_size.value();
+    return page < 0 || page > INT32_MAX ? -1 : page * size + (id - index * size);
+  }
+
+  LLMKIT_DETAIL_INLINE static std::int64_t narrowed(std::int64_t slot, const output_table<id_output>& into) {
+    return slot > INT32_MAX && into.element_bytes() == 4 ? -1 : slot;
+  }
+
+  LLMKIT_DETAIL_INLINE void put_slot(int position, std::int64_t slot) const {
+    out_.ids.write(row_, position, narrowed(slot, out_.ids));
+    if (!out_.pairs.given()) return;
+    out_.pairs.write(pair_at(position), 0, row_);
+    out_.pairs.write(pair_at(position), 1, narrowed(slot, out_.pairs));
+  }
+
+  template <class Warp>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool pool_saw_nan(const Warp& warp, int width) const {
+    std::uint32_t seen = 0;
+    for_each_index(warp, tiles_in(width), [&](int tile) { seen |= targets_.nan_flags[tile]; });
+    return warp.any(seen != 0);
+  }
+
+  const index_targets& targets_;
+  const index_outputs& out_;
+  int row_;
+};
+
+/// Of a row that is no padding.
+LLMKIT_DETAIL_INLINE row_status status_of_list(int count, bool saw_nan = false) {
+  return (count == 0 ? row_status::dead : row_status::ok) | (saw_nan ? row_status::saw_nan : row_status::ok);
+}
+
+}  // namespace llmkit::detail

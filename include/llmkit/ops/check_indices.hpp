@@ -1,0 +1,88 @@
+// Checks the outputs that all operations of sparse indexing share.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/checker.hpp>
+#include <llmkit/core/index_outputs.hpp>
+#include <llmkit/core/overlap.hpp>
+#include <llmkit/engine/index_writer.hpp>
+#include <string_view>
+
+namespace llmkit::detail {
+
+/// The capacity that `ids` gives, or else `pairs`.
+inline int capacity_of(const index_outputs& out, int rows) {
+  if (!out.pairs.given()) return out.ids.width();
+  if (out.pairs.width() != 2) refuse("pairs has width ", out.pairs.width(), "; it must be 2, for a row and an id");
+  if (out.pairs.size() > INT32_MAX) refuse("pairs has ", out.pairs.size(), " rows; the most is ", INT32_MAX);
+  if (out.ids.given() || rows == 0) return out.ids.width();
+  if (out.pairs.size() % rows != 0) {
+    refuse("pairs has ", out.pairs.size(), " rows; it must have as many for each of the batch's ", rows);
+  }
+  return static_cast<int>(out.pairs.size() / rows);
+}
+
+inline void check_pages(const call_checker& call, const page_table& pages) {
+  if (!pages.table.given()) {
+    if (pages.size != 0) refuse("pages has a size, ", pages.size, ", but no table");
+    return;
+  }
+  if (pages.size < 1) refuse("pages: size is ", pages.size, "; it must be 1 or more");
+  call.require("pages: table", pages.table);
+}
+
+inline void check_index_shapes(const index_outputs& out, int capacity, int width) {
+  constexpr int most = 1 << 30;
+  if (capacity > most) refuse("the list has a capacity of ", capacity, "; the most is ", most);
+  if (out.complement.width() > most) refuse("complement has width ", out.complement.width(), "; the most is ", most);
+  if (out.mask.width() > most) refuse("mask has width ", out.mask.width(), "; the most is ", most);
+  if (out.scores.given()) {
+    if (!out.ids.given() && !out.pairs.given()) refuse("scores needs ids or pairs to go with it");
+    if (out.scores.width() != capacity) {
+      refuse("scores has width ", out.scores.width(), "; it must have ", capacity, ", the capacity of the list");
+    }
+  }
+  if (out.mask.given()) {
+    if (out.mask.element_bytes() != 4) refuse("mask has 64-bit words; they must have 32 bits");
+    if (out.mask.width() < words_for(width)) {
+      refuse("mask has ", out.mask.width(), " words a row; for ", width, " ids it must have ", words_for(width));
+    }
+  }
+}
+
+/// `call` is for the `rows` that are written. `read` is the input, which no output may overlap.
+inline index_targets check_index_outputs(const call_checker& call, const index_outputs& out, int rows, int width,
+                                         const footprint& read = {}) {
+  const int capacity = capacity_of(out, rows);
+  check_index_shapes(out, capacity, width);
+  check_pages(call, out.pages);
+
+  bool has_output = false;
+  const auto table = [&](std::string_view name, const auto& output, std::int64_t count) {
+    has_output = has_output || output.given();
+    if (output.width() > 0) call.require_size(name, output, count);
+    return output.checked_footprint(name, output.given() ? static_cast<int>(count) : 0);
+  };
+  const auto array = [&](std::string_view name, const auto& output) {
+    has_output = has_output || output.given();
+    if (output.given()) call.require_rows(name, output);
+    return footprint_of(name, output, rows);
+  };
+  require_apart({read, table("ids", out.ids, rows), table("scores", out.scores, rows), array("counts", out.counts),
+                 table("pairs", out.pairs, std::int64_t{rows} * capacity), table("mask", out.mask, rows),
+                 table("complement", out.complement, rows), array("complement_counts", out.complement_counts),
+                 array("status", out.status)});
+  if (!has_output) refuse("there is no output; give at least one, such as ids");
+
+  index_targets targets{out, capacity, divisor(out.pages.table.given() ? out.pages.size : 1)};
+  if (capacity == 0) targets.out.order = index_order::by_id;
+  return targets;
+}
+
+/// For the operations whose ids have no scores.
+inline void refuse_scores(std::string_view operation, const index_outputs& out) {
+  if (out.scores.given()) refuse(operation, " has no scores to write");
+  if (out.order != index_order::by_id) refuse(operation, " has no scores, and so no order by rank");
+}
+
+}  // namespace llmkit::detail

@@ -1,0 +1,28 @@
+// Seeded random indices, for testing and timing sparse kernels.
+#pragma once
+
+#include <llmkit/core/index_outputs.hpp>
+#include <llmkit/core/noise.hpp>
+#include <llmkit/ops/check_indices.hpp>
+#include <llmkit/ops/run_counted.hpp>
+
+namespace llmkit {
+
+/// Lists, for each row, `shape.size` distinct ids below `shape.width`, ascending. Every such subset is equally likely.
+///
+/// With the same noise, a larger subset holds every smaller one. It needs the scratch of `select` on this shape.
+template <detail::place On>
+void random_subsets(On&& on, const subset_shape& shape, const rng& noise, const index_outputs& out) {
+  detail::check_shape("random_subsets: the shape", shape.rows, shape.width);
+  if (shape.size < 0 || shape.size > shape.width) {
+    detail::refuse("random_subsets: size is ", shape.size, "; it must be 0 to the width, ", shape.width);
+  }
+  const detail::subset_source source{static_cast<int>(shape.rows), static_cast<int>(shape.width),
+                                     static_cast<int>(shape.size), noise};
+  const detail::call_checker call = detail::executor_of<On>::checker_for(on, source.rows(), source.width());
+  detail::check_chain_and_noise(chain(), noise, call);
+  detail::refuse_scores("random_subsets", out);
+  detail::run_counted(on, source, detail::check_index_outputs(call, out, source.rows(), source.width()));
+}
+
+}  // namespace llmkit

@@ -1,0 +1,43 @@
+// Launches a selection by counting.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/engine/select_counted.hpp>
+#include <llmkit/engine/select_ranked.hpp>
+#include <llmkit/ops/executor.hpp>
+
+namespace llmkit::detail {
+
+/// `bytes` of the place's scratch, aligned to 16.
+template <class On>
+std::byte* aligned_scratch(On& on, std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  auto* first = reinterpret_cast<std::byte*>(executor<On>::scratch(on, bytes + alignment_slack));
+  return first + -reinterpret_cast<std::uintptr_t>(first) % 16;
+}
+
+/// `scratch` is aligned and has `count_scratch_bytes`; or is null, and is taken from the place.
+template <class On, class Source>
+void run_counted(On& on, const Source& source, const index_targets& targets, std::byte* scratch = nullptr) {
+  using place = executor<On>;
+  constexpr bool is_gpu = place::warp_size > 1;
+  const int rows = source.rows();
+  const int width = source.width();
+  if (rows == 0) return;
+  const int multiprocessors = place::multiprocessors(on);
+  if constexpr (is_gpu) {
+    if (width <= max_ranked_width) {
+      const block_grid grid{rows, ranking_warps(rows, width, multiprocessors), sizeof(ranked_storage)};
+      return place::run(on, grid, ranked_selection<Source>{targets, source});
+    }
+  }
+  const launch_shape shape = choose_count_shape(rows, width, multiprocessors, place::forced_shape(on));
+  const count_layout layout = lay_out_count(width, shape);
+  if (scratch == nullptr) scratch = aligned_scratch(on, layout.far_bytes_per_row * (is_gpu ? rows : 1));
+  std::uint32_t* tickets = shape.splits > 1 ? place::tickets(on) : nullptr;
+  place::run(on, block_grid{rows * shape.splits, is_gpu ? shape.threads / 32 : 1, layout.block_bytes()},
+             counted_selection<Source>{layout, scratch, tickets, targets, source});
+}
+
+}  // namespace llmkit::detail

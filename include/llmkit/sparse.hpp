@@ -1,0 +1,14 @@
+// Sparse indexing: chains of stages that choose neurons, heads or positions, and the tools around their lists.
+#pragma once
+
+#include <llmkit/ops/apply.hpp>
+#include <llmkit/ops/convert_indices.hpp>
+#include <llmkit/ops/cpu.hpp>
+#include <llmkit/ops/gpu.hpp>
+#include <llmkit/ops/index_sizes.hpp>
+#include <llmkit/ops/measure_activation.hpp>
+#include <llmkit/ops/random_subsets.hpp>
+#include <llmkit/ops/select.hpp>
+#include <llmkit/stages/built_in.hpp>
+#include <llmkit/stages/dynamic_chain.hpp>
+#include <llmkit/stages/row_chains.hpp>
