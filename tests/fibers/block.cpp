@@ -174,6 +174,12 @@ std::uint32_t fiber_primitives::ballot(bool flag) {
   return block::running->wait(&call, flag ? 1u << index() % warp_size : 0);
 }
 
+std::uint32_t fiber_primitives::shuffle(std::uint32_t word, int lane) {
+  static constexpr collective call{
+      .name = "shuffle", .of_block = false, .pick = [](words all, int /*own*/, int from) { return all[from]; }};
+  return block::running->wait(&call, word, lane);
+}
+
 std::uint32_t fiber_primitives::shuffle_xor(std::uint32_t word, int distance) {
   static constexpr collective call{
       .name = "shuffle_xor", .of_block = false, .pick = [](words all, int own, int by) { return all[own ^ by]; }};

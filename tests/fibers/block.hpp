@@ -33,6 +33,7 @@ struct fiber_primitives {
 
   static void sync_warp();
   static std::uint32_t ballot(bool flag);
+  static std::uint32_t shuffle(std::uint32_t word, int lane);
   static std::uint32_t shuffle_xor(std::uint32_t word, int distance);
   static std::uint32_t shuffle_up(std::uint32_t word, int distance);
   static std::uint32_t warp_max(std::uint32_t word);

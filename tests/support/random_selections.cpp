@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <llmkit/engine/rank_guess.hpp>
 #include <llmkit/engine/select_tuning.hpp>
 #include <llmkit/team/serial.hpp>
 #include <string_view>
@@ -64,11 +65,13 @@ select_case rows_of(std::initializer_list<std::string_view> shapes, int width, s
 struct watched_row {
   std::vector<int>* seen;
   int width;
+  int first = 0;
 
   [[nodiscard]] float at(int id) const {
-    seen->push_back(id);
+    seen->push_back(first + id);
     return 0;
   }
+  [[nodiscard]] watched_row from(int id) const { return {seen, width - id, first + id}; }
   static void prefetch(const lk::detail::serial_team& /*team*/, lk::detail::tile_span /*span*/) {}
 };
 
@@ -77,10 +80,10 @@ select_case against_the_sample(int width, int k) {
   namespace detail = lk::detail;
   std::vector<int> seen;
   detail::count_storage storage{};
-  std::vector<detail::key> list(detail::max_listed_keys);
+  std::vector<detail::listed_entry> list(detail::max_listed);
   const watched_row watched{&seen, width};
-  const detail::count_space space{&storage, list.data(), detail::max_listed_keys};
-  (void)detail::rank_guess(detail::serial_team{}, watched, space, {.count = k}, space.capacity).range(4, {});
+  const detail::count_space space{&storage, list.data(), detail::max_listed};
+  (void)detail::rank_guess(detail::serial_team{}, watched, space, {.count = k}).range(4, space.capacity, {});
 
   select_case call = rows_of({"flat", "flat", "flat", "flat", "constant"}, width, {top_k(k)});
   for (int row = 0; const float shift : {50.0f, 0.5f, -0.7f, -50.0f, -50.0f}) {
@@ -94,7 +97,7 @@ select_case against_the_sample(int width, int k) {
 
 int random_selection_width(dice& random) {
   if (random.chance(0.02)) return random.one_of({131'072, 163'840, 163'841});
-  if (random.chance(0.15)) return random.one_of({4480, 4481, 32'641, 36'864, 65'537});
+  if (random.chance(0.15)) return random.one_of({4096, 4097, 32'641, 36'864, 65'537});
   if (random.chance(0.2)) return 1 + random.below(130);
   return random_width(random);
 }

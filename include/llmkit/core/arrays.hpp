@@ -237,6 +237,11 @@ class id_output {
     }
   }
 
+  /// Null unless it has 32-bit ids.
+  [[nodiscard]] std::int32_t* words() const {
+    return element_bytes_ == 4 ? static_cast<std::int32_t*>(data_) : nullptr;
+  }
+
   /// Reads back an `int`.
   [[nodiscard]] LLMKIT_HOST_DEVICE int read(std::int64_t i) const {
     return element_bytes_ == 8 ? static_cast<int>(static_cast<aliased_int64*>(data_)[i])

@@ -36,6 +36,9 @@ class output_table {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE auto read(int row, int column) const { return first_.read(row * stride_ + column); }
 
+  /// The same memory, if it holds 32-bit ids; or else a matrix that is null.
+  [[nodiscard]] matrix<std::int32_t> words() const { return {first_.words(), stride_, 0, width_}; }
+
   // As an array of rows, for the checker.
   [[nodiscard]] const void* data() const { return first_.data(); }
   [[nodiscard]] std::int64_t size() const { return count_; }

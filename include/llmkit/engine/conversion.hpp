@@ -74,6 +74,8 @@ struct conversion_work {
                                            : input.row(list.row).read<int>(i);
   }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_id(int id) const { return id >= 0 && id < input.width; }
+
   /// A negative row comes after all others.
   [[nodiscard]] LLMKIT_DETAIL_INLINE unsigned row_of_pair(int pair) const {
     return static_cast<unsigned>(input.row(pair).read<int>(0));
@@ -115,12 +117,17 @@ struct conversion_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE int copy_list(const Team& team, const index_writer& writer, const given_list& list) const {
     int count = 0;
+    if (writer.capacity() == 0) {
+      sweep<4>(
+          team, list.size, [&](int i) { return id_at(list, i); },
+          [&](int /*i*/, int id) { count += is_id(id) ? 1 : 0; });
+      return team.total(count);
+    }
     LLMKIT_DETAIL_NO_UNROLL
     for (int left = list.size; left > 0; left -= Team::size()) {
       const int id = team.rank() < left ? id_at(list, list.size - left + team.rank()) : -1;
-      const bool is_id = id >= 0 && id < input.width;
-      const counted_off counted = team.count_off(is_id ? 1 : 0);
-      if (is_id) writer.put(count + counted.before, id, no_scores{});
+      const counted_off counted = team.count_off(is_id(id) ? 1 : 0);
+      if (is_id(id)) writer.put(count + counted.before, id, no_scores{});
       count += counted.total;
     }
     return count;
@@ -129,9 +136,11 @@ struct conversion_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void mark_list(const Team& team, const given_list& list, int first_id, int width,
                                       std::uint32_t* marks) const {
-    for_each_index(team, list.size, [&](int i) {
-      if (const int id = id_at(list, i); id >= first_id && id < first_id + width) mark(team, marks, id - first_id);
-    });
+    sweep<4>(
+        team, list.size, [&](int i) { return id_at(list, i); },
+        [&](int /*i*/, int id) {
+          if (id >= first_id && id < first_id + width) mark(team, marks, id - first_id);
+        });
   }
 
   template <class Team>

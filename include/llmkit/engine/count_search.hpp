@@ -5,7 +5,6 @@
 // list overflowed, another pass follows with what this one has shown. No entry is ever dropped.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <llmkit/engine/marks.hpp>
 #include <llmkit/engine/rank_guess.hpp>
@@ -18,22 +17,22 @@ namespace llmkit::detail {
 struct pass_result {
   int above = 0;
   int inside = 0;
-  const key* keys = nullptr;  ///< They may include some below the range.
-  int key_count = 0;          ///< If it is below `inside`, the keys that are missing have been counted in the bins.
+  const listed_entry* entries = nullptr;
+  int listed = 0;  ///< If it is below `inside`, the entries that are missing have been counted in the pass's bins.
   bool saw_nan = false;
 };
 
 /// What becomes of a team's pass over a part of the row.
 enum class meeting : std::uint8_t {
-  is_whole,     ///< The result has come to speak for the whole row.
-  lost_keys,    ///< So have its counts, but not its keys.
-  is_left_over  ///< Another team goes on.
+  is_whole,      ///< The result has come to speak for the whole row.
+  lost_entries,  ///< So have its counts, but not its list.
+  is_left_over   ///< Another team goes on.
 };
 
 /// For a team that has the row to itself. count_split.hpp has the other kind.
 struct whole_row {
   int tiles = 0;
-  int room = 0;                    ///< For the keys of a pass.
+  int room = 0;                    ///< For the entries that a pass lists.
   std::uint32_t* marks = nullptr;  ///< Where the pass writes them.
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE tile_span span() const { return {0, tiles}; }
@@ -58,28 +57,34 @@ class count_search {
   /// `goal.count` is at most the width.
   LLMKIT_DETAIL_INLINE count_search(const Team& team, const Row& row, const count_space& space, std::uint32_t* marks,
                                     row_prefix goal)
-      : team_(team), row_(row), space_(space), marks_(marks), goal_(goal), known_{goal.lowest, end_of_keys} {
-    if (goal.count == row.width) settle_at(goal.lowest);
-    if (goal.count == 0 || goal.lowest == end_of_keys) settle_at(end_of_keys);
+      : team_(team), row_(row), space_(space), marks_(marks), goal_(goal), known_{goal.lowest_key(), end_of_keys} {
+    if (goal.count == row.width) try_next({known_.low, known_.low});
+    if (goal.count == 0 || known_.low == end_of_keys) try_next({end_of_keys, end_of_keys});
   }
 
-  /// Collective. A row that fits the list cannot be shared.
+  /// Collective. No thread may be using the space.
   template <class Share>
   LLMKIT_DETAIL_INLINE found_prefix find(const Share& share) {
+    tile_span span = share.span();
+    int room = share.room;
+    std::uint32_t* marks = share.marks;
     LLMKIT_DETAIL_NO_UNROLL
     for (bool is_first = true;; is_first = false) {
-      const tile_span span = is_first ? share.span() : tile_span{0, tiles_in(row_.width)};
-      const bool lists_all = guesses_left_ > 0 && row_.width <= space_.capacity;
-      const key_range tried = lists_all ? known_ : next_range(span, is_first ? share.room : space_.capacity);
-      pass_result result = lists_all ? list_all() : pass(tried, span, is_first ? share.marks : marks_);
+      row_.width = opaque(row_.width);  // so that nothing of the rare paths is worked out before the loop
+      shared().of_pass.clear(team_);
+      if (team_.rank() == 0) shared().above = shared().listed = shared().finalist_count = 0;
+      const key_range tried = next_range(span, room).widened_to_tiles();
+      team_.sync();
+      pass_result result = pass(tried, span, marks);
       const meeting met = is_first ? share.meet(team_, result) : meeting::is_whole;
       if (met == meeting::is_left_over) return {.is_left_over = true};
-      if (has_missed(tried, result)) continue;
-      if (met == meeting::lost_keys) {
-        try_next(tried);
-      } else if (const key floor = settle(tried, result); floor != no_edge) {
+      if (const key floor = conclude(tried, result, met); floor != no_edge) [[likely]] {
         return {to_real_score(floor), smaller(goal_.count, result.above + result.inside), result.saw_nan};
       }
+      span = {0, tiles_in(row_.width)};
+      room = space_.capacity;
+      marks = marks_;
+      team_.sync();
     }
   }
 
@@ -93,62 +98,24 @@ class count_search {
     guesses_left_ = 0;
   }
 
-  /// The next pass has only to mark.
-  LLMKIT_DETAIL_INLINE void settle_at(key floor) { try_next({floor, floor}); }
-
   LLMKIT_DETAIL_INLINE key_range next_range(tile_span span, int room) {
     if (guesses_left_ == 0) return known_;
     const float sigmas = --guesses_left_ > 0 ? 4 : 10;
-    const key_range guessed = rank_guess(team_, row_, space_, goal_, room).range(sigmas, span);
+    const key_range guessed = rank_guess(team_, row_, space_, goal_).range(sigmas, room, span);
     const key_range common{larger(guessed.low, known_.low), smaller(guessed.end, known_.end)};
     return common.low <= common.end ? common : known_;
   }
 
-  LLMKIT_DETAIL_INLINE bool has_missed(key_range tried, const pass_result& result) {
-    if (result.above > goal_.count) {
-      known_.low = tried.end;
-    } else if (result.above + result.inside < goal_.count && tried.low > goal_.lowest) {
-      known_.end = tried.low;
-    } else {
-      return false;
-    }
-    return true;
-  }
-
-  LLMKIT_DETAIL_INLINE void start_pass() const {
-    team_.sync();
-    shared().bins.clear(team_);
-    if (team_.rank() == 0) shared().above = shared().listed = shared().finalist_count = 0;
-  }
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE pass_result list_all() const {
-    start_pass();
-    if constexpr (Marks) clear_marks(team_, marks_, row_.width);
-    int live = 0;
-    bool saw_nan = false;
-    sweep<4>(
-        team_, row_.width, [&](int id) { return row_.at(id); },
-        [&](int id, float score) {
-          saw_nan = saw_nan || std::isnan(score);
-          space_.list[id] = make_key(clean(score), id);
-          live += space_.list[id] >= goal_.lowest ? 1 : 0;
-        });
-    return {0, team_.total(live), space_.list, row_.width, team_.any(saw_nan)};
-  }
-
   [[nodiscard]] LLMKIT_DETAIL_INLINE pass_result pass(key_range range, tile_span span,
                                                       [[maybe_unused]] std::uint32_t* marks) const {
-    start_pass();
-    team_.sync();
-    const key low = to_real_score(range.low);
-    const key end = to_real_score(range.end);
+    const tile_threshold low(range.low);
+    const tile_threshold end(range.end);
     std::uint32_t above = 0;
     bool saw_nan = false;
     with_widest_vectors([&] {
-      saw_nan = row_.for_each_part(team_, span, [&](auto& part, bool is_repeat) {
-        auto inside = part.from(low);
-        auto rest = part;
-        const auto higher = rest.from(end);
+      saw_nan = row_.for_each_part(team_, span, [&]<class Part>(const Part& part, bool is_repeat) {
+        auto inside = Part::subset::at_least(part.scores, low.at(part.first_id));
+        const auto higher = Part::subset::at_least(part.scores, end.at(part.first_id));
         if constexpr (Marks) store_marks(team_, marks, part, higher, is_repeat);
         if (is_repeat) return;
         above += higher.size();
@@ -165,29 +132,56 @@ class count_search {
 
   template <class Part>
   LLMKIT_DETAIL_INLINE void list(const Part& part, const typename Part::subset& inside, key_range range) const {
-    if (inside.size() == 0) return;
-    auto at = static_cast<int>(team_.fetch_add(shared().listed, inside.size()));
+    const std::uint32_t count = inside.size();
+    if (count == 0) return;
+    auto at = static_cast<int>(team_.fetch_add(shared().listed, count));
+    // A warp tests each entry sooner than it loops for its fullest lane.
+    if (Team::warp_size > 1 && at + static_cast<int>(count) <= space_.capacity) [[likely]] {
+      listed_entry* next = space_.list + at;
+      return inside.for_all([&](int i, bool is_inside) {
+        if (is_inside) *next++ = {part.id(i), part.scores[i]};
+      });
+    }
     inside.for_each([&](int i) {
-      const key entry = make_key(part.at(i), part.id(i));
-      if (at < space_.capacity) [[likely]] {
-        space_.list[at++] = entry;
+      if (at < space_.capacity) {
+        space_.list[at++] = {part.id(i), part.at(i)};
       } else {
-        key_bins(range).count(team_, shared().bins.of_bin, entry);
+        key_bins(range).count(team_, shared().of_pass, make_key(part.at(i), part.id(i)));
       }
     });
   }
 
+  /// Calls `visit(key)` for each listed entry, and for some keys that are 0.
   template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each_key(const pass_result& result, Visit visit) const {
-    sweep<4>(
-        team_, result.key_count, [&](int i) { return result.keys[i]; }, [&](int /*i*/, key entry) { visit(entry); });
+    for_each_batch<4>(team_, result.listed, [&]<class Batch>(Batch batch) {
+      listed_entry own[Batch::size];
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Batch::size; ++j) own[j] = result.entries[batch[j]];
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Batch::size; ++j) visit(batch.has(j) ? make_key(own[j].score, own[j].id) : 0);
+    });
   }
 
   /// Returns the floor; or `no_edge`, if it takes another pass.
+  LLMKIT_DETAIL_INLINE key conclude(key_range tried, const pass_result& result, meeting met) {
+    if (result.above > goal_.count) [[unlikely]] {
+      known_.low = tried.end;
+    } else if (result.above + result.inside < goal_.count && tried.low > goal_.lowest_key()) [[unlikely]] {
+      known_.end = tried.low;
+    } else if (met == meeting::lost_entries) [[unlikely]] {
+      try_next(tried);
+    } else {
+      return settle(tried, result);
+    }
+    return no_edge;
+  }
+
+  /// The same, for a range that holds the floor.
   LLMKIT_DETAIL_INLINE key settle(key_range range, const pass_result& result) {
     int wanted = goal_.count - result.above;
     if (wanted == 0) return range.end;
-    const bool has_overflowed = result.key_count < result.inside;
+    const bool has_overflowed = result.listed < result.inside;
     int left = result.inside;
     if (left <= wanted) {
       range.end = range.low;
@@ -197,9 +191,9 @@ class count_search {
     for (bool is_first = true; left > most_finalists; is_first = false) {
       if (!is_first) range = tightened(range, result);
       const key_bins bins(range);
-      for_each_key(result, [&](key entry) { bins.count(team_, shared().bins.of_bin, entry); });
+      for_each_key(result, [&](key entry) { bins.count(team_, shared().of_pass, entry); });
       team_.sync();
-      if (team_.rank() < Team::warp_size) shared().bins.find_crossing(team_.warp(), wanted, shared().found[0]);
+      if (team_.rank() < Team::warp_size) shared().of_pass.find_crossing(team_.warp(), wanted, shared().found[0]);
       team_.sync();
       const bin_crossing found = shared().found[0];
       range = bins.range_of(found.bin);
@@ -213,7 +207,7 @@ class count_search {
 
   /// Ties on score fill a sliver of a bin, and the extreme keys find it at once. It also clears the bins.
   [[nodiscard]] LLMKIT_DETAIL_INLINE key_range tightened(key_range range, const pass_result& result) const {
-    shared().bins.clear(team_);
+    shared().of_pass.clear(team_);
     key least = range.end;
     key greatest = range.low;
     for_each_key(result, [&](key entry) {
@@ -233,7 +227,9 @@ class count_search {
     if (team_.rank() == 0) s.floor = range.low;
     for_each_key(result, [&](key entry) {
       if (entry >= range.end) take(entry);
-      if (range.contains(entry)) s.finalists[team_.fetch_add(s.finalist_count, 1)] = entry;
+      if (range.contains(entry)) [[unlikely]] {
+        s.finalists[team_.fetch_add(s.finalist_count, 1)] = entry;
+      }
     });
     team_.sync();
     for_each_rank(team_, s.finalists, static_cast<int>(s.finalist_count), [&](key entry, int rank) {
@@ -245,7 +241,7 @@ class count_search {
   }
 
   Team team_;
-  const Row& row_;
+  Row row_;
   count_space space_;
   std::uint32_t* marks_;
   row_prefix goal_;

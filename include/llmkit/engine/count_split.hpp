@@ -1,6 +1,6 @@
 // Shares the first pass of a `count_search` among several teams. The last to finish goes on alone, so none ever waits.
 //
-// All draw the same sample, and so try the same range. Each writes its marks to scratch, and appends its keys there.
+// All draw the same sample, and so try the same range. Each writes its marks to scratch, and appends its list there.
 #pragma once
 
 #include <cstdint>
@@ -27,13 +27,17 @@ struct row_part {
   int room = 0;
   std::uint32_t* marks = nullptr;
   std::uint32_t* own_marks = nullptr;  ///< Where the last team wants them.
-  key* keys = nullptr;                 ///< `room` of them.
+  listed_entry* entries = nullptr;
+  int capacity = 0;  ///< Of `entries`.
   split_tickets* tickets = nullptr;
   count_storage* shared = nullptr;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE tile_span span() const {
-    const int each = count == 1 ? tiles : (tiles + count - 1) / count;
-    return {smaller(index * each, tiles), smaller((index + 1) * each, tiles)};
+    const float each = rough_quotient(static_cast<float>(tiles) + 0.25f, static_cast<float>(count));
+    const auto start_of = [&](int part) {
+      return part == count ? tiles : static_cast<int>(static_cast<float>(part) * each);
+    };
+    return {start_of(index), start_of(index + 1)};
   }
 
   /// Collective.
@@ -48,15 +52,15 @@ struct row_part {
 
     const split_tickets all = *tickets;
     if (own_marks != marks) {
-      const auto* from = reinterpret_cast<const bin_counts::quad*>(marks);
-      auto* to = reinterpret_cast<bin_counts::quad*>(own_marks);
+      const auto* from = reinterpret_cast<const tile_marks*>(marks);
+      auto* to = reinterpret_cast<tile_marks*>(own_marks);
       sweep<2>(team, tiles, [&](int tile) { return from[tile]; }, [&](int tile, auto bits) { to[tile] = bits; });
     }
     team.sync();
     if (team.rank() == 0) *tickets = {};
     const auto inside = static_cast<int>(all.inside);
-    result = {static_cast<int>(all.above), inside, keys, inside, (all.flags & saw_nan) != 0};
-    return inside > room || (all.flags & overflowed) != 0 ? meeting::lost_keys : meeting::is_whole;
+    result = {static_cast<int>(all.above), inside, entries, inside, (all.flags & saw_nan) != 0};
+    return inside > capacity || (all.flags & overflowed) != 0 ? meeting::lost_entries : meeting::is_whole;
   }
 
  private:
@@ -66,14 +70,14 @@ struct row_part {
   template <class Team>
   LLMKIT_DETAIL_INLINE void append(const Team& team, const pass_result& own) const {
     if (team.rank() == 0) {
-      const std::uint32_t flags = (own.saw_nan ? saw_nan : 0) | (own.key_count < own.inside ? overflowed : 0);
+      const std::uint32_t flags = (own.saw_nan ? saw_nan : 0) | (own.listed < own.inside ? overflowed : 0);
       if (flags != 0) team.set_bits(tickets->flags, flags);
       team.fetch_add(tickets->above, static_cast<std::uint32_t>(own.above));
       shared->broadcast[1] = team.fetch_add(tickets->inside, static_cast<std::uint32_t>(own.inside));
     }
     team.sync();
     const auto first = static_cast<int>(shared->broadcast[1]);
-    for_each_index(team, smaller(own.key_count, room - first), [&](int i) { keys[first + i] = own.keys[i]; });
+    for_each_index(team, smaller(own.listed, capacity - first), [&](int i) { entries[first + i] = own.entries[i]; });
   }
 };
 

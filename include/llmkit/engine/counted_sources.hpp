@@ -8,8 +8,8 @@
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/engine/bind.hpp>
+#include <llmkit/engine/count_space.hpp>
 #include <llmkit/engine/plain_rows.hpp>
-#include <llmkit/engine/rank_guess.hpp>
 #include <llmkit/engine/score_search.hpp>
 
 namespace llmkit::detail {
@@ -50,7 +50,7 @@ struct chain_source {
 
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_prefix prefix_of(const Team& team, int row, int width) const {
-    row_prefix prefix{lowest_key_left(team, FLT_MAX, [&](float score) { return mapped(row, score); }), width};
+    row_prefix prefix{lowest_score_left(team, FLT_MAX, [&](float score) { return mapped(row, score); }), width};
     for_each_stage(row, [&]<class Bound>([[maybe_unused]] const Bound& stage) {
       if constexpr (rule<Bound>) {
         const cut_request request = cut_access::unwrap(stage.cut(row_stats{.index = row}));
@@ -100,7 +100,7 @@ struct subset_source {
 
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_prefix prefix_of(const Team& /*team*/, int /*row*/, int /*width*/) const {
-    return {lowest_live_key, size};
+    return {.count = size};
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static float mapped(int /*row*/, float score) { return score; }

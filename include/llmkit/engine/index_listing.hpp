@@ -1,110 +1,11 @@
-// Turns marks into ascending lists of ids.
-//
-// Each thread spells out a run of words into the team's memory, from where neighbouring threads write neighbouring
-// ids. Were each to write its own, every id would take a memory transaction.
+// Writes a row's marks as a list, a mask and a complement.
 #pragma once
 
 #include <cstdint>
-#include <cuda/std/bit>
+#include <llmkit/engine/id_spelling.hpp>
 #include <llmkit/engine/index_writer.hpp>
-#include <llmkit/engine/marks.hpp>
 
 namespace llmkit::detail {
-
-/// The marks of `width` ids from `first_id` on, which is a multiple of 32. Those past the width are clear.
-struct marked_span {
-  const std::uint32_t* words = nullptr;
-  int first_id = 0;
-  int width = 0;
-  int count = 0;  ///< Of the marks that are set.
-};
-
-template <class Team>
-class id_stage {
- public:
-  /// `memory` has 256 bytes or more.
-  LLMKIT_DETAIL_INLINE id_stage(const Team& team, byte_span memory)
-      : team_(team),
-        ids_(reinterpret_cast<int*>(memory.data)),
-        capacity_(static_cast<int>(memory.size / (33 * sizeof(int))) * 32) {}
-
-  /// Collective. Calls `write(first, count, id_at)` on every thread, for runs of the first `most` marked ids; or, with
-  /// `inverts`, of the others.
-  template <class Write>
-  LLMKIT_DETAIL_INLINE void spell(const marked_span& marks, bool inverts, int most, Write write) const {
-    const int all = inverts ? marks.width - marks.count : marks.count;
-    const int wanted = smaller(all, most);
-    const int words = words_for(marks.width);
-    const int each = words_each(words, all);
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int round = 0, done = 0; done < wanted; round += each * Team::size()) {
-      const word_run run{marks, inverts, round + team_.rank() * each,
-                         smaller(round + (team_.rank() + 1) * each, words)};
-      const int own = run.count();
-      const counted_off counted = team_.count_off(own);
-      const int total = smaller(counted.total, wanted - done);
-      LLMKIT_DETAIL_NO_UNROLL
-      for (int first = 0; first < total; first += capacity_) {
-        const int count = smaller(capacity_, total - first);
-        if (first > 0) team_.sync();
-        if (const int at = counted.before - first; at < count && at + own > 0) stage(run, at + own, count);
-        team_.sync();
-        write(done + first, count, [&](int i) { return ids_[place_of(i)]; });
-      }
-      done += total;
-    }
-  }
-
- private:
-  struct word_run {
-    const marked_span& marks;
-    bool inverts;
-    int begin;
-    int end;
-
-    [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t word(int index) const {
-      return inverts ? ~marks.words[index] & bits_below(marks.width, index) : marks.words[index];
-    }
-
-    [[nodiscard]] LLMKIT_DETAIL_INLINE int count() const {
-      int sum = 0;
-      LLMKIT_DETAIL_NO_UNROLL
-      for (int index = begin; index < end; ++index) sum += cuda::std::popcount(word(index));
-      return sum;
-    }
-  };
-
-  /// One place in 33 stays empty, so that threads with full words write to different banks.
-  LLMKIT_DETAIL_INLINE static unsigned place_of(int position) {
-    return static_cast<unsigned>(position) + static_cast<unsigned>(position) / 32;
-  }
-
-  /// As many as should fill the memory once. An odd number keeps the threads' reads in different banks.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int words_each(int words, int ids) const {
-    constexpr int most = 32;
-    const int even_share = (words + Team::size() - 1) / Team::size();
-    const int each = smaller(ids > capacity_ ? even_share * capacity_ / ids : even_share, most);
-    return each == 2 ? 2 : each | 1;
-  }
-
-  /// Goes backwards, because a GPU finds the highest bit in one instruction. Positions outside `count` are left out.
-  LLMKIT_DETAIL_INLINE void stage(const word_run& run, int end, int count) const {
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int index = run.end - 1; index >= run.begin; --index) {
-      const int first_id = run.marks.first_id + 32 * index;
-      LLMKIT_DETAIL_NO_UNROLL
-      for (std::uint32_t left = run.word(index); left != 0;) {
-        const int bit = highest_bit(left);
-        left ^= 1u << bit;
-        if (static_cast<unsigned>(--end) < static_cast<unsigned>(count)) ids_[place_of(end)] = first_id + bit;
-      }
-    }
-  }
-
-  Team team_;
-  int* ids_;
-  int capacity_;
-};
 
 /// Which outputs a listing fills.
 struct listed_forms {
@@ -125,21 +26,18 @@ class index_listing {
   /// Collective. It does not end with a sync.
   template <class ScoreOf>
   LLMKIT_DETAIL_INLINE void add(const marked_span& marks, ScoreOf score_of) {
-    if (forms_.sets) writer_.put_mask(team_, marks.first_id / 32, words_for(marks.width), marks.words);
-    const int lists = forms_.sets && writer_.complement_capacity() > 0 ? 2 : 1;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int which = forms_.list ? 0 : 1; which < lists; ++which) {
-      const bool inverts = which == 1;
-      const int before = inverts ? marks.first_id - count_ : count_;
-      const int room = (inverts ? writer_.complement_capacity() : writer_.capacity()) - before;
-      stage_.spell(marks, inverts, room, [&](int first, int count, auto id_at) {
-        if (inverts) {
-          for_each_index(team_, count, [&](int i) { writer_.put_removed(before + first + i, id_at(i)); });
-        } else if (writer_.is_by_rank()) {
-          for_each_index(team_, count, [&](int i) { writer_.hold(before + first + i, id_at(i)); });
-        } else {
-          writer_.put_run(team_, before + first, count, id_at, score_of);
-        }
+    const bool has_sets = forms_.sets && writer_.wants_sets();
+    if (has_sets) [[unlikely]] {
+      writer_.put_mask(team_, marks.first_id / 32, words_for(marks.width), marks.words);
+      list(marks.inverted(), marks.first_id - count_, writer_.complement_capacity(), writer_.plain_row(true),
+           [&](int first, int count, auto id_at) {
+             for_each_index(team_, count, [&](int i) { writer_.put_removed(first + i, id_at(i)); });
+           });
+    }
+    if (forms_.list) {
+      list(marks, count_, writer_.capacity(), writer_.plain_row(), [&](int first, int count, auto id_at) {
+        if (!writer_.is_by_rank()) return writer_.put_run(team_, first, count, id_at, score_of);
+        for_each_index(team_, count, [&](int i) { writer_.hold(first + i, id_at(i)); });
       });
     }
     count_ += marks.count;
@@ -163,6 +61,21 @@ class index_listing {
   }
 
  private:
+  /// Lists from the position `before` on: into `plain`, or else by `write(first position, count, id_at)`.
+  template <class Write>
+  LLMKIT_DETAIL_INLINE void list(const marked_span& marks, int before, int capacity, std::int32_t* plain,
+                                 Write write) const {
+    if (before >= capacity) return;
+    if (plain != nullptr && (Team::warp_size == 1 || 3 * marks.count > marks.width)) {
+      return spell_by_words(team_, marks, capacity - before, plain + before);
+    }
+    stage_.spell(marks, capacity - before, [&](int first, int count, auto id_at) {
+      if (plain == nullptr) return write(before + first, count, id_at);
+      std::int32_t* into = plain + before + first;
+      sweep<4>(team_, count, id_at, [&](int i, int id) { into[i] = id; });
+    });
+  }
+
   Team team_;
   const index_writer& writer_;
   id_stage<Team> stage_;

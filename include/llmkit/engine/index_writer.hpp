@@ -12,12 +12,32 @@ namespace llmkit::detail {
 
 /// Checked outputs.
 struct index_targets {
-  index_outputs out;
   int capacity = 0;  ///< Of the list.
+  bool is_by_rank = false;
+  bool wants_sets = false;    ///< Whether there is a mask or a complement.
+  bool wants_totals = false;  ///< Whether there are counts or a status.
+  /// `ids` and `complement` again, where they take plain 32-bit ids and nothing goes with them; or else null.
+  matrix<std::int32_t> plain_ids;
+  matrix<std::int32_t> plain_complement;
+
   divisor page_size;
   /// For a pooled row: a word for each tile, which is not 0 if it met a NaN.
   const std::uint32_t* nan_flags = nullptr;
+  index_outputs out;
 };
+
+inline index_targets targets_for(const index_outputs& out, int capacity) {
+  const bool has_pages = out.pages.table.given();
+  const bool is_plain = !has_pages && !out.scores.given() && !out.pairs.given();
+  return {.capacity = capacity,
+          .is_by_rank = out.order == index_order::by_rank && capacity > 0,
+          .wants_sets = out.mask.given() || out.complement.given(),
+          .wants_totals = out.counts.given() || out.complement_counts.given() || out.status.given(),
+          .plain_ids = is_plain ? out.ids.words() : matrix<std::int32_t>{},
+          .plain_complement = has_pages ? matrix<std::int32_t>{} : out.complement.words(),
+          .page_size = divisor(has_pages ? out.pages.size : 1),
+          .out = out};
+}
 
 class index_writer {
  public:
@@ -26,15 +46,25 @@ class index_writer {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int capacity() const { return targets_.capacity; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int complement_capacity() const { return out_.complement.width(); }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_by_rank() const { return out_.order == index_order::by_rank; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_by_rank() const { return targets_.is_by_rank; }
 
   /// Whether an output needs the ids as marks.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool wants_sets() const { return out_.mask.given() || out_.complement.given(); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool wants_sets() const { return targets_.wants_sets; }
+
+  /// The row of the list or of its complement, if storing an id there is all that it takes to list it; or else null.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::int32_t* plain_row(bool of_complement = false) const {
+    const matrix<std::int32_t>& plain = of_complement ? targets_.plain_complement : targets_.plain_ids;
+    return plain.first != nullptr ? plain.row(row_) : nullptr;
+  }
 
   /// Lists `id`, with the score `score_of(id)`, unless the position is past the capacity.
   template <class ScoreOf>
   LLMKIT_DETAIL_INLINE void put(int position, int id, ScoreOf score_of) const {
     if (position >= capacity()) return;
+    if (std::int32_t* plain = plain_row(); plain != nullptr) [[likely]] {
+      plain[position] = id;
+      return;
+    }
     if (out_.scores.given()) out_.scores.write(row_, position, score_of(id));
     put_slot(position, slot_of(id, pages()));
   }
@@ -43,14 +73,14 @@ class index_writer {
   template <class Team, class IdAt, class ScoreOf>
   LLMKIT_DETAIL_INLINE void put_run(const Team& team, int first, int count, IdAt id_at, ScoreOf score_of) const {
     if (out_.scores.given()) {
-      for_each_index(team, count, [&](int i) { out_.scores.write(row_, first + i, score_of(id_at(i))); });
+      sweep<4>(
+          team, count, [&](int i) { return score_of(id_at(i)); },
+          [&](int i, float score) { out_.scores.write(row_, first + i, score); });
     }
-    if (out_.pairs.given() || out_.pages.table.given()) {
-      const id_view table = pages();
-      for_each_index(team, count, [&](int i) { put_slot(first + i, slot_of(id_at(i), table)); });
-    } else {
-      sweep<4>(team, count, id_at, [&](int i, int id) { out_.ids.write(row_, first + i, id); });
-    }
+    const id_view table = pages();
+    sweep<4>(
+        team, count, [&](int i) { return slot_of(id_at(i), table); },
+        [&](int i, std::int64_t slot) { put_slot(first + i, slot); });
   }
 
   LLMKIT_DETAIL_INLINE void put_removed(int position, int id) const {
@@ -78,16 +108,10 @@ class index_writer {
   /// Every thread of the team calls it. Pads the outputs of a row of `width`, and writes its counts and status.
   template <class Team>
   LLMKIT_DETAIL_INLINE void finish(const Team& team, int width, int count, int removed_count, row_status status) const {
-    for_each_index(team, capacity() - count, [&](int i) {
-      out_.scores.write(row_, count + i, removed);
-      put_slot(count + i, -1);
-    });
-    if (wants_sets()) {
-      for_each_index(team, complement_capacity() - removed_count,
-                     [&](int i) { out_.complement.write(row_, removed_count + i, -1); });
-      const int words = words_for(width);
-      for_each_index(team, out_.mask.width() - words, [&](int i) { put_mask_word(words + i, 0); });
+    if (count < capacity() || wants_sets()) [[unlikely]] {
+      pad(team, width, count, removed_count);
     }
+    if (!targets_.wants_totals) return;
     if (team.rank() >= Team::warp_size) return;
     if (targets_.nan_flags != nullptr && pool_saw_nan(team.warp(), width)) status = status | row_status::saw_nan;
     if (team.rank() != 0) return;
@@ -97,6 +121,18 @@ class index_writer {
   }
 
  private:
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void pad(const Team& team, int width, int count, int removed_count) const {
+    for_each_index(team, capacity() - count, [&](int i) {
+      out_.scores.write(row_, count + i, removed);
+      put_slot(count + i, -1);
+    });
+    for_each_index(team, complement_capacity() - removed_count,
+                   [&](int i) { out_.complement.write(row_, removed_count + i, -1); });
+    const int words = words_for(width);
+    for_each_index(team, out_.mask.width() - words, [&](int i) { put_mask_word(words + i, 0); });
+  }
+
   [[nodiscard]] LLMKIT_DETAIL_INLINE int pair_at(int position) const { return row_ * capacity() + position; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE id_view pages() const { return out_.pages.table[row_]; }
 

@@ -28,8 +28,72 @@ struct key_range {
   key end = 0;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool contains(key entry) const { return entry - low < end - low; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_same_as(key_range other) const {
-    return low == other.low && end == other.end;
+
+  /// The least range around it that parts tied scores only between tiles.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range widened_to_tiles() const {
+    return {low / tile_width * tile_width, (end + tile_width - 1) / tile_width * tile_width};
+  }
+};
+
+/// Stands in for a key that parts tied scores only between tiles.
+class tile_threshold {
+ public:
+  LLMKIT_DETAIL_INLINE explicit tile_threshold(key bound)
+      : last_tied_(id_of(to_real_score(bound))), tied_(score_of(to_real_score(bound))), above_(next_above(tied_)) {}
+
+  /// The score that just those entries of this id's tile reach, which reach the key.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float at(int id) const { return id <= last_tied_ ? tied_ : above_; }
+
+ private:
+  int last_tied_;
+  float tied_;
+  float above_;
+};
+
+/// The bin in which a running count reaches a target.
+struct bin_crossing {
+  int bin = -1;    ///< -1 if all bins together fall short.
+  int before = 0;  ///< The count of the earlier bins.
+  int count = 0;
+};
+
+/// A histogram that one warp scans in a single step.
+struct bin_counts {
+  static constexpr int size = 256;
+
+  /// The spare bin takes what does not count, which is cheaper than a branch.
+  alignas(16) std::uint32_t of_bin[size + 4];
+
+  /// Every thread of the team calls it.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void clear(const Team& team) {
+    for_each_index(team, size + 1, [&](int bin) { of_bin[bin] = 0; });
+  }
+
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void count_if(const Team& team, bool counts, int bin) {
+    team.fetch_add(of_bin[counts ? bin : size], 1);
+  }
+
+  /// Collective over a warp, one lane of which writes `found`. `target` is 1 or more.
+  template <class Warp>
+  LLMKIT_DETAIL_INLINE void find_crossing(const Warp& warp, int target, bin_crossing& found) const {
+    constexpr int each = size / Warp::size();
+    const int first = warp.rank() * each;
+    int counts[each];
+    int own = 0;
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < each; ++i) own += counts[i] = static_cast<int>(of_bin[first + i]);
+    const int before = warp.count_off(own).before;
+    bin_crossing last_reached;
+    int running = before;
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < each; ++i) {
+      if (running < target) last_reached = {first + i, running, counts[i]};
+      running += counts[i];
+    }
+    if (running < target) last_reached = {};
+    if (before < target && (running >= target || warp.rank() == Warp::size() - 1)) found = last_reached;
   }
 };
 
@@ -39,12 +103,13 @@ class key_bins {
   LLMKIT_DETAIL_INLINE explicit key_bins(key_range range)
       : top_(range.end - 1),
         size_(range.end - range.low),
-        shift_(static_cast<int>(cuda::std::bit_width((size_ - 1) / histogram_bins))) {}
+        shift_(static_cast<int>(cuda::std::bit_width((size_ - 1) / bin_counts::size))) {}
 
   /// Counts `entry` if it is in the range.
   template <class Team>
-  LLMKIT_DETAIL_INLINE void count(const Team& team, std::uint32_t* counts, key entry) const {
-    if (const key depth = top_ - entry; depth < size_) team.fetch_add(counts[static_cast<int>(depth >> shift_)], 1);
+  LLMKIT_DETAIL_INLINE void count(const Team& team, bin_counts& counts, key entry) const {
+    const key depth = top_ - entry;
+    counts.count_if(team, depth < size_, static_cast<int>(depth >> shift_));
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key_range range_of(int bin) const {
@@ -57,68 +122,6 @@ class key_bins {
   key top_;
   key size_;
   int shift_;
-};
-
-/// The bin in which a running count reaches a target.
-struct bin_crossing {
-  int bin = -1;    ///< -1 if all bins together fall short.
-  int before = 0;  ///< The count of the earlier bins.
-  int count = 0;
-};
-
-struct bin_counts {
-  struct alignas(16) quad {
-    std::uint32_t counts[4];
-  };
-
-  union {
-    std::uint32_t of_bin[histogram_bins];
-    quad quads[histogram_bins / 4];
-  };
-
-  /// Every thread of the team calls it.
-  template <class Team>
-  LLMKIT_DETAIL_INLINE void clear(const Team& team) {
-    for_each_index(team, histogram_bins / 4, [&](int i) { quads[i] = {}; });
-  }
-
-  /// Collective over a warp, one lane of which writes `found`. `target` is 1 or more.
-  template <class Warp>
-  LLMKIT_DETAIL_INLINE void find_crossing(const Warp& warp, int target, bin_crossing& found) const {
-    if constexpr (Warp::size() == 1) {
-      int bin = 0;
-      int before = 0;
-      while (bin < histogram_bins && before + count_in(bin) < target) before += count_in(bin++);
-      found = bin < histogram_bins ? bin_crossing{bin, before, count_in(bin)} : bin_crossing{};
-    } else {
-      // First among runs of 32 bins, and then within one.
-      const int of_run = count_in_run(warp.rank());
-      const bool is_short = warp.exclusive_sum(of_run) + of_run < target;
-      const int run = cuda::std::popcount(warp.lanes_where(is_short));
-      if (run == Warp::size()) {
-        if (warp.rank() == 0) found = {};
-        return;
-      }
-      const int bin = run * Warp::size() + warp.rank();
-      const int before = warp.total(is_short ? of_run : 0) + warp.exclusive_sum(count_in(bin));
-      if (before < target && before + count_in(bin) >= target) found = {bin, before, count_in(bin)};
-    }
-  }
-
- private:
-  static_assert(histogram_bins == 32 * 32);
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int count_in(int bin) const { return static_cast<int>(of_bin[bin]); }
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int count_in_run(int run) const {
-    std::uint32_t sum = 0;
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < 8; ++i) {
-      const quad four = quads[8 * run + ((i + run) & 7)];  // neighbouring lanes start in different banks
-      sum += four.counts[0] + four.counts[1] + four.counts[2] + four.counts[3];
-    }
-    return static_cast<int>(sum);
-  }
 };
 
 }  // namespace llmkit::detail

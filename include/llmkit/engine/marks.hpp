@@ -11,6 +11,10 @@ namespace llmkit::detail {
 
 inline constexpr int mark_words_per_tile = tile_width / 32;
 
+struct alignas(16) tile_marks {
+  std::uint32_t words[mark_words_per_tile];
+};
+
 LLMKIT_HOST_DEVICE constexpr int words_for(int bits) { return (bits + 31) / 32; }
 
 /// The bits of word `index` that stand for ids below `width`.
@@ -19,9 +23,10 @@ LLMKIT_DETAIL_INLINE std::uint32_t bits_below(int width, int index) {
   return left >= 32 ? ~0u : (1u << larger(left, 0)) - 1;
 }
 
+/// Clears whole tiles.
 template <class Team>
 LLMKIT_DETAIL_INLINE void clear_marks(const Team& team, std::uint32_t* marks, int width) {
-  for_each_index(team, words_for(width), [&](int i) { marks[i] = 0; });
+  for_each_index(team, tiles_in(width) * mark_words_per_tile, [&](int i) { marks[i] = 0; });
 }
 
 template <class Team>

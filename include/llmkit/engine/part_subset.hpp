@@ -46,6 +46,26 @@ class part_subset {
     }
   }
 
+  /// The entries that are `lowest` or more. A GPU sums these bits as floats, which leaves its integer units, that are
+  /// half as many, only the comparisons.
+  LLMKIT_DETAIL_INLINE static part_subset at_least(const float (&scores)[Size], float lowest) {
+#if defined(__CUDA_ARCH__)
+    if constexpr (Size <= 16) {
+      float sum = 0x1p23f;
+      LLMKIT_DETAIL_UNROLL
+      for (int i = 0; i < Size; ++i) {
+        float reaches;
+        asm("set.ge.f32.f32 %0, %1, %2;" : "=f"(reaches) : "f"(scores[i]), "f"(lowest));
+        sum = __fmaf_rn(reaches, static_cast<float>(1 << i), sum);
+      }
+      part_subset result = all();
+      result.words_[0] &= __float_as_uint(sum);
+      return result;
+    }
+#endif
+    return part_subset([&](int i) { return scores[i] >= lowest; });
+  }
+
   LLMKIT_DETAIL_INLINE static part_subset all() {
     return part_subset([](int /*i*/) { return true; });
   }

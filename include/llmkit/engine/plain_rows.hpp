@@ -14,12 +14,28 @@
 
 namespace llmkit::detail {
 
+/// Returns whether there was a NaN. A sum shows any NaN or +inf, at the cheapest instruction that there is.
+template <class Part>
+LLMKIT_DETAIL_INLINE bool clean_if_needed(Part& part) {
+  if (part.sum() <= FLT_MAX) [[likely]] {
+    return false;
+  }
+  bool saw_nan = false;
+  transform_in_turns(part.scores, [&](float score, int /*i*/) {
+    saw_nan |= std::isnan(score);
+    return clean(score);
+  });
+  return saw_nan;
+}
+
 template <class Team, class T>
 struct stored_row {
   const T* scores = nullptr;
   int width = 0;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE float at(int id) const { return widen<T>(load_bits<Team::input>(scores + id)); }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE stored_row from(int id) const { return {scores + id, width - id}; }
 
   /// Starts to fetch what `for_each_part` reads first.
   LLMKIT_DETAIL_INLINE void prefetch(const Team& team, tile_span span) const {
@@ -33,13 +49,9 @@ struct stored_row {
     LLMKIT_DETAIL_NO_UNROLL
     while (!stream.done()) {
       const bool is_repeat = stream.is_repeat();
-      const float best = stream.current().raw_max();
       auto part = stream.current().unpack();
       stream.advance();
-      if (!(best <= FLT_MAX)) [[unlikely]] {
-        saw_nan = saw_nan || std::isnan(best);
-        part.make_clean();
-      }
+      saw_nan |= clean_if_needed(part);
       visit(part, is_repeat);
     }
     return saw_nan;

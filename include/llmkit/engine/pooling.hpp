@@ -4,10 +4,10 @@
 #pragma once
 
 #include <cfloat>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/score_sources.hpp>
+#include <llmkit/engine/plain_rows.hpp>
 #include <llmkit/engine/sweep.hpp>
 #include <llmkit/engine/tile_load.hpp>
 
@@ -71,13 +71,9 @@ struct pool_work {
     next.template load<true>(input.scores.row(strand), input.scores.width, tile, lane);
     LLMKIT_DETAIL_NO_UNROLL
     for (int row = strand, left = rows - strand; left > 0; left -= strands) {
-      const float best = next.raw_max();
       part own = next.unpack();
       if (left > strands) next.template load<true>(input.scores.row(row += strands), input.scores.width, tile, lane);
-      if (!(best <= FLT_MAX)) [[unlikely]] {
-        saw_nan = saw_nan || std::isnan(best);
-        own.make_clean();
-      }
+      saw_nan |= clean_if_needed(own);
       LLMKIT_DETAIL_UNROLL
       for (int i = 0; i < part::size; ++i) {
         const float term = own.scores[i] == removed ? removed : max_of_numbers(own.scores[i], least);

@@ -3,143 +3,149 @@
 // A guess decides the speed alone: the pass that follows counts exactly, and shows a miss.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
-#include <llmkit/engine/key_range.hpp>
-#include <llmkit/engine/sweep.hpp>
+#include <cuda/std/bit>
+#include <llmkit/engine/count_space.hpp>
+#include <llmkit/engine/row_sample.hpp>
 
 namespace llmkit::detail {
-
-/// The first `count` of the entries from the key `lowest` up.
-struct row_prefix {
-  key lowest = lowest_live_key;
-  int count = 0;
-};
-
-/// The fixed part of the memory in which a team searches by counting.
-struct count_storage {
-  bin_counts bins;
-  union {
-    bin_counts other_bins;
-    key finalists[shortlist_capacity];
-  };
-  bin_crossing found[2];
-  key floor;
-  std::uint32_t above;
-  std::uint32_t listed;  ///< Goes on past the capacity, so that an overflow shows.
-  std::uint32_t finalist_count;
-  std::uint32_t broadcast[2];
-};
-
-struct count_space {
-  count_storage* shared = nullptr;
-  key* list = nullptr;
-  int capacity = 0;  ///< Of the list.
-};
-
-/// `memory` is aligned to 16 bytes, and its list takes all that the fixed part leaves.
-LLMKIT_DETAIL_INLINE count_space count_space_in(byte_span memory) {
-  return {reinterpret_cast<count_storage*>(memory.data), reinterpret_cast<key*>(memory.data + sizeof(count_storage)),
-          static_cast<int>((memory.size - sizeof(count_storage)) / sizeof(key))};
-}
 
 template <class Team, class Row>
 class rank_guess {
  public:
-  /// The range should hold at most `room` entries.
-  LLMKIT_DETAIL_INLINE rank_guess(const Team& team, const Row& row, const count_space& space, row_prefix goal, int room)
-      : team_(team), row_(row), space_(space), goal_(goal), gap_(gap_for(row.width, variance(), room)) {}
+  LLMKIT_DETAIL_INLINE rank_guess(const Team& team, const Row& row, const count_space& space, row_prefix goal)
+      : team_(team), row_(row), space_(space), goal_(goal) {}
 
-  /// Collective. It misses if the sample is off by more than `sigmas`. Meanwhile `span` is fetched.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range range(float sigmas, [[maybe_unused]] tile_span span) const {
-    if constexpr (requires { Row::quantile(0.5f); }) {
-      return by_quantiles(margin(sigmas, variance()));
+  /// Collective. The range should hold at most `room` entries, and misses if the sample is off by more than `sigmas`.
+  /// Meanwhile `span` is fetched.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range range(float sigmas, [[maybe_unused]] int room,
+                                                     [[maybe_unused]] tile_span span) const {
+    const auto count = static_cast<float>(goal_.count);
+    const float share = rough_quotient(count, static_cast<float>(row_.width));
+    const float variance = count * larger(1 - share, 0.0f);  // of how many independent entries reach the same score
+    if constexpr (requires { Row::quantile(share); }) {
+      const float margin = rough_quotient(sigmas * rough_root(variance) + 2, static_cast<float>(row_.width));
+      return {share + margin < 1 ? make_key(Row::quantile(share + margin), last_id) : goal_.lowest_key(),
+              share - margin > 0 ? make_key(Row::quantile(share - margin), last_id) : end_of_keys};
     } else {
-      const float per_gap = rough_quotient(1, static_cast<float>(gap_));
-      if (is_held()) {
-        team_.sync();  // the list may still be in use
-        draw([&](int i, key entry) { space_.list[i] = entry; });
+      const int gap = gap_for(variance, room);
+      const row_sample sample(team_, row_, gap, space_.list_bytes());
+      const score_bins bins = bins_for(sample, span);
+
+      const float sampled = rough_quotient(1, static_cast<float>(gap));
+      const float margin = sigmas * rough_root(variance * sampled * larger(1 - sampled, 0.0f)) + 2;
+      const ranks wanted{static_cast<int>(count * sampled - margin), static_cast<int>(count * sampled + margin) + 2};
+      const auto most = static_cast<int>(larger(3 * margin + 4, 0.4f * static_cast<float>(room) * sampled));
+      key_range guess;
+      if (!by_scores(sample, bins, wanted, most, guess)) [[unlikely]] {
+        guess = by_keys(sample, wanted, static_cast<int>(margin) / 4 + 1);
       }
-      row_.prefetch(team_, span);
-      return by_sample(static_cast<float>(goal_.count) * per_gap, margin(sigmas, variance() * per_gap));
+      return {guess.low, wanted.first < 1 ? end_of_keys : guess.end};
     }
   }
 
  private:
-  /// The sample is taken in spots of neighbours, which share a load from memory.
-  static constexpr int spot_width = 4;
-  static constexpr int usual_sample = 4096;
+  static constexpr int usual_sample = 2048;
+
+  /// In the sample, from 1.
+  struct ranks {
+    int first = 0;
+    int last = 0;
+  };
+
+  /// Of equal width in score, from the sample's best down to its least.
+  struct score_bins {
+    float top = 0;
+    float width = 0;
+    float per_unit = 0;
+
+    [[nodiscard]] LLMKIT_DETAIL_INLINE int of(float score) const {
+      constexpr float rounder = 0x1p23f;  // adding it leaves the nearest integer in the low bits
+      const float place = min_of_numbers((top - score) * per_unit, bin_counts::size - 1);
+      return static_cast<int>(cuda::std::bit_cast<std::uint32_t>(place + rounder) % bin_counts::size);
+    }
+
+    /// About the key between `bin` and the next.
+    [[nodiscard]] LLMKIT_DETAIL_INLINE key border_below(int bin) const {
+      return make_key(clean(top - (static_cast<float>(bin) + 0.5f) * width), last_id);
+    }
+  };
 
   /// The entries of the row for each one in the sample.
-  LLMKIT_DETAIL_INLINE static int gap_for(int width, float variance, int room) {
-    // Solves `2 margin(4, variance / gap) gap = expected`. The size of the range varies, and so stays well below
-    // `room`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int gap_for(float variance, int room) const {
+    // The range holds about `8 sqrt(variance gap) + 4 gap` entries. That varies, and so stays well below `room`.
     const float expected = 0.62f * static_cast<float>(room);
-    const float root = sqrtf(variance + expected / 4) - sqrtf(variance);
+    const float root = rough_root(variance + expected / 4) - rough_root(variance);
     const auto fitting = static_cast<int>(smaller(root * root, expected / 32));
-    const int usual = (width + usual_sample - 1) / usual_sample;
+    const int usual = (row_.width + usual_sample - 1) / usual_sample;
     return fitting < 4 ? larger(usual / 8, smaller(usual, 32)) : smaller(usual, fitting);  // a second pass costs less
   }
 
-  LLMKIT_DETAIL_INLINE static float margin(float sigmas, float variance) { return sigmas * sqrtf(variance) + 2; }
-
-  /// Of the number of independent entries that reach a score, if that is `count` on average.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float variance() const {
-    const auto count = static_cast<float>(goal_.count);
-    return count * larger(0.0f, 1 - rough_quotient(count, static_cast<float>(row_.width)));
-  }
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range by_quantiles(float margin) const {
-    const float fewest = (static_cast<float>(goal_.count) - margin) / static_cast<float>(row_.width);
-    const float most = (static_cast<float>(goal_.count) + margin) / static_cast<float>(row_.width);
-    return {most < 1 ? make_key(Row::quantile(most), last_id) : goal_.lowest,
-            fewest > 0 ? make_key(Row::quantile(fewest), last_id) : end_of_keys};
-  }
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int sample_size() const {
-    return (row_.width + spot_width * gap_ - 1) / (spot_width * gap_) * spot_width;
-  }
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_held() const { return sample_size() <= space_.capacity; }
-
-  /// Each stretch of the row gives one spot. Its place there is hashed, so that no period in the scores can meet it.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int sampled_id(int i) const {
-    const std::uint32_t spot = static_cast<std::uint32_t>(i) / spot_width;
-    const std::uint32_t hashed = (spot * 0x9E3779B9u + 0x7F4A7C15u) * (2 * spot + 0x85EBCA6Bu);
-    const auto gap = static_cast<std::uint32_t>(gap_);
-    const auto place = static_cast<std::uint32_t>(std::uint64_t{hashed} * gap >> 32);
-    return static_cast<int>((spot * gap + place) * spot_width + static_cast<std::uint32_t>(i) % spot_width);
-  }
-
-  /// Calls `use(i, key)` for this thread's share of the sample.
-  template <class Use>
-  LLMKIT_DETAIL_INLINE void draw(Use use) const {
-    struct drawn {
-      float score;
-      int id;
-    };
-    const auto load = [&](int i) {
-      const int id = sampled_id(i);
-      return drawn{row_.at(smaller(id, row_.width - 1)), id};
-    };
-    sweep<8>(team_, sample_size(), load,
-             [&](int i, drawn own) { use(i, own.id < row_.width ? make_key(clean(own.score), own.id) : 0); });
-  }
-
-  template <class Visit>
-  LLMKIT_DETAIL_INLINE void for_each_sampled(Visit visit) const {
-    const auto use = [&](int /*i*/, key entry) { visit(entry); };
-    if (is_held()) {
-      sweep<4>(team_, sample_size(), [&](int i) { return space_.list[i]; }, use);
-    } else {
-      draw(use);
+  /// Draws the sample, and clears the first bins.
+  template <class Sample>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE score_bins bins_for(const Sample& sample, tile_span span) const {
+    count_storage& s = *space_.shared;
+    float best = removed;
+    float least = FLT_MAX;
+    sample.draw([&](const spot& own, int /*first_id*/) {
+      LLMKIT_DETAIL_UNROLL
+      for (const float score : own.scores) {
+        best = max_of_numbers(best, score);
+        if (score >= goal_.lowest) least = min_of_numbers(least, score);
+      }
+    });
+    row_.prefetch(team_, span);
+    s.bins[0].clear(team_);
+    const auto warp = team_.warp();
+    const std::uint32_t of_warp[] = {warp.max_word(ordinal_of(best)), warp.max_word(~ordinal_of(least))};
+    if (warp.rank() == 0) {
+      s.extremes[0][team_.rank() / Team::warp_size] = of_warp[0];
+      s.extremes[1][team_.rank() / Team::warp_size] = of_warp[1];
     }
+    team_.sync();
+    const int other = warp.rank() * Team::warp_size < Team::size() ? warp.rank() : 0;
+    const float top = score_at_ordinal(warp.max_word(s.extremes[0][other]));
+    const float width =
+        (top - score_at_ordinal(~warp.max_word(s.extremes[1][other]))) * (1.0f / (bin_counts::size - 1));
+    return {top, width, rough_quotient(1, width)};
+  }
+
+  /// One warp for each of two targets. It starts and ends with a sync.
+  LLMKIT_DETAIL_INLINE void find_crossings(int upper, int lower, bool are_apart) const {
+    count_storage& s = *space_.shared;
+    team_.sync();
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int which = team_.rank() / Team::warp_size; which < 2; which += Team::size() / Team::warp_size) {
+      s.bins[are_apart ? which : 0].find_crossing(team_.warp(), which == 0 ? larger(upper, 1) : lower, s.found[which]);
+    }
+    team_.sync();
+  }
+
+  /// One cheap round, which parts most rows well. Returns false if it leaves more than `most` of the sample.
+  template <class Sample>
+  LLMKIT_DETAIL_INLINE bool by_scores(const Sample& sample, score_bins bins, ranks wanted, int most,
+                                      key_range& guess) const {
+    count_storage& s = *space_.shared;
+    sample.revisit([&](const spot& own, int /*first_id*/) {
+      LLMKIT_DETAIL_UNROLL
+      for (const float score : own.scores) s.bins[0].count_if(team_, score >= goal_.lowest, bins.of(score));
+    });
+    find_crossings(wanted.first, wanted.last, false);
+    const bin_crossing upper = s.found[0];
+    const bin_crossing lower = s.found[1];
+    const bool reaches_end = lower.bin < 0 || lower.bin == bin_counts::size - 1;
+    guess.low = reaches_end ? goal_.lowest_key() : bins.border_below(lower.bin);
+    guess.end = upper.bin < 0 ? guess.low : (upper.bin == 0 ? end_of_keys : bins.border_below(upper.bin - 1));
+    return (lower.bin < 0 ? wanted.last : lower.before + lower.count) - (upper.bin < 0 ? wanted.last : upper.before) <=
+           most;
   }
 
   /// One end of the guess: a range that holds the entry of the sample with some rank.
   struct edge {
     key_range range;
-    int rank = 0;   ///< Within the range, from 1.
+    int rank = 0;   ///< Within the range.
     int count = 0;  ///< The sample's entries in the range.
 
     LLMKIT_DETAIL_INLINE void narrow_to(const key_bins& bins, const bin_crossing& found) {
@@ -149,45 +155,38 @@ class rank_guess {
     }
   };
 
-  /// The ends are narrowed apart, because a heap of tied scores may lie at either.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range by_sample(float rank, float margin) const {
-    const key_range all{goal_.lowest, end_of_keys};
-    const auto first = static_cast<int>(rank - margin);
-    edge upper{all, larger(first, 1), INT32_MAX};
-    edge lower{all, static_cast<int>(rank + margin) + 2, INT32_MAX};
-    LLMKIT_DETAIL_NO_UNROLL
-    while (larger(upper.count, lower.count) > static_cast<int>(margin) / 4 + 1) narrow(upper, lower);
-    return {lower.range.low, first < 1 ? end_of_keys : upper.range.end};
-  }
-
-  LLMKIT_DETAIL_INLINE void narrow(edge& upper, edge& lower) const {
+  /// For rows with ties or outliers. The ends are narrowed apart, until each is among `most` entries of the sample.
+  template <class Sample>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range by_keys(const Sample& sample, ranks wanted, int most) const {
     count_storage& s = *space_.shared;
-    const key_bins upper_bins(upper.range);
-    const key_bins lower_bins(lower.range);
-    const bool are_apart = !upper.range.is_same_as(lower.range);
-    s.bins.clear(team_);
-    s.other_bins.clear(team_);
-    team_.sync();
-    for_each_sampled([&](key entry) {
-      upper_bins.count(team_, s.bins.of_bin, entry);
-      if (are_apart) lower_bins.count(team_, s.other_bins.of_bin, entry);
-    });
-    team_.sync();
+    const key_range all{goal_.lowest_key(), end_of_keys};
+    edge upper{all, larger(wanted.first, 1), INT32_MAX};
+    edge lower{all, wanted.last, INT32_MAX};
     LLMKIT_DETAIL_NO_UNROLL
-    for (int which = team_.rank() / Team::warp_size; which < 2; which += Team::size() / Team::warp_size) {
-      const bin_counts& counts = which == 1 && are_apart ? s.other_bins : s.bins;
-      counts.find_crossing(team_.warp(), which == 0 ? upper.rank : lower.rank, s.found[which]);
+    while (larger(upper.count, lower.count) > most) {
+      const key_bins upper_bins(upper.range);
+      const key_bins lower_bins(lower.range);
+      s.bins[0].clear(team_);
+      s.bins[1].clear(team_);
+      team_.sync();
+      sample.revisit([&](const spot& own, int first_id) {
+        LLMKIT_DETAIL_UNROLL
+        for (int i = 0; i < spot_width; ++i) {
+          upper_bins.count(team_, s.bins[0], make_key(own.scores[i], first_id + i));
+          lower_bins.count(team_, s.bins[1], make_key(own.scores[i], first_id + i));
+        }
+      });
+      find_crossings(upper.rank, lower.rank, true);
+      upper.narrow_to(upper_bins, s.found[0]);
+      lower.narrow_to(lower_bins, s.found[1]);
     }
-    team_.sync();
-    upper.narrow_to(upper_bins, s.found[0]);
-    lower.narrow_to(lower_bins, s.found[1]);
+    return {lower.range.low, upper.range.end};
   }
 
   Team team_;
   const Row& row_;
   count_space space_;
   row_prefix goal_;
-  int gap_;
 };
 
 }  // namespace llmkit::detail

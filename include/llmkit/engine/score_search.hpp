@@ -33,13 +33,13 @@ LLMKIT_DETAIL_INLINE float lowest_score_where(const Team& team, float highest, f
   return score_at_ordinal(passes);
 }
 
-/// Collective over each warp. The lowest key that `mapped` leaves live. It keeps the order, so it removes the scores
-/// below some threshold, if any. No score is above `highest`.
+/// Collective over each warp. The lowest score that `mapped` leaves live, or +inf. It keeps the order, so it removes
+/// the scores below some threshold, if any. No score is above `highest`.
 template <class Team, class Mapped>
-LLMKIT_DETAIL_INLINE key lowest_key_left(const Team& team, float highest, Mapped mapped) {
+LLMKIT_DETAIL_INLINE float lowest_score_left(const Team& team, float highest, Mapped mapped) {
   const auto stays = [&](float score) { return mapped(score) != removed; };
-  if (stays(-FLT_MAX)) return lowest_live_key;
-  return make_key(stays(highest) ? lowest_score_where(team, highest, 0, stays) : INFINITY, last_id);
+  if (stays(-FLT_MAX)) return -FLT_MAX;
+  return stays(highest) ? lowest_score_where(team, highest, 0, stays) : INFINITY;
 }
 
 }  // namespace llmkit::detail

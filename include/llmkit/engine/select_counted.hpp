@@ -19,12 +19,13 @@ struct counted_selection {
   count_layout layout;
   std::byte* scratch = nullptr;
   std::uint32_t* tickets = nullptr;
-  index_targets targets;
   Source source;
+  index_targets targets;
 
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
     wait_for_previous_kernel();
+    let_next_kernel_start();
     const int row = block / layout.splits;
     const auto scores = source.scores_of(team, row);
     const count_space space = count_space_in({memory, layout.space_bytes});
@@ -67,9 +68,10 @@ struct counted_selection {
                   .own_marks = marks,
                   .shared = space.shared};
     if (part.count > 1) {
-      part.room = layout.shared_capacity;
+      part.room = smaller(layout.shared_capacity, part.count * space.capacity / 2);
+      part.capacity = layout.shared_capacity;
       part.marks = far_marks;
-      part.keys = reinterpret_cast<key*>(far + layout.far_mark_bytes);
+      part.entries = reinterpret_cast<listed_entry*>(far + layout.far_mark_bytes);
       part.tickets = reinterpret_cast<split_tickets*>(tickets) + row;
     }
     return part;
@@ -80,8 +82,7 @@ struct counted_selection {
   LLMKIT_DETAIL_INLINE bool select(const Team& team, int row, const Row& scores, const count_space& space,
                                    row_prefix prefix, row_part part, outcome& all) const {
     const index_writer writer(targets, row);
-    const byte_span spare{reinterpret_cast<std::byte*>(space.list),
-                          static_cast<std::uint32_t>(space.capacity * sizeof(key))};
+    const byte_span spare = space.list_bytes();
     const auto score_of = [&](int id) { return source.mapped(row, clean(scores.at(id))); };
     LLMKIT_DETAIL_NO_UNROLL
     for (bool is_first = true;; is_first = false) {
@@ -92,6 +93,7 @@ struct counted_selection {
       index_listing(team, writer, spare, {.list = is_last, .sets = is_first})
           .add({part.own_marks, 0, scores.width, found.count}, score_of);
       if (is_last) break;
+      team.sync();
       prefix.count = writer.capacity();
       part = {.tiles = part.tiles, .room = space.capacity, .marks = part.own_marks, .own_marks = part.own_marks};
     }

@@ -6,72 +6,94 @@
 #include <cstdint>
 #include <llmkit/engine/counted_sources.hpp>
 #include <llmkit/engine/index_writer.hpp>
-#include <llmkit/engine/ranking.hpp>
 #include <llmkit/engine/select_tuning.hpp>
 
 namespace llmkit::detail {
 
 struct ranked_storage {
-  key keys[max_ranked_width];
+  alignas(16) key keys[max_ranked_width];
   int ranks[max_ranked_width];
 };
 
-/// For teams of whole warps. block_work.hpp has the interface.
+/// For teams of whole warps, with a thread or more for each entry. block_work.hpp has the interface.
 template <class Source>
 struct ranked_selection {
   static constexpr int max_threads = 4 * max_ranked_width;
 
-  index_targets targets;
+  bool has_four_each = false;  ///< Whether four threads share the ranking of an entry.
   Source source;
+  index_targets targets;
 
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int row, std::byte* memory) const {
     wait_for_previous_kernel();
+    let_next_kernel_start();
     auto& shared = *reinterpret_cast<ranked_storage*>(memory);
     const auto scores = source.scores_of(team, row);
-    bool saw_nan = false;
-    for_each_index(team, scores.width, [&](int id) {
-      const float score = scores.at(id);
-      saw_nan = saw_nan || std::isnan(score);
-      shared.keys[id] = make_key(clean(score), id);
-    });
-    saw_nan = team.any(saw_nan);
-    for_each_prefix(
-        team, shared.keys, scores.width, [](int /*other*/) { return 1; },
-        [&](int id, int rank) { shared.ranks[id] = rank; });
+    const int id = team.rank();
+    const int padded = words_for(source.width()) * 32;
+    const float score = id < scores.width ? scores.at(id) : removed;
+    const row_prefix prefix = source.prefix_of(team, row, scores.width);
+    if (id < padded) shared.keys[id] = make_key(clean(score), id);
+    const bool saw_nan = team.any(std::isnan(score));
+    if (has_four_each) {
+      rank_all<4>(team, shared, padded, prefix.lowest_key());
+    } else {
+      rank_all<1>(team, shared, padded, prefix.lowest_key());
+    }
     team.sync();
-    if (team.rank() >= Team::warp_size) return;
+    if (id >= padded) return;
 
-    const auto warp = team.warp();
     const index_writer writer(targets, row);
-    const row_prefix prefix = source.prefix_of(warp, row, scores.width);
     const bool is_refused = prefix.count == refused_count;
     const int width = is_refused ? 0 : scores.width;
-    const int count = list(warp, writer, shared, row, width, prefix);
-    writer.finish(warp, width, count, width - count,
+    const int count = list(team, writer, shared, row, width, prefix.count);
+    if (id >= Team::warp_size) return;
+    writer.finish(team.warp(), width, count, width - count,
                   width > 0 ? status_of_list(count, saw_nan) : status_of_skipped(source.is_padding(row), is_refused));
   }
 
  private:
-  template <class Warp>
-  LLMKIT_DETAIL_INLINE int list(const Warp& warp, const index_writer& writer, const ranked_storage& shared, int row,
-                                int width, row_prefix prefix) const {
-    int count = 0;
+  /// An entry below `lowest` gets a rank that no count reaches.
+  template <int Lanes, class Team>
+  LLMKIT_DETAIL_INLINE static void rank_all(const Team& team, ranked_storage& shared, int padded, key lowest) {
+    constexpr int at_once = 8;
+    const int id = team.rank() / Lanes;
+    const key own = shared.keys[id];
+    int rank = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int first = 0; first < width; first += Warp::size()) {
-      const int id = first + warp.rank();
-      const key entry = id < width ? shared.keys[id] : 0;
-      const bool stays = entry >= prefix.lowest && shared.ranks[id] < prefix.count;
-      const std::uint32_t staying = warp.lanes_where(stays);
-      const int before = count + cuda::std::popcount(staying & bits_below(warp.rank(), 0));
+    for (int first = team.rank() % Lanes * at_once; first < padded; first += Lanes * at_once) {
+      LLMKIT_DETAIL_UNROLL
+      for (int i = 0; i < at_once; ++i) rank += shared.keys[first + i] > own ? 1 : 0;
+    }
+    rank = team.template reduce_lanes<Lanes>(rank, [](int a, int b) { return a + b; });
+    if (team.rank() % Lanes == 0) shared.ranks[id] = own >= lowest ? rank : INT32_MAX;
+  }
+
+  /// Each thread lists the entry with its number. Returns the length of the whole list.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE int list(const Team& team, const index_writer& writer, const ranked_storage& shared, int row,
+                                int width, int wanted) const {
+    const int id = team.rank();
+    int count = 0;
+    int before = 0;
+    LLMKIT_DETAIL_UNROLL
+    for (int word = 0; word < max_ranked_width / 32; ++word) {
+      const int other = 32 * word + id % 32;
+      const std::uint32_t staying = team.lanes_where(other < width && shared.ranks[other] < wanted);
       count += cuda::std::popcount(staying);
-      if (stays) {
-        writer.put(writer.is_by_rank() ? shared.ranks[id] : before, id,
-                   [&](int /*id*/) { return source.mapped(row, score_of(entry)); });
-      }
-      if (!writer.wants_sets()) continue;
-      if (!stays && id < width && id - before < writer.complement_capacity()) writer.put_removed(id - before, id);
-      if (warp.rank() == 0) writer.put_mask_word(first / 32, staying);
+      before += cuda::std::popcount(staying & bits_below(id, word));
+    }
+    const int rank = shared.ranks[id];
+    if (rank < wanted) {
+      writer.put(writer.is_by_rank() ? rank : before, id,
+                 [&](int /*id*/) { return source.mapped(row, score_of(shared.keys[id])); });
+    }
+    if (writer.wants_sets()) [[unlikely]] {
+      const std::uint32_t staying = team.lanes_where(rank < wanted);
+      if (id % 32 == 0 && id < width) writer.put_mask_word(id / 32, staying);
+      if (rank >= wanted && id < width && id - before < writer.complement_capacity())
+        writer.put_removed(id - before, id);
     }
     return count;
   }

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <llmkit/core/divisor.hpp>
 #include <llmkit/engine/block_work.hpp>
+#include <llmkit/engine/count_space.hpp>
 #include <llmkit/engine/marks.hpp>
-#include <llmkit/engine/rank_guess.hpp>
 #include <llmkit/engine/tuning.hpp>
 
 namespace llmkit::detail {
@@ -19,10 +19,10 @@ inline constexpr int max_count_threads = 512;
 inline constexpr int max_ranked_width = 128;
 
 /// A block's memory holds a list of this many keys, and the marks of this many ids. Wider rows keep theirs in scratch.
-inline constexpr int max_listed_keys = 4480;
+inline constexpr int max_listed = 4864;
 inline constexpr int max_near_marks = 163'840;
 
-static_assert(sizeof(count_storage) + max_listed_keys * sizeof(key) + max_near_marks / 8 <= max_large_block_bytes);
+static_assert(sizeof(count_storage) + max_listed * sizeof(key) + max_near_marks / 8 <= max_large_block_bytes);
 
 /// A row that several blocks share takes this many tickets.
 inline constexpr int tickets_per_split_row = 4;
@@ -30,6 +30,7 @@ inline constexpr int max_split_selections = max_split_rows / tickets_per_split_r
 
 /// A shorter row is done sooner by one block than its blocks could meet.
 inline constexpr int min_tiles_to_share = 256;
+inline constexpr int min_tiles_to_halve = 2048;
 inline constexpr int least_tiles_to_a_part = 64;
 
 /// The blocks that a row of this width has work for.
@@ -40,7 +41,7 @@ LLMKIT_HOST_DEVICE constexpr int useful_splits(int width) {
 constexpr std::size_t mark_bytes(int width) { return static_cast<std::size_t>(tiles_in(width)) * (tile_width / 8); }
 
 /// The keys that the blocks of a row can list together.
-constexpr int shared_list_capacity(int width) { return std::max(max_listed_keys, tiles_in(width) * (tile_width / 16)); }
+constexpr int shared_list_capacity(int width) { return std::max(max_listed, tiles_in(width) * (tile_width / 16)); }
 
 struct count_layout {
   int threads = 1;
@@ -57,12 +58,12 @@ struct count_layout {
 };
 
 constexpr count_layout lay_out_count(int width, launch_shape shape) {
-  const int listed = std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(width))), max_listed_keys);
+  const int listed = std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(width))), max_listed);
   const bool is_near = width <= max_near_marks;
   count_layout layout{
       .threads = shape.threads,
       .splits = divisor(shape.splits),
-      .space_bytes = static_cast<std::uint32_t>(sizeof(count_storage) + std::max(listed, 128) * sizeof(key)),
+      .space_bytes = static_cast<std::uint32_t>(sizeof(count_storage) + std::max(listed, 256) * sizeof(key)),
       .near_mark_bytes = is_near ? static_cast<std::uint32_t>(mark_bytes(width)) : 0,
       .shared_capacity = shape.splits > 1 ? shared_list_capacity(width) : 0,
       .far_mark_bytes = shape.splits > 1 || !is_near ? mark_bytes(width) : 0};
@@ -73,16 +74,18 @@ constexpr count_layout lay_out_count(int width, launch_shape shape) {
 /// The parts of `forced` that are not 0 go first, as far as they are possible.
 constexpr launch_shape choose_count_shape(int rows, int width, int multiprocessors, launch_shape forced) {
   constexpr int entries_each = 8;
+  // Every warp runs all phases, so with rows to spare several small blocks get more done than a large one.
+  const int most = max_count_threads >> (rows > 2 * multiprocessors ? 2 : (rows > multiprocessors ? 1 : 0));
   const int threads = static_cast<int>(std::bit_ceil(static_cast<unsigned>(width / entries_each)));
-  const int splits = forced.splits > 0 ? forced.splits : multiprocessors / rows;
-  return {forced.threads > 0 ? forced.threads : std::clamp(threads, 64, max_count_threads),
+  const int available = multiprocessors / rows;
+  const bool is_worth_meeting = available > 2 || tiles_in(width) >= min_tiles_to_halve;
+  const int splits = forced.splits > 0 ? forced.splits : (is_worth_meeting ? available : 1);
+  return {forced.threads > 0 ? forced.threads : std::clamp(threads, 64, most),
           rows <= max_split_selections ? std::clamp(splits, 1, useful_splits(width)) : 1};
 }
 
 /// Four threads rank a key, unless there are so many rows that they would wait for each other.
-constexpr int ranking_warps(int rows, int width, int multiprocessors) {
-  return words_for(width) * (rows <= 8 * multiprocessors ? 4 : 1);
-}
+constexpr int threads_per_ranked_key(int rows, int multiprocessors) { return rows <= 4 * multiprocessors ? 4 : 1; }
 
 /// Enough for every batch of at most this many rows and this width. A CPU's rows take turns at one row's memory.
 constexpr std::size_t count_scratch_bytes(const demand& wanted, int rows, int width, bool is_gpu) {

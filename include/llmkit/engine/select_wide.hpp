@@ -82,7 +82,8 @@ class wide_selection {
   LLMKIT_DETAIL_INLINE int list_marks(bool is_short, int shortlist_size, bool with_sets) {
     const bool is_wide = !is_short && row_.best != removed;
     const auto mapped = [&](float base) { return row_.mapped(base); };
-    if (is_wide) row_.floor = larger(row_.floor, lowest_key_left(row_.team, row_.best_base, mapped));
+    if (is_wide)
+      row_.floor = larger(row_.floor, make_key(lowest_score_left(row_.team, row_.best_base, mapped), last_id));
 
     auto* marks = reinterpret_cast<std::uint32_t*>(row_.shared().sums);
     const auto fill = [&](int first_id, int width) {

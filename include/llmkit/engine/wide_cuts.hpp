@@ -112,11 +112,11 @@ class wide_cut {
     const typename Row::input_row input{row_.input, row_.width};
     row_.team.sync();
     const key floor = count_search<typename Row::team_type, typename Row::input_row, false>(
-                          row_.team, input, space, nullptr, {goal.lowest, static_cast<int>(goal.target)})
+                          row_.team, input, space, nullptr, {score_of(goal.lowest), static_cast<int>(goal.target)})
                           .find(whole_row{row_.tiles(), space.capacity})
                           .floor;
     row_.team.sync();
-    return floor;
+    return larger(floor, goal.lowest);
   }
 
   /// Takes in the crossing entry of `own_goal`. Returns false if the count has yet to be seen to.

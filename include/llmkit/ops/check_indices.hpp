@@ -74,9 +74,7 @@ inline index_targets check_index_outputs(const call_checker& call, const index_o
                  array("status", out.status)});
   if (!has_output) refuse("there is no output; give at least one, such as ids");
 
-  index_targets targets{out, capacity, divisor(out.pages.table.given() ? out.pages.size : 1)};
-  if (capacity == 0) targets.out.order = index_order::by_id;
-  return targets;
+  return targets_for(out, capacity);
 }
 
 /// For the operations whose ids have no scores.

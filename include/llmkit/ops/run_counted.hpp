@@ -28,8 +28,9 @@ void run_counted(On& on, const Source& source, const index_targets& targets, std
   const int multiprocessors = place::multiprocessors(on);
   if constexpr (is_gpu) {
     if (width <= max_ranked_width) {
-      const block_grid grid{rows, ranking_warps(rows, width, multiprocessors), sizeof(ranked_storage)};
-      return place::run(on, grid, ranked_selection<Source>{targets, source});
+      const int each = threads_per_ranked_key(rows, multiprocessors);
+      return place::run(on, block_grid{rows, each * words_for(width), sizeof(ranked_storage)},
+                        ranked_selection<Source>{each == 4, source, targets});
     }
   }
   const launch_shape shape = choose_count_shape(rows, width, multiprocessors, place::forced_shape(on));
@@ -37,7 +38,7 @@ void run_counted(On& on, const Source& source, const index_targets& targets, std
   if (scratch == nullptr) scratch = aligned_scratch(on, layout.far_bytes_per_row * (is_gpu ? rows : 1));
   std::uint32_t* tickets = shape.splits > 1 ? place::tickets(on) : nullptr;
   place::run(on, block_grid{rows * shape.splits, is_gpu ? shape.threads / 32 : 1, layout.block_bytes()},
-             counted_selection<Source>{layout, scratch, tickets, targets, source});
+             counted_selection<Source>{layout, scratch, tickets, source, targets});
 }
 
 }  // namespace llmkit::detail

@@ -22,6 +22,7 @@ struct cuda_threads {
   __device__ static void sync_warp() { __syncwarp(); }
   __device__ static std::uint32_t ballot(bool flag) { return __ballot_sync(whole_warp, static_cast<int>(flag)); }
 
+  __device__ static std::uint32_t shuffle(std::uint32_t word, int lane) { return __shfl_sync(whole_warp, word, lane); }
   __device__ static std::uint32_t shuffle_xor(std::uint32_t word, int distance) {
     return __shfl_xor_sync(whole_warp, word, distance);
   }

@@ -81,6 +81,11 @@ class warp_team {
   }
 
   template <class T>
+  LLMKIT_DETAIL_INLINE static T of_lane(T value, int lane) {
+    return move(value, [&](std::uint32_t word) { return Threads::shuffle(word, lane); });
+  }
+
+  template <class T>
   LLMKIT_DETAIL_INLINE static T of_previous_lane(T value) {
     return move(value, [&](std::uint32_t word) { return Threads::shuffle_up(word, 1); });
   }
