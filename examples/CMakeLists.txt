@@ -25,5 +25,14 @@ llmkit_add_example(08_inside_your_kernel.cu
   "^row 0 drew token 100[4-6]\nrow 1 drew token 200[4-6]\nrow 2 drew token 300[4-6]\nrow 3 drew token 400[4-6]\n$")
 llmkit_add_example(09_moe_layer.cu
   "^48 tokens in 240 slots: as [^\n]*\n5 tokens in 25 slots: as [^\n]*\n0 tokens in 0 slots: as the plain loop\n$")
+llmkit_add_example(10_polar_sparsity.cu "^512 of 2048 neurons[^\n]*: as [^\n]*\n4 of 16 heads[^\n]*: as [^\n]*\n$")
+string(CONCAT slots
+  "^2048 of 50000 positions: slots 196544, 148625 ... 146575\n"
+  "100 of 100 positions: slots 131008, 131009 ... -1\n"
+  "0 of 0 positions: slots -1, -1 ... -1\n$")
+llmkit_add_example(11_paged_attention_indices.cu "${slots}")
+# The expected means are 98, 294, 826, 1975 and 3488.
+llmkit_add_example(12_union_growth.cpp
+  "\n +1 +9[78] [^\n]*\n +4 +29. [^\n]*\n +16 +82. [^\n]*\n +64 +197. [^\n]*\n +256 +34[789]. [^\n]* 3584\n$")
 
 add_subdirectory(demo)
