@@ -26,6 +26,19 @@ struct growing_count {
   }
 };
 
+/// Notes the rows whose parameters are read.
+struct watched_count {
+  static constexpr bool only_counts = true;
+  static constexpr lk::stats needs = lk::stats::none;
+
+  int* reads_of_row = nullptr;
+
+  [[nodiscard]] lk::row_cut cut(const lk::row_stats& row) const {
+    ++reads_of_row[row.index];
+    return lk::keep_first(1);
+  }
+};
+
 static_assert(lk::detail::runs_by_counting<decltype(lk::above(0) | growing_count{})>);
 static_assert(!lk::detail::runs_by_counting<decltype(lk::top_k(1) | lk::min_p(0))>);
 
@@ -58,6 +71,18 @@ TEST_CASE("a user's rule can run by counting, and a broken promise refuses the r
   lk::select(lk::cpu{}, lk::chain(growing_count{true}), lk::rows(scores, 2, 3), out);
   CHECK(listed == std::vector(4, -1));
   CHECK(status == std::vector(2, lk::row_status::dead | lk::row_status::refused));
+}
+
+TEST_CASE("no stage runs on a padding row or an empty window") {
+  const std::vector<float> scores(6);
+  const std::vector<int> lengths{2, 0, 2};
+  const int live = 2;
+  std::vector<int> reads(3);
+  std::vector<int> counts(3);
+  lk::select(lk::cpu{}, lk::chain(watched_count{reads.data()}),
+             lk::windows(lk::first_rows(lk::rows(scores, 3, 2), &live), 0, lengths), {.counts = counts});
+  CHECK(counts == std::vector{1, 0, 0});
+  CHECK(reads == std::vector{1, 0, 0});
 }
 
 TEST_CASE("selections with users' stages match the reference") {

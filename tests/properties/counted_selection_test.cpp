@@ -64,6 +64,28 @@ TEST_CASE("of a constant row, the lowest ids stay") {
   }
 }
 
+// Fast math reads them as zero, and every comparison has to agree on that.
+TEST_CASE("subnormal scores of both signs are counted consistently") {
+  dice random = dice_for(0);
+  for (const int width : {100, 1000, 32'768}) {
+    for (const int k : {width / 4, 3 * width / 4}) {
+      select_case call{{.chain = {top_k(k)}}};
+      call.batch.add_row("subnormal", width, random);
+      check_selection(under_test(), call, random);
+      check_against_reference(under_test(), call.batch);
+    }
+  }
+}
+
+TEST_CASE("a score of -0 is listed as +0, at any width") {
+  for (const int width : {3, 1000}) {
+    for (const bool by_rank : {false, true}) {
+      const select_case call{{.rows = {std::vector(width, -0.0f)}, .chain = {top_k(1)}}};
+      CHECK_FALSE(std::signbit(whole_lists(under_test(), call, by_rank)[0].scores.at(0)));
+    }
+  }
+}
+
 TEST_CASE("the widest row gives its better half") {
   constexpr int half = lk::max_width / 2;
   select_case call{{.rows = {std::vector<float>(lk::max_width)}, .chain = {top_k(half)}}};
@@ -115,6 +137,23 @@ TEST_CASE("a pool leaves out padding rows and dead columns, and its sum stays fi
   call.pool = lk::pool::relu_sum;
   CHECK(whole_lists(under_test(), call)[0] ==
         whole_list{{0, 1, 3, 4}, {3, 0, FLT_MAX, FLT_MAX}, 5, lk::row_status::saw_nan});
+}
+
+TEST_CASE("a pooled sum is rounded in one order on every place: in 64 strands, and then across them") {
+  constexpr int width = 300;
+  constexpr int strands = 64;
+  select_case call{.batch = {}, .pool = lk::pool::relu_sum};
+  dice random = dice_for(0);
+  for (int row = 0; row < 200; ++row) call.batch.add_row("flat", width, random);
+  std::vector<float> sums(width);
+  for (int id = 0; id < width; ++id) {
+    for (int strand = 0; strand < strands; ++strand) {
+      float sum = 0;
+      for (int row = strand; row < call.batch.count(); row += strands) sum += std::max(call.batch.rows[row][id], 0.0f);
+      sums[id] += sum;
+    }
+  }
+  CHECK(whole_lists(under_test(), call)[0].scores == sums);
 }
 
 }  // namespace llmkit_test

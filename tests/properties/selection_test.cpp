@@ -37,6 +37,15 @@ TEST_CASE("the wide engine lists what counting does") {
   }
 }
 
+TEST_CASE("a window that groups do not fit is refused, and has no complement either") {
+  const select_case call{{.rows = matrix(2, {1, 2, 3, 4, 5, 6, 7, 8})}, {0, 0}, {8, 7}};
+  stored_case stored(under_test(), call.batch);
+  stored.chain = dynamic_chain(lk::top_groups({2, 1}));
+  const stored_indices out(stored.memory, 2, {.capacity = 8, .complement = 8, .mask_words = 1});
+  select(stored, call, out.outputs());
+  CHECK(out.fault({list_of({4, 5, 6, 7}, 8), {.status = lk::row_status::dead | lk::row_status::refused}}) == "");
+}
+
 TEST_CASE("a static chain on bfloat16 lists what the dynamic one does on floats") {
   for (int number = 0; number < 40; ++number) {
     dice random = dice_for(number);

@@ -49,12 +49,17 @@ std::vector<float> spread(const whole_list& list) {
 }
 
 /// A map may round different scores to one, and those keep the order that they had.
-std::string fault_in_ranking(const whole_list& ranked, const std::vector<float>& input, bool may_reorder) {
+std::string fault_in_ranking(const whole_list& ranked, const std::vector<float>& input, bool may_reorder,
+                             bool fast_math) {
+  const auto input_at = [&](std::size_t rank) {
+    const float score = std::min(input[ranked.listed[rank]], FLT_MAX);
+    return fast_math && std::abs(score) < FLT_MIN ? 0 : score;
+  };
   for (std::size_t i = 1; i < ranked.listed.size(); ++i) {
     if (ranked.scores[i - 1] < ranked.scores[i]) return text("the score at ", i, " is above the one before");
     if (may_reorder) continue;
-    const float before = std::min(input[ranked.listed[i - 1]], FLT_MAX);
-    const float own = std::min(input[ranked.listed[i]], FLT_MAX);
+    const float before = input_at(i - 1);
+    const float own = input_at(i);
     if (before < own || (before == own && ranked.listed[i - 1] > ranked.listed[i]))
       return text("rank ", i, " is wrong");
   }
@@ -73,7 +78,7 @@ std::string fault_in_row(const select_case& call, const test_case& seen, int row
   if (by_id.width == 0) return "";
   if (by_rank.listed.size() != by_id.listed.size() || spread(by_rank) != spread(by_id)) return "the orders disagree";
   return reference::fault_in_scores(seen.expected(row, fast_math), spread(by_id)) +
-         fault_in_ranking(by_rank, seen.rows[row], call.may_reorder);
+         fault_in_ranking(by_rank, seen.rows[row], call.may_reorder, fast_math);
 }
 
 }  // namespace

@@ -106,6 +106,12 @@ struct subset_source {
   [[nodiscard]] LLMKIT_DETAIL_INLINE static float mapped(int /*row*/, float score) { return score; }
 };
 
+/// No stage is bound to a padding row, whose parameters may be stale.
+template <class Team, class Source>
+LLMKIT_DETAIL_INLINE row_prefix prefix_unless_empty(const Team& team, const Source& source, int row, int width) {
+  return width > 0 ? source.prefix_of(team, row, width) : row_prefix{};
+}
+
 /// The status of a row that has nothing to select from, or whose prefix has the `refused_count`.
 LLMKIT_DETAIL_INLINE row_status status_of_skipped(bool is_padding, bool is_refused = false) {
   if (is_padding) return row_status::ok;

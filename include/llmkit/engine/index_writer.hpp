@@ -65,7 +65,7 @@ class index_writer {
       plain[position] = id;
       return;
     }
-    if (out_.scores.given()) out_.scores.write(row_, position, score_of(id));
+    if (out_.scores.given()) put_score(position, score_of(id));
     put_slot(position, slot_of(id, pages()));
   }
 
@@ -75,7 +75,7 @@ class index_writer {
     if (out_.scores.given()) {
       sweep<4>(
           team, count, [&](int i) { return score_of(id_at(i)); },
-          [&](int i, float score) { out_.scores.write(row_, first + i, score); });
+          [&](int i, float score) { put_score(first + i, score); });
     }
     const id_view table = pages();
     sweep<4>(
@@ -146,6 +146,11 @@ class index_writer {
 
   LLMKIT_DETAIL_INLINE static std::int64_t narrowed(std::int64_t slot, const output_table<id_output>& into) {
     return slot > INT32_MAX && into.element_bytes() == 4 ? -1 : slot;
+  }
+
+  /// The sum turns -0 into +0, as a way through a key does.
+  LLMKIT_DETAIL_INLINE void put_score(int position, float score) const {
+    out_.scores.write(row_, position, score + 0.0f);
   }
 
   LLMKIT_DETAIL_INLINE void put_slot(int position, std::int64_t slot) const {

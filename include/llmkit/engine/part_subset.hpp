@@ -53,11 +53,8 @@ class part_subset {
     if constexpr (Size <= 16) {
       float sum = 0x1p23f;
       LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < Size; ++i) {
-        float reaches;
-        asm("set.ge.f32.f32 %0, %1, %2;" : "=f"(reaches) : "f"(scores[i]), "f"(lowest));
-        sum = __fmaf_rn(reaches, static_cast<float>(1 << i), sum);
-      }
+      for (int i = 0; i < Size; ++i)
+        sum = __fmaf_rn(scores[i] >= lowest ? 1.0f : 0.0f, static_cast<float>(1 << i), sum);
       part_subset result = all();
       result.words_[0] &= __float_as_uint(sum);
       return result;

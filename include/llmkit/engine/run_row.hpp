@@ -5,6 +5,7 @@
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/summarise.hpp>
+#include <llmkit/engine/tuning.hpp>
 #include <llmkit/engine/walk.hpp>
 
 namespace llmkit::detail {
@@ -126,7 +127,9 @@ LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const C
                                   const Job& job, int index, const row_share& share) {
   if constexpr (requires { job.window_of(input, index); }) {
     if (const auto own = job.window_of(input, index); own.width > 0) {
-      run_scores(team, shared, chain, input.scores.row(index) + own.start, own.width, job, index, share);
+      row_share of_window = share;
+      of_window.tiles_each = tiles_per_split(own.width, share.count);
+      run_scores(team, shared, chain, input.scores.row(index) + own.start, own.width, job, index, of_window);
     } else if (share.index == 0) {
       job.skip(team, input, index);
     }

@@ -33,7 +33,7 @@ struct counted_selection {
     if (part.index >= part.count) return;
 
     const index_writer writer(targets, row);
-    const row_prefix prefix = source.prefix_of(team, row, scores.width);
+    const row_prefix prefix = prefix_unless_empty(team, source, row, scores.width);
     outcome all;
     if (scores.width > 0 && prefix.count != refused_count) {
       if (!select(team, row, scores, space, prefix, part, all)) return;

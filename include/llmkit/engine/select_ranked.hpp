@@ -33,7 +33,7 @@ struct ranked_selection {
     const int id = team.rank();
     const int padded = words_for(source.width()) * 32;
     const float score = id < scores.width ? scores.at(id) : removed;
-    const row_prefix prefix = source.prefix_of(team, row, scores.width);
+    const row_prefix prefix = prefix_unless_empty(team, source, row, scores.width);
     if (id < padded) shared.keys[id] = make_key(clean(score), id);
     const bool saw_nan = team.any(std::isnan(score));
     if (has_four_each) {

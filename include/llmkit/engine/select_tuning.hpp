@@ -44,7 +44,6 @@ constexpr std::size_t mark_bytes(int width) { return static_cast<std::size_t>(ti
 constexpr int shared_list_capacity(int width) { return std::max(max_listed, tiles_in(width) * (tile_width / 16)); }
 
 struct count_layout {
-  int threads = 1;
   divisor splits;
   std::uint32_t space_bytes = 0;  ///< Of the block's memory, before the marks.
   std::uint32_t near_mark_bytes = 0;
@@ -57,16 +56,15 @@ struct count_layout {
   [[nodiscard]] constexpr std::size_t block_bytes() const { return space_bytes + near_mark_bytes; }
 };
 
-constexpr count_layout lay_out_count(int width, launch_shape shape) {
+constexpr count_layout lay_out_count(int width, int splits) {
   const int listed = std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(width))), max_listed);
   const bool is_near = width <= max_near_marks;
   count_layout layout{
-      .threads = shape.threads,
-      .splits = divisor(shape.splits),
+      .splits = divisor(splits),
       .space_bytes = static_cast<std::uint32_t>(sizeof(count_storage) + std::max(listed, 256) * sizeof(key)),
       .near_mark_bytes = is_near ? static_cast<std::uint32_t>(mark_bytes(width)) : 0,
-      .shared_capacity = shape.splits > 1 ? shared_list_capacity(width) : 0,
-      .far_mark_bytes = shape.splits > 1 || !is_near ? mark_bytes(width) : 0};
+      .shared_capacity = splits > 1 ? shared_list_capacity(width) : 0,
+      .far_mark_bytes = splits > 1 || !is_near ? mark_bytes(width) : 0};
   layout.far_bytes_per_row = layout.far_mark_bytes + static_cast<std::size_t>(layout.shared_capacity) * sizeof(key);
   return layout;
 }
@@ -91,7 +89,7 @@ constexpr int threads_per_ranked_key(int rows, int multiprocessors) { return row
 constexpr std::size_t count_scratch_bytes(const demand& wanted, int rows, int width, bool is_gpu) {
   if (wanted.exceeds_counting) return 0;
   const auto bytes = [&](int count, int splits) {
-    return static_cast<std::size_t>(count) * lay_out_count(width, {1, splits}).far_bytes_per_row;
+    return static_cast<std::size_t>(count) * lay_out_count(width, splits).far_bytes_per_row;
   };
   if (!is_gpu) return bytes(1, 1);
   return std::max(bytes(rows, 1), bytes(std::min(rows, max_split_selections), useful_splits(width)));

@@ -98,7 +98,7 @@ class wide_selection {
     };
     index_listing listing(row_.team, writer_, spare(), {.list = !is_short, .sets = with_sets});
     listing.add_in_spans(row_.width, marks, span_width, fill, mapped_score{row_});
-    row_.team.sync();  // another cut may take the memory
+    row_.team.sync();  // another cut may take the memory, or padding the outputs
     return listing.count();
   }
 
@@ -128,7 +128,8 @@ struct select_job {
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const index_writer writer(targets, row.steps.row());
     const int count = wide_selection(row, writer).run();
-    writer.finish(row.team, row.width, count, row.width - count, count > 0 ? status : status | row.dead_status());
+    const int width = row.is_refused ? 0 : row.width;
+    writer.finish(row.team, width, count, width - count, count > 0 ? status : status | row.dead_status());
   }
 };
 

@@ -30,7 +30,9 @@ struct launch_shape {
   int splits = 1;                   ///< The blocks that read each row.
 };
 
-constexpr int tiles_per_split(int width, int splits) { return (tiles_in(width) + splits - 1) / splits; }
+LLMKIT_HOST_DEVICE constexpr int tiles_per_split(int width, int splits) {
+  return (tiles_in(width) + splits - 1) / splits;
+}
 
 /// All that a kernel is told about its grid.
 struct grid_layout {

@@ -34,7 +34,7 @@ void run_counted(On& on, const Source& source, const index_targets& targets, std
     }
   }
   const launch_shape shape = choose_count_shape(rows, width, multiprocessors, place::forced_shape(on));
-  const count_layout layout = lay_out_count(width, shape);
+  const count_layout layout = lay_out_count(width, shape.splits);
   if (scratch == nullptr) scratch = aligned_scratch(on, layout.far_bytes_per_row * (is_gpu ? rows : 1));
   std::uint32_t* tickets = shape.splits > 1 ? place::tickets(on) : nullptr;
   place::run(on, block_grid{rows * shape.splits, is_gpu ? shape.threads / 32 : 1, layout.block_bytes()},
