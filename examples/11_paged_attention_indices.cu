@@ -47,7 +47,8 @@ int main() {
 
   const thrust::host_vector<int> listed = slots;
   for (int row = 0; row < batch; ++row) {
+    const int first = row * k;
     std::printf("%d of %d positions: slots %d, %d ... %d\n", static_cast<int>(counts[row]),
-                static_cast<int>(lengths[row]), listed[row * k], listed[row * k + 1], listed[row * k + k - 1]);
+                static_cast<int>(lengths[row]), listed[first], listed[first + 1], listed[first + k - 1]);
   }
 }

@@ -71,11 +71,11 @@ void time_scaling(report& cases) {
 
 void time_pooling(report& cases) {
   cases.start_table({{1, 16'384, 4096}, {16, 16'384, 4096}, {256, 16'384, 8192}, {256, 36'864, 18'432}});
-  for (const auto& [name, by] : {std::pair{"pooled by max", lk::pool::max}, {"by relu_sum", lk::pool::relu_sum}}) {
-    cases.time(name, selecting(cases, [&cases, by](const problem& size, int step) {
-                 return lk::pooled(cases.scores(size, step), by);
-               }));
-  }
+  const auto pooled = [&](lk::pool by) {
+    return [&cases, by](const problem& size, int step) { return lk::pooled(cases.scores(size, step), by); };
+  };
+  cases.time("pooled by max", selecting(cases, pooled(lk::pool::max)));
+  cases.time("by relu_sum", selecting(cases, pooled(lk::pool::relu_sum)));
   cases.time_floor();
 }
 

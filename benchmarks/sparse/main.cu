@@ -17,6 +17,7 @@ int main(int argc, char** /*argv*/) try {
   bench::time_scaling(cases);
   bench::time_pooling(cases);
   bench::time_hard_rows(cases);
+  bench::time_activation(cases);
   std::printf("\nTargets missed: %d\n", cases.misses());
   return 0;
 } catch (const std::exception& error) {

@@ -4,6 +4,7 @@
 #include <cuda_bf16.h>
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -50,7 +51,8 @@ class report {
   /// Normal scores. Each step gets others, as long as the pool lasts.
   template <class T = float>
   [[nodiscard]] lk::row_span<T> scores(const problem& size, int step) const {
-    const std::size_t offset = static_cast<std::size_t>(step) % (pool_entries / size.entries()) * size.entries();
+    const std::size_t entries = std::max<std::size_t>(size.entries(), 1);
+    const std::size_t offset = static_cast<std::size_t>(step) % (pool_entries / entries) * entries;
     if constexpr (std::is_same_v<T, float>) {
       return lk::rows(floats_.get() + offset, size.rows, size.width);
     } else {
@@ -129,5 +131,6 @@ void time_scaling(report& cases);
 void time_pooling(report& cases);
 void time_tools(report& cases);
 void time_hard_rows(report& cases);
+void time_activation(report& cases);
 
 }  // namespace bench

@@ -1,4 +1,9 @@
-// Random subsets and conversions.
+// Random subsets, conversions and activation statistics.
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+
 #include "report.cuh"
 
 void bench::time_tools(report& cases) {
@@ -17,4 +22,21 @@ void bench::time_tools(report& cases) {
                         {.mask = cases.output(1, size.rows, size.width / 32)});
   };
   cases.time("a list into a mask", into_mask, {}, subsets(false));
+}
+
+void bench::time_activation(report& cases) {
+  constexpr int rows = 212'646;
+  constexpr int neurons = 16'384;
+  constexpr int piece = 4096;
+  const auto read = [&](std::int64_t first_row) {
+    const int first = static_cast<int>(first_row);
+    return cases.scores({std::min(piece, rows - first), neurons}, first / piece);
+  };
+  const auto measure = [&] { return lk::measure_activation(cases.place(), rows, read, {.batch_size = 64}); };
+  measure();  // loads the kernels
+  const auto start = std::chrono::steady_clock::now();
+  measure();
+  const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+  std::printf("\nActivation statistics of %d rows of %d, in pieces of %d: %.1f ms by the host's clock.\n", rows,
+              neurons, piece, taken.count());
 }

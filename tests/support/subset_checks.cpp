@@ -58,6 +58,7 @@ std::vector<whole_list> draw_subsets(backend& on, const lk::subset_shape& shape,
   on.call(subset_call{shape, noise, {.ids = lk::rows(listed, shape.rows, shape.size)}});
   const ids all = memory.read(listed);
   std::vector<whole_list> lists;
+  lists.reserve(shape.rows);
   for (std::int64_t row = 0; row < shape.rows; ++row) {
     lists.push_back(
         list_of({all.begin() + row * shape.size, all.begin() + (row + 1) * shape.size}, static_cast<int>(shape.width)));
