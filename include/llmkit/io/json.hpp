@@ -38,10 +38,10 @@ class json_value {
   [[nodiscard]] bool equals(const nlohmann::json& value) const { return given() && *node_ == value; }
 
   /// A member of an object, given or not.
-  [[nodiscard]] json_value operator[](const std::string& key) const {
+  [[nodiscard]] json_value operator[](const std::string& name) const {
     if (!is_object()) expected("an object");
-    const auto found = node_->find(key);
-    return at(found != node_->end() ? &*found : nullptr, path_.empty() ? "" : ".", excerpt_of(key));
+    const auto found = node_->find(name);
+    return at(found != node_->end() ? &*found : nullptr, path_.empty() ? "" : ".", excerpt_of(name));
   }
 
   /// The keys of an object's given members, sorted.
@@ -89,6 +89,13 @@ class json_value {
     return node_->get<double>();
   }
 
+  /// Refuses what is not `valid` once it is rounded. `wanted` completes "it must be ...".
+  template <class Predicate>
+  [[nodiscard]] float as_float(std::string_view wanted, Predicate valid) const {
+    if (!given() || !node_->is_number() || !valid(node_->get<float>())) expected(wanted);
+    return node_->get<float>();
+  }
+
   /// Exact for all 64 bits. `50.0` is a whole number too.
   template <std::integral T>
   [[nodiscard]] T as_whole(T least = std::numeric_limits<T>::min(), T most = std::numeric_limits<T>::max()) const {
@@ -104,6 +111,13 @@ class json_value {
     }
     if (!whole) expected("a whole number from ", least, " to ", most);
     return *whole;
+  }
+
+  [[nodiscard]] bool flag_or(bool absent) const { return given() ? as_flag() : absent; }
+
+  /// The value is required if `absent` is out of the range.
+  [[nodiscard]] int whole_or(int absent, int least = INT32_MIN, int most = INT32_MAX) const {
+    return !given() && least <= absent && absent <= most ? absent : as_whole(least, most);
   }
 
   /// Refuses the value. The pieces say what it must be.
