@@ -216,3 +216,4 @@ endforeach()
 
 add_subdirectory(compile)
 add_subdirectory(text)
+add_subdirectory(stops)
