@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cases/model_files.hpp"
 #include "cases/translate.hpp"
 
 namespace llmkit_test::cases {
@@ -36,17 +37,20 @@ lk::dynamic_chain router_from(const json& question, arena& memory) {
 
 }  // namespace
 
-json answer_route(backend& on, const json& question) {
+json routes_of(backend& on, const json& question, const lk::dynamic_chain& router, std::int64_t k) {
   arena memory(on);
   const matrix rows = matrix_from(question.at("logits"));
   const stored_matrix logits(memory, rows, {.type = dtype_from(question.value("dtype", "f32"))});
   const std::int64_t tokens = std::ssize(rows);
-  const std::int64_t k = question.at("k").get<std::uint16_t>();
   const auto ids = memory.uninitialised<std::int32_t>(tokens * k);
   const auto weights = memory.uninitialised<float>(tokens * k);
-  on.route(router_from(question, memory), {logits.view()},
-           {.ids = lk::rows(ids, tokens, k), .weights = lk::rows(weights, tokens, k)});
+  on.route(router, {logits.view()}, {.ids = lk::rows(ids, tokens, k), .weights = lk::rows(weights, tokens, k)});
   return {{"ids", in_rows(memory.read(ids), tokens)}, {"weights", to_json(in_rows(memory.read(weights), tokens))}};
+}
+
+json answer_route(backend& on, const json& question) {
+  arena memory(on);
+  return routes_of(on, question, router_from(question, memory), question.at("k").get<std::uint16_t>());
 }
 
 json answer_group(backend& on, const json& question) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cases/model_files.hpp"
 #include "cases/translate.hpp"
 
 namespace llmkit_test::cases {
@@ -24,15 +25,6 @@ auto table_from(const json& lists, T padding, arena& memory) {
   }
   return lk::per_row(lk::rows(memory.copy_of(table), std::ssize(slots), static_cast<std::int64_t>(width)),
                      memory.copy_of(slots));
-}
-
-lk::history history_from(const json& question, arena& memory) {
-  const json lists = question.value("history", json(std::vector<std::vector<int>>(question.at("logits").size())));
-  std::vector<int> lengths;
-  for (const json& list : lists) lengths.push_back(static_cast<int>(list.size()));
-  return {.tokens = table_from<std::int64_t>(lists, 0, memory),
-          .length = lk::per_row(memory.copy_of(lengths)),
-          .prompt_length = param_from<int>(question.value("prompt_length", json(0)), memory)};
 }
 
 /// Reads the arguments of one stage.
@@ -126,6 +118,15 @@ lk::dynamic_chain stage_from(const fields& its, const lk::history& past) {
 }
 
 }  // namespace
+
+lk::history history_from(const json& question, arena& memory) {
+  const json lists = question.value("history", json(std::vector<std::vector<int>>(question.at("logits").size())));
+  std::vector<int> lengths;
+  for (const json& list : lists) lengths.push_back(static_cast<int>(list.size()));
+  return {.tokens = table_from<std::int64_t>(lists, 0, memory),
+          .length = lk::per_row(memory.copy_of(lengths)),
+          .prompt_length = param_from<int>(question.value("prompt_length", json(0)), memory)};
+}
 
 lk::dynamic_chain chain_from(const json& question, arena& memory) {
   const lk::history past = history_from(question, memory);
