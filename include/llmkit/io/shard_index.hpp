@@ -1,0 +1,69 @@
+// Which files make up a checkpoint, and which of them holds each tensor.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <llmkit/io/file_error.hpp>
+#include <llmkit/io/json.hpp>
+#include <llmkit/io/read_file.hpp>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace llmkit::detail {
+
+struct shard_index {
+  std::vector<std::filesystem::path> shards = {};  ///< Sorted.
+  std::vector<std::string> names = {};             ///< Sorted.
+  std::vector<std::size_t> shard_of_name = {};
+};
+
+inline bool is_pickle(const std::filesystem::path& file) {
+  const std::filesystem::path extension = file.extension();
+  return extension == ".bin" || extension == ".pt" || extension == ".pth" || extension == ".ckpt";
+}
+
+/// The file that Transformers would load from a model's folder.
+inline std::filesystem::path weights_in(const std::filesystem::path& folder) {
+  for (const char* name :
+       {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
+    if (has_entry(folder / name)) return folder / name;
+  }
+  refuse_file(folder.string(),
+              "it must hold model.safetensors, pytorch_model.bin or the .index.json of one of them; for weights under "
+              "another name, give that file's path");
+}
+
+/// Judges the name alone: in the Hugging Face cache every shard is a link that leads out of the folder.
+inline std::string read_shard_name(const json_value& value) {
+  constexpr std::size_t longest = 255;
+  const std::string name = value.as_string();
+  const auto is_control = [](unsigned char byte) { return byte < ' '; };
+  if (name.empty() || name.size() > longest || std::ranges::any_of(name, is_control)) {
+    value.expected("a file's name of 1 to ", longest, " bytes, without control characters");
+  }
+  if (name.starts_with('/') || ("/" + name + "/").find("/../") != std::string::npos) {
+    value.expected("a path inside the index's folder, with no \"..\" and no leading \"/\"");
+  }
+  return name;
+}
+
+/// Opens no shard.
+inline shard_index read_shard_index(const json_value& root, const std::filesystem::path& folder) {
+  const json_value weight_map = root["weight_map"];
+  shard_index index{.names = weight_map.keys()};
+
+  std::map<std::string, std::vector<std::size_t>> names_in_shard;
+  for (std::size_t i = 0; i < index.names.size(); ++i) {
+    names_in_shard[read_shard_name(weight_map[index.names[i]])].push_back(i);
+  }
+  index.shard_of_name.resize(index.names.size());
+  for (const auto& [shard, names] : names_in_shard) {
+    for (const std::size_t name : names) index.shard_of_name[name] = index.shards.size();
+    index.shards.push_back(folder / shard);
+  }
+  return index;
+}
+
+}  // namespace llmkit::detail
