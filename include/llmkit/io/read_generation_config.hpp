@@ -58,7 +58,8 @@ inline void read_penalties_and_bans(generation_keys& keys, generation_config& co
     config.sequence_bias = pairs.as_list(biased_sequence_from);
   }
   if (const json_value penalty = keys.take("repetition_penalty"); penalty.given()) {
-    config.repetition_penalty = penalty.as_float("finite and above 0", [](float x) { return x > 0 && x < INFINITY; });
+    config.repetition_penalty =
+        penalty.as_float("a finite number above 0", [](float x) { return x > 0 && x < INFINITY; });
   }
   config.no_repeat_ngram_size = keys.take("no_repeat_ngram_size").whole_or(0);
   if (const json_value words = keys.take("bad_words_ids"); words.given()) {

@@ -1,0 +1,3 @@
+#include "support/doctest_main.hpp"
+
+int main(int argc, char** argv) { return llmkit_test::run_tests(argc, argv); }
