@@ -52,7 +52,7 @@ struct data_type_facts {
 };
 
 /// In the order of `data_type`.
-inline constexpr auto data_types = std::to_array<data_type_facts>({
+inline constexpr std::array<data_type_facts, static_cast<std::size_t>(data_type::complex64) + 1> data_types{{
     {8, {"bool", "BOOL", "boolean"}},
     {8, {"int8", "I8"}},
     {16, {"int16", "I16", "short"}},
@@ -75,8 +75,7 @@ inline constexpr auto data_types = std::to_array<data_type_facts>({
     {32, {"float32", "F32", "fp32", "float"}},
     {64, {"float64", "F64", "fp64", "double"}},
     {64, {"complex64", "C64", "cfloat"}},
-});
-static_assert(data_types.size() == static_cast<std::size_t>(data_type::complex64) + 1);
+}};
 
 /// The names in column `which` of the table, for a message.
 inline std::string data_type_names(std::size_t which) {
@@ -118,7 +117,7 @@ inline constexpr data_type data_type_of = detail::find_data_type_of<std::remove_
 }
 
 /// Knows names such as `bf16`, `bfloat16`, `torch.float16`, `fp32` and `F8_E4M3`, in any letter case.
-[[nodiscard]] constexpr std::optional<data_type> find_data_type(std::string_view name) {
+[[nodiscard]] inline std::optional<data_type> find_data_type(std::string_view name) {
   using detail::text::same_name;
   constexpr std::string_view prefix = "torch.";
   if (same_name(name.substr(0, prefix.size()), prefix)) name.remove_prefix(prefix.size());
