@@ -69,6 +69,7 @@ class json_value {
   template <class Read>
   [[nodiscard]] auto as_list(Read read) const {
     std::vector<decltype(read(*this))> items;
+    items.reserve(size());
     for (std::size_t i = 0; i < size(); ++i) items.push_back(read(item(i)));
     return items;
   }
