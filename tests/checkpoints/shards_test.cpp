@@ -106,6 +106,13 @@ TEST_CASE("a shard's name must stay inside the folder") {
   CHECK(open(R"("part../..x")").map("t").to_floats() == floats{1});
 }
 
+TEST_CASE("an index that was saved on Windows") {
+  const temporary_folder folder;
+  const lk::checkpoint model(folder.write("INDEX.JSON", "\xEF\xBB\xBF" + index_of("\r\n\"t\": \"1.BIN\"\r\n")));
+  CHECK(model.names() == strings{"t"});
+  CHECK(model.is_pickled());
+}
+
 TEST_CASE("broken indexes") {
   const temporary_folder folder;
   const auto open = [&](const std::string& text) { return lk::checkpoint(folder.write(index_name, text)); };

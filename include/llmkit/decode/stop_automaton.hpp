@@ -63,7 +63,7 @@ class stop_automaton {
     for (std::size_t index = 0; index < stops_.size(); ++index) {
       if (!stops_[index].empty()) order.push_back(index);
     }
-    std::ranges::stable_sort(order, {}, [&](std::size_t index) { return stop(index); });
+    std::ranges::sort(order, {}, [&](std::size_t index) { return std::pair(stop(index), index); });
     return order;
   }
 

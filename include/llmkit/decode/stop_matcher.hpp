@@ -89,7 +89,7 @@ class stop_matcher {
 
   static std::shared_ptr<const detail::stop_automaton> compile(auto& stops) {
     std::vector<std::string> copies;
-    for (auto&& stop : stops) copies.emplace_back(std::string_view(stop));
+    std::ranges::for_each(stops, [&](std::string_view stop) { copies.emplace_back(stop); });
     return std::make_shared<const detail::stop_automaton>(std::move(copies));
   }
 

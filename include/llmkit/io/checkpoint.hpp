@@ -27,7 +27,7 @@ class checkpoint {
  public:
   /// `path` is a model's folder, a file of weights, or an index of shards whose name ends in .json.
   explicit checkpoint(const std::filesystem::path& path) : source_(source_at(path)) {
-    if (has_index()) {
+    if (detail::is_index(source_)) {
       index_ = detail::read_shard_index(detail::read_json(source_, detail::checkpoint_json), source_.parent_path());
       return;
     }
@@ -102,8 +102,6 @@ class checkpoint {
     if (error) detail::refuse_file("\"" + path.string() + "\"", "it is no path: ", error.message());
     return detail::is_folder(absolute) ? detail::weights_in(absolute) : absolute;
   }
-
-  [[nodiscard]] bool has_index() const { return source_.extension() == ".json"; }
 
   [[nodiscard]] const header& header_of(const std::filesystem::path& shard) const {
     if (detail::is_pickle(shard)) detail::refuse_pickle(shard.string());

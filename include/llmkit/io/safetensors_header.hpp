@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -96,7 +97,7 @@ inline void require_back_to_back(std::span<const tensor_info> tensors, const jso
                                  std::int64_t data_start, std::int64_t file_size) {
   std::vector<const tensor_info*> in_file;
   for (const tensor_info& tensor : tensors) in_file.push_back(&tensor);
-  std::ranges::stable_sort(in_file, {}, [](const tensor_info* each) { return std::pair(each->offset, each->size()); });
+  std::ranges::sort(in_file, {}, [](const tensor_info* each) { return std::tuple(each->offset, each->size(), each); });
 
   std::int64_t end = data_start;
   for (const tensor_info* tensor : in_file) {

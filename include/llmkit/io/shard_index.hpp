@@ -4,11 +4,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <initializer_list>
 #include <llmkit/io/file_error.hpp>
 #include <llmkit/io/json.hpp>
 #include <llmkit/io/read_file.hpp>
+#include <llmkit/text/names.hpp>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace llmkit::detail {
@@ -19,9 +22,14 @@ struct shard_index {
   std::vector<std::size_t> shard_of_name = {};
 };
 
+inline bool has_extension(const std::filesystem::path& file, std::initializer_list<std::string_view> extensions) {
+  const std::string own = file.extension().string();
+  return std::ranges::any_of(extensions, [&](std::string_view each) { return text::same_name(own, each); });
+}
+
+inline bool is_index(const std::filesystem::path& file) { return has_extension(file, {".json"}); }
 inline bool is_pickle(const std::filesystem::path& file) {
-  const std::filesystem::path extension = file.extension();
-  return extension == ".bin" || extension == ".pt" || extension == ".pth" || extension == ".ckpt";
+  return has_extension(file, {".bin", ".pt", ".pth", ".ckpt"});
 }
 
 /// The file that Transformers would load from a model's folder.
@@ -44,7 +52,7 @@ inline std::string read_shard_name(const json_value& value) {
     value.expected("a file's name of 1 to ", longest, " bytes, without control characters");
   }
   if (name.starts_with('/') || ("/" + name + "/").find("/../") != std::string::npos) {
-    value.expected("a path inside the index's folder, with no \"..\" and no leading \"/\"");
+    value.expected(R"(a path inside the index's folder, with no ".." and no leading "/")");
   }
   return name;
 }

@@ -54,15 +54,15 @@ inline float value_of_code(data_type type, unsigned code) {
 /// Of two elements in a byte, the first is in the low half.
 inline std::vector<float> look_up_floats(data_type type, std::span<const std::byte> bytes) {
   const int bits = size_in_bits(type);
-  const unsigned codes = 1U << bits;
+  const unsigned mask = (1U << bits) - 1;
   std::array<float, 256> values{};
-  for (unsigned code = 0; code < codes; ++code) values[code] = value_of_code(type, code);
+  for (unsigned code = 0; code <= mask; ++code) values[code] = value_of_code(type, code);
 
   std::vector<float> floats;
   floats.reserve(bytes.size() * 8 / bits);
   for (const std::byte byte : bytes) {
     for (int shift = 0; shift < 8; shift += bits)
-      floats.push_back(values[std::to_integer<unsigned>(byte >> shift) % codes]);
+      floats.push_back(values[std::to_integer<unsigned>(byte >> shift) & mask]);
   }
   return floats;
 }
