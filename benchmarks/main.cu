@@ -80,6 +80,8 @@ void run(const options& chosen) {
   bench::time_penalties_and_masks(table, in);
   bench::time_all_on(table, in);
   bench::time_score_tokens(table, in);
+  bench::time_perplexity(table, in);
+  bench::time_drafts(table, in);
   bench::time_dynamic(table, in);
   bench::time_row_chains(table, in);
   std::printf("\nTargets missed: %d\n", table.misses());

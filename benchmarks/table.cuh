@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -44,6 +45,8 @@ struct workload {
   shape rows = shape::peaked;
   int width = vocabulary;
   relative_target relative = {};
+  figures times_the_floor = {};  ///< A target in place of `at_most`.
+  int rows_each = 1;             ///< Of logits, for each sequence of a batch.
 };
 
 class table {
@@ -93,7 +96,8 @@ class table {
   /// Far more than any L2 cache, so that large batches come from DRAM.
   static constexpr std::size_t pool_bytes = std::size_t{2200} << 20;
 
-  [[nodiscard]] float target_of(const workload& work, std::size_t column) const {
+  [[nodiscard]] float target_of(const workload& work, std::size_t column, float floor) const {
+    if (work.times_the_floor[column] > 0) return std::round(10 * work.times_the_floor[column] * floor) / 10;
     if (work.relative.cases.empty()) return work.at_most[column];
     float slowest = 0;
     for (const std::string& name : work.relative.cases) slowest = std::max(slowest, cases_.at(name).taken[column]);
@@ -104,8 +108,8 @@ class table {
     if (std::exchange(entry.has_run, true)) return;
     std::printf("| %s |", entry.work.name.c_str());
     for (std::size_t i = 0; i < batches.size(); ++i) {
-      const auto [taken, floor] = entry.measure(batches[i]);
-      const float target = target_of(entry.work, i);
+      const auto [taken, floor] = entry.measure(batches[i] * entry.work.rows_each);
+      const float target = target_of(entry.work, i, floor);
       const bool missed = target > 0 && taken > target;
       entry.taken[i] = taken;
       misses_ += missed ? 1 : 0;

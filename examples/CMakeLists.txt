@@ -1,9 +1,10 @@
-# Each example is also a test: its output must match `expected`. Exit status 77 says that it needs a GPU.
+# Each example is also a test: given the remaining arguments, its output must match `expected`.
+# Exit status 77 says that it needs a GPU.
 function(llmkit_add_example source expected)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE llmkit::llmkit llmkit_warnings)
-  add_test(NAME example.${name} COMMAND ${name})
+  add_test(NAME example.${name} COMMAND ${name} ${ARGN})
   set_tests_properties(example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}" SKIP_RETURN_CODE 77)
 endfunction()
 
@@ -34,5 +35,22 @@ llmkit_add_example(11_paged_attention_indices.cu "${slots}")
 # The expected means are 98, 294, 826, 1975 and 3488.
 llmkit_add_example(12_union_growth.cpp
   "\n +1 +9[78] [^\n]*\n +4 +29. [^\n]*\n +16 +82. [^\n]*\n +64 +197. [^\n]*\n +256 +34[789]. [^\n]* 3584\n$")
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json QUIET)
+endif()
+if(TARGET nlohmann_json::nlohmann_json)
+  llmkit_add_example(13_model_folder.cpp
+    "^sampler: repetition_penalty.*not honoured: forced_eos_token_id\n.*experts: 2 of 8\n.*bias: -0.25 "
+    "${CMAKE_CURRENT_SOURCE_DIR}/tiny_model")
+  target_link_libraries(13_model_folder PRIVATE nlohmann_json::nlohmann_json)
+endif()
+string(CONCAT stories
+  "^\"The cat sat down.\" .end token.\n"
+  "\"Q: why. A: because \" .stop string.\n"
+  "\"and on and on and on\" .length.\n"
+  "\"Say when\" .stop sequence.\n$")
+llmkit_add_example(14_generation_loop.cu "${stories}")
+llmkit_add_example(15_speculative_decoding.cpp
+  "^plain: 400 passes[^\n]*\nmatching: 1[0-9][0-9] passes, the same tokens\nrejection: 1[0-9][0-9] passes\n$")
 
 add_subdirectory(demo)

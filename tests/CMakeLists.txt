@@ -38,6 +38,8 @@ set(common_calls
   "dynamic_chain f16 counted<select>"
   "dynamic_chain bf16 counted<select>"
   "dynamic_chain f32 select"
+  "draft_chain f32 unpadded<verify>"
+  "classic_chain bf16 unpadded<perplexity>"
   "narrow_chain f32 route_among<24> route_among<200>"
   "router_chain f32 route_among<256>"
   "router_chain f16 route_among<256>"
@@ -50,7 +52,8 @@ llmkit_compile_calls(llmkit_test_cpu_backend lk::cpu llmkit/sampling.hpp cpp ${c
   "dynamic_chain f32 sample apply score_tokens route"
   "mixed_chain f32 select")
 
-add_library(llmkit_test_gpu_plain_calls STATIC backend/gpu_expert_calls.cu backend/gpu_index_calls.cu)
+add_library(llmkit_test_gpu_plain_calls STATIC
+  backend/gpu_decode_calls.cu backend/gpu_expert_calls.cu backend/gpu_index_calls.cu)
 target_link_libraries(llmkit_test_gpu_plain_calls PUBLIC llmkit_test_options CUDA::cudart_static)
 target_compile_options(llmkit_test_gpu_plain_calls PRIVATE -lineinfo)
 
@@ -73,7 +76,8 @@ target_link_libraries(llmkit_test_fast_math_backend PUBLIC llmkit_test_gpu_plain
 target_compile_options(llmkit_test_fast_math_backend PRIVATE --use_fast_math)
 target_compile_definitions(llmkit_test_fast_math_backend INTERFACE LLMKIT_TEST_FAST_MATH)
 
-add_executable(llmkit-cases cases/main.cpp cases/routing.cpp cases/selection.cpp cases/stages.cpp cases/translate.cpp)
+add_executable(llmkit-cases cases/main.cpp cases/model_files.cpp cases/routing.cpp cases/selection.cpp
+  cases/stages.cpp cases/stops.cpp cases/translate.cpp)
 target_link_libraries(llmkit-cases PRIVATE llmkit_test_cpu_backend llmkit_test_gpu_backend nlohmann_json::nlohmann_json)
 foreach(place IN ITEMS cpu gpu)
   add_test(NAME cases.${place} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/cases" COMMAND sh -c
@@ -93,11 +97,15 @@ add_library(llmkit_test_support STATIC
   reference/statistics.cpp
   reference/verdict.cpp
   support/checks.cpp
+  support/chi_square.cpp
   support/chooser.cpp
+  support/decode_checks.cpp
   support/doctest_main.cpp
+  support/draft_checks.cpp
   support/engine_tour.cpp
   support/group_checks.cpp
   support/index_checks.cpp
+  support/perplexity_checks.cpp
   support/random_cases.cpp
   support/random_routes.cpp
   support/random_selections.cpp
@@ -146,15 +154,20 @@ set(core_tests # they need nothing but `sample` and `apply` with a dynamic chain
 set(property_tests
   ${core_tests}
   properties/activation_test.cpp
+  properties/advance_test.cpp
+  properties/bad_decoding_test.cpp
   properties/bad_indices_test.cpp
   properties/bad_input_test.cpp
   properties/bad_routes_test.cpp
   properties/bad_stages_test.cpp
   properties/chain_forms_test.cpp
   properties/convert_indices_test.cpp
+  properties/drafts_test.cpp
   properties/grouping_test.cpp
   properties/invariance_test.cpp
   properties/move_rows_test.cpp
+  properties/pad_mask_test.cpp
+  properties/perplexity_test.cpp
   properties/random_routes_test.cpp
   properties/random_subsets_test.cpp
   properties/route_answers_test.cpp
@@ -167,16 +180,16 @@ llmkit_add_test_bodies(llmkit_property_tests ${property_tests})
 
 # On the CPU.
 
-set(host_tests host/disorderly_maps_test.cpp host/divisor_test.cpp host/interface_test.cpp host/reference_test.cpp
-  host/sparse_interface_test.cpp)
+set(host_tests host/decode_interface_test.cpp host/disorderly_maps_test.cpp host/divisor_test.cpp
+  host/interface_test.cpp host/reference_test.cpp host/sparse_interface_test.cpp)
 add_executable(llmkit-test-cpu host/main.cpp ${host_tests})
 target_link_libraries(llmkit-test-cpu PRIVATE llmkit_test_cpu_backend llmkit_test_support llmkit_property_tests)
 llmkit_add_tests(cpu llmkit-test-cpu ${property_tests} ${host_tests})
 
 # On fibers.
 
-set(fiber_tests fibers/emulation_test.cpp fibers/engine_test.cpp fibers/routing_test.cpp fibers/selection_test.cpp
-  fibers/team_test.cpp)
+set(fiber_tests fibers/decoding_test.cpp fibers/emulation_test.cpp fibers/engine_test.cpp fibers/routing_test.cpp
+  fibers/selection_test.cpp fibers/team_test.cpp)
 add_executable(llmkit-test-fibers
   fibers/block.cpp fibers/fiber.cpp fibers/fiber_backend.cpp fibers/main.cpp ${fiber_tests})
 llmkit_compile_calls(llmkit-test-fibers "fiber_place<true>" fibers/fiber_place.hpp cpp
@@ -186,6 +199,8 @@ llmkit_compile_calls(llmkit-test-fibers "fiber_place<true>" fibers/fiber_place.h
   "dynamic_chain f32 select"
   "dynamic_chain bf16 counted<select>"
   "classic_chain bf16 select_unpooled"
+  "draft_chain f32 unpadded<verify>"
+  "classic_chain bf16 unpadded<perplexity>"
   "narrow_chain f32 route_among<24> route_among<200>"
   "router_chain f32 route_among<256>")
 target_link_libraries(llmkit-test-fibers PRIVATE llmkit_test_support)
@@ -193,8 +208,8 @@ llmkit_add_tests(fibers llmkit-test-fibers ${fiber_tests})
 
 # On the GPU. These are skipped where there is none.
 
-set(gpu_tests gpu/graph_test.cpp gpu/in_kernel_test.cpp gpu/launch_shape_test.cpp gpu/memory_test.cpp
-  gpu/routing_test.cpp gpu/sparse_test.cpp gpu/tour_test.cpp)
+set(gpu_tests gpu/decoding_test.cpp gpu/graph_test.cpp gpu/in_kernel_test.cpp gpu/launch_shape_test.cpp
+  gpu/memory_test.cpp gpu/routing_test.cpp gpu/sparse_test.cpp gpu/tour_test.cpp)
 llmkit_add_test_bodies(llmkit_gpu_tests ${gpu_tests})
 add_executable(llmkit-test-gpu gpu/main.cpp gpu/gate_kernel.cu gpu/own_kernels.cu gpu/slow_copy.cu)
 target_link_libraries(llmkit-test-gpu PRIVATE llmkit_test_gpu_backend llmkit_property_tests llmkit_gpu_tests)
@@ -205,7 +220,7 @@ target_link_libraries(llmkit-test-fast-math PRIVATE llmkit_test_fast_math_backen
 llmkit_add_tests(fast_math llmkit-test-fast-math ${core_tests})
 
 string(JOIN "," sanitized */gpu/tour_test.cpp */gpu/in_kernel_test.cpp */gpu/routing_test.cpp */gpu/sparse_test.cpp
-  */move_rows_test.cpp)
+  */gpu/decoding_test.cpp */move_rows_test.cpp)
 foreach(tool IN ITEMS memcheck racecheck initcheck synccheck)
   add_test(NAME sanitizer.${tool} COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/gpu/sanitize.sh" ${tool}
     $<TARGET_FILE:llmkit-test-gpu>
@@ -218,3 +233,6 @@ add_subdirectory(compile)
 add_subdirectory(text)
 add_subdirectory(stops)
 add_subdirectory(checkpoints)
+add_subdirectory(io)
+add_subdirectory(fuzz)
+add_subdirectory(real_model)

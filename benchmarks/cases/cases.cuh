@@ -17,6 +17,8 @@ void time_without_top_k(table& cases, inputs& in);
 void time_penalties_and_masks(table& cases, inputs& in);
 void time_all_on(table& cases, inputs& in);
 void time_score_tokens(table& cases, inputs& in);
+void time_perplexity(table& cases, inputs& in);
+void time_drafts(table& cases, inputs& in);
 void time_dynamic(table& cases, inputs& in);
 void time_row_chains(table& cases, inputs& in);
 

@@ -20,6 +20,10 @@ using ten_stage_chain =
     decltype(lk::chain(lk::repetition_penalty(1, {}), lk::frequency_penalty(0, {}), lk::dry(0, {}), lk::top_n_sigma(0),
                        lk::top_k(0), lk::typical(1), lk::top_p(1), lk::min_p(0), lk::xtc(0, 0), lk::temperature(1)));
 
+/// Has a stage of each kind that a draft's positions must see in order: with a history, a coin and a state.
+using draft_chain = decltype(lk::repetition_penalty(1, {}) | lk::temperature(1) | lk::top_k(0) | lk::top_p(1) |
+                             lk::xtc(0, 0) | lk::mirostat(0, 0, {}));
+
 /// Users' stages, which are off until they are set.
 using users_links =
     std::tuple<user::switched<user::add_table>, user::switched<user::soft_cap>, user::switched<user::top_a>,
@@ -59,6 +63,7 @@ inline auto join_narrow(const narrow_stages& before, const users_links& own, con
 
 using narrow_chain = decltype(join_narrow({}, {}, {}));
 
-using any_chain = std::variant<dynamic_chain, classic_chain, ten_stage_chain, mixed_chain, router_chain, narrow_chain>;
+using any_chain =
+    std::variant<dynamic_chain, classic_chain, ten_stage_chain, draft_chain, mixed_chain, router_chain, narrow_chain>;
 
 }  // namespace llmkit_test

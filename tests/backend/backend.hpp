@@ -13,6 +13,7 @@
 
 #include "backend/any_chain.hpp"
 #include "backend/any_views.hpp"
+#include "backend/decode_calls.hpp"
 #include "backend/expert_calls.hpp"
 #include "backend/index_calls.hpp"
 
@@ -62,7 +63,8 @@ struct select_call {
 };
 
 /// An operation, with its arguments but for the chain and the input.
-using any_call = std::variant<sample_call, apply_call, score_call, route_call, select_call>;
+using any_call =
+    std::variant<sample_call, apply_call, score_call, route_call, select_call, verify_call, perplexity_call>;
 
 /// Only some mixes of types are compiled for a backend. In place of another, it runs the call on the same values as
 /// floats, or else with its dynamic chain as part of a mixed one. If neither is compiled, it throws `std::logic_error`.
@@ -100,8 +102,15 @@ class backend {
     run(chain, input, select_call{noise, source, out});
   }
 
+  void verify(const any_chain& chain, const any_matrix& logits, const verify_call& call) { run(chain, {logits}, call); }
+
+  void add_to_perplexity(const any_chain& chain, const any_matrix& logits, const perplexity_call& call) {
+    run(chain, {logits}, call);
+  }
+
   virtual void call(const expert_call& operation) = 0;
   virtual void call(const index_call& operation) = 0;
+  virtual void call(const decode_call& operation) = 0;
 
   /// Whether the operations were compiled with `--use_fast_math`.
   [[nodiscard]] virtual bool has_fast_math() const { return false; }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/decode/perplexity.hpp>
+#include <llmkit/decode/verify_drafts.hpp>
 #include <llmkit/sampling.hpp>
 #include <variant>
 
@@ -126,6 +128,53 @@ struct select_with {
 
 using select = select_with<true>;
 using select_unpooled = select_with<false>;
+
+/// The draft's logits are bfloat16, so that the two types differ.
+struct verify {
+  static bool run(auto& on, const auto& chain, const auto& logits, const any_call& some_call) {
+    const auto* call = std::get_if<verify_call>(&some_call);
+    if (call == nullptr) return false;
+    const auto verify_these = [&](const auto& drafts) {
+      if (call->draft_logits) {
+        lk::verify_by_rejection(on, chain, logits, drafts, *call->draft_logits, call->seed, call->state, call->out);
+      } else {
+        lk::verify_by_matching(on, chain, logits, drafts, call->seed, call->state, call->out);
+      }
+    };
+    std::visit(verify_these, call->drafts);
+    return true;
+  }
+};
+
+struct perplexity {
+  static bool run(auto& on, const auto& chain, const auto& logits, const any_call& some_call) {
+    const auto* call = std::get_if<perplexity_call>(&some_call);
+    if (call == nullptr) return false;
+    const auto add = [&]<class Mask>(const auto& labels, [[maybe_unused]] const Mask& mask) {
+      if constexpr (std::same_as<Mask, std::monostate>) {
+        lk::add_to_perplexity(on, chain, logits, labels, call->sum);
+      } else {
+        lk::add_to_perplexity(on, chain, logits, labels, mask, call->sum);
+      }
+    };
+    std::visit(add, call->labels, call->mask);
+    return true;
+  }
+};
+
+/// For an operation that takes no `first_rows`.
+template <class Operation>
+struct unpadded {
+  template <class Input>
+  static bool run([[maybe_unused]] auto& on, [[maybe_unused]] const auto& chain, [[maybe_unused]] const Input& input,
+                  [[maybe_unused]] const any_call& call, auto /*score*/) {
+    if constexpr (lk::detail::matrix_view<Input>) {
+      return Operation::run(on, chain, input, call);
+    } else {
+      return false;
+    }
+  }
+};
 
 /// Takes a `dynamic_chain` only if it runs by counting. That spares the wide engine's kernel.
 template <class Operation>

@@ -1,4 +1,5 @@
 #include "backend/dispatch.hpp"
+#include "backend/run_decode_call.hpp"
 #include "backend/run_expert_call.hpp"
 #include "backend/run_index_call.hpp"
 

@@ -35,6 +35,7 @@ class host_backend_for final : public host_backend {
 
   void call(const expert_call& operation) override { run_expert_call(on_, operation); }
   void call(const index_call& operation) override { run_index_call(on_, operation); }
+  void call(const decode_call& operation) override { run_decode_call(on_, operation); }
 
  private:
   bool try_run(const any_chain& chain, const any_input& input, const any_call& call) override {

@@ -13,6 +13,7 @@ namespace llmkit_test {
 
 extern template void run_expert_call(lk::gpu& on, const expert_call& call);
 extern template void run_index_call(lk::gpu& on, const index_call& call);
+extern template void run_decode_call(lk::gpu& on, const decode_call& call);
 
 inline void expect_success(cudaError_t result) {
   if (result != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(result));
@@ -41,6 +42,7 @@ class gpu_backend final : public backend {
 
   void call(const expert_call& operation) override { run_expert_call(place_, operation); }
   void call(const index_call& operation) override { run_index_call(place_, operation); }
+  void call(const decode_call& operation) override { run_decode_call(place_, operation); }
 
   [[nodiscard]] bool has_fast_math() const override { return has_fast_math_; }
 

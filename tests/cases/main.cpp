@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/gpu_backend.hpp"
+#include "cases/model_files.hpp"
 #include "cases/translate.hpp"
 
 namespace llmkit_test::cases {
@@ -21,13 +22,14 @@ json next_step(json step) {
   return step;
 }
 
-/// Case: `logits`, `stages`; optionally `dtype`, `history`, `prompt_length`, `seed`, `step`, `draws`.
-/// Answer: `tokens` and `logprobs` [row][draw]; for the first draw, `scores` [row][id] and `dead` [row].
+/// Case: `logits`, `stages` or `generation_config`; optionally `dtype`, `history`, `prompt_length`, `seed`, `step`,
+/// `draws`. Answer: `tokens` and `logprobs` [row][draw]; for the first draw, `scores` [row][id] and `dead` [row].
 json answer_sample(backend& on, const json& question) {
   arena memory(on);
   const matrix rows = matrix_from(question.at("logits"));
   const stored_matrix logits(memory, rows, {.type = dtype_from(question.value("dtype", "f32"))});
-  const lk::dynamic_chain chain = chain_from(question, memory);
+  const auto model = model_sampler_from(on, question, memory);
+  const lk::dynamic_chain chain = model ? model->chain() : chain_from(question, memory);
 
   const auto seed = param_from<std::uint64_t>(question.value("seed", json(0)), memory);
   json step = question.value("step", json(0));
@@ -80,15 +82,28 @@ json answer_score_tokens(backend& on, const json& question) {
           {"top_logprobs", to_json(in_rows(memory.read(top_logprobs), count))}};
 }
 
+/// Case: `lengths`, `memory`, `step`. Answer: `mask` [row][slot].
+json answer_pad_mask(backend& on, const json& question) {
+  arena memory(on);
+  const std::span<const std::int64_t> lengths = memory.copy_of(numbers_from<std::int64_t>(question.at("lengths")));
+  const std::int64_t count = std::ssize(lengths);
+  const std::int64_t slots = question.at("memory").get<std::uint16_t>();
+  const auto mask = memory.uninitialised<std::uint8_t>(count * slots);
+  on.call(pad_mask_call{lengths, param_from<std::uint64_t>(question.at("step"), memory), lk::rows(mask, count, slots)});
+  return {{"mask", in_rows(memory.read(mask), count)}};
+}
+
 json answer(backend& on, const std::string& line) try {
   const json question = json::parse(line);
   const std::string op = question.at("op");
   if (op == "sample") return answer_sample(on, question);
   if (op == "score_tokens") return answer_score_tokens(on, question);
-  if (op == "route") return answer_route(on, question);
+  if (op == "route") return question.contains("config") ? answer_model_route(on, question) : answer_route(on, question);
   if (op == "group") return answer_group(on, question);
   if (op == "select") return answer_select(on, question);
   if (op == "subset") return answer_subset(on, question);
+  if (op == "stop") return answer_stop(question);
+  if (op == "pad_mask") return answer_pad_mask(on, question);
   throw std::invalid_argument("unknown op: " + op);
 } catch (const std::exception& error) {
   return {{"error", error.what()}};

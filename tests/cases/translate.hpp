@@ -70,4 +70,8 @@ json answer_select(backend& on, const json& question);
 /// Case: `rows`, `width`, `k`; optionally `seed`, `step`. Answer: `ids` [row][k].
 json answer_subset(backend& on, const json& question);
 
+/// Case: `stops` and `pieces`, as lists of bytes.
+/// Answer: `emitted` [piece], up to the one that stops; `stop`, an index or -1; `rest`, which was still held.
+json answer_stop(const json& question);
+
 }  // namespace llmkit_test::cases

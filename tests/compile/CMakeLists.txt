@@ -8,7 +8,7 @@ foreach(dir IN LISTS CUDAToolkit_INCLUDE_DIRS)
 endforeach()
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${library}/*.hpp")
-add_test(NAME compile.each_header_alone COMMAND ${check_syntax} -w ${headers})
+add_test(NAME compile.each_header_alone COMMAND ${check_syntax} -w -idirafter "${NLOHMANN_JSON_INCLUDE_DIR}" ${headers})
 
 function(llmkit_expect_error name expected)
   add_test(NAME compile.${name}

@@ -1,5 +1,6 @@
 #include "fibers/fiber_backend.hpp"
 
+#include "backend/run_decode_call.hpp"
 #include "backend/run_expert_call.hpp"
 #include "backend/run_index_call.hpp"
 #include "fibers/fiber_place.hpp"

@@ -7,19 +7,11 @@
 #include <vector>
 
 #include "support/checks.hpp"
+#include "support/chi_square.hpp"
 #include "support/random_selections.hpp"
 #include "support/subset_checks.hpp"
 
 namespace llmkit_test {
-namespace {
-
-/// How many standard deviations a chi-square value lies from its mean, by Wilson and Hilferty's cube root.
-double deviations(double chi_square, double freedom) {
-  const double variance = 2 / (9 * freedom);
-  return std::abs(std::cbrt(chi_square / freedom) - (1 - variance)) / std::sqrt(variance);
-}
-
-}  // namespace
 
 TEST_CASE("a subset has the ids with the least noise, in every form") {
   for (int number = 0; number < 150; ++number) {
@@ -36,7 +28,7 @@ TEST_CASE("all 56 subsets of 3 in 8 are equally likely") {
   REQUIRE(seen.size() == 56);
   double chi_square = 0;
   for (const auto& [subset, count] : seen) chi_square += std::pow(count - 400.0, 2) / 400;
-  CHECK(deviations(chi_square, 55) < 5);
+  CHECK(deviations(chi_square, 55) < deviations_allowed);
 }
 
 TEST_CASE("every id of a wide row is equally likely") {
@@ -50,7 +42,7 @@ TEST_CASE("every id of a wide row is equally likely") {
     const double share = static_cast<double>(shape.size) / width;
     double chi_square = 0;
     for (const int count : counts) chi_square += std::pow(count - draws * share, 2) / (draws * share * (1 - share));
-    CHECK(deviations(chi_square * (width - 1) / width, width - 1) < 5);
+    CHECK(deviations(chi_square * (width - 1) / width, width - 1) < deviations_allowed);
   }
 }
 

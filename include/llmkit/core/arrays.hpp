@@ -206,6 +206,8 @@ class output_array {
     if (given_) array_.data[i] = value;
   }
 
+  [[nodiscard]] LLMKIT_HOST_DEVICE T read(std::int64_t i) const { return array_.data[i]; }
+
  private:
   array_ref<T> array_;
   bool given_ = false;

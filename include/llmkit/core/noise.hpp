@@ -40,6 +40,13 @@ class row_noise {
         step_(source.step[row]),
         stream_(source.seed.is_per_row() ? 0 : static_cast<std::uint32_t>(row)) {}
 
+  /// Independent of this noise, and of any other row's: no row's number has the top bit.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_noise apart() const {
+    row_noise other = *this;
+    other.stream_ |= 0x80000000u;
+    return other;
+  }
+
   /// A tile's least variable is `-ln(1 - uniform) / 128`, and belongs to `id`.
   struct tile_least {
     float uniform = 0;

@@ -73,4 +73,31 @@ LLMKIT_DETAIL_INLINE int draw(const Row& row, const open_cut& cut, const row_noi
   }
 }
 
+/// As for a dead row, by default.
+struct draw_outcome {
+  int token = -1;
+  float logprob = removed;  ///< Only if the job `reads_total`.
+};
+
+/// Collective. Runs the chain, and draws with the noise in the row's storage. The first warp learns the outcome.
+template <class Row, class Job>
+LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, const Job& job) {
+  int token = -1;
+  wide_walk walked{.rules_left = row.steps.rules()};
+  LLMKIT_DETAIL_NO_UNROLL
+  for (bool may_leave_open = !job.reads_total(); token < 0; may_leave_open = false) {
+    walked = walk_wide(row, walked.rules_left, job.reads_total(), may_leave_open);
+    if (walked.shortlist_size > 0) {
+      if (!row.in_first_warp()) return {};
+      const auto list = walk_shortlist(row, walked);
+      if (list.best() == removed) return {};
+      const drawn winner = draw(list, row.shared().noise);
+      return {winner.id, job.reads_total() ? winner.below_best - log_of(list.total_mass()) : 0};
+    }
+    if (row.best == removed || with_all_maps(row).best == removed) return {};
+    token = draw(row, walked.last_cut, row.shared().noise);
+  }
+  return {token, job.reads_total() ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0};
+}
+
 }  // namespace llmkit::detail

@@ -12,9 +12,17 @@ LLMKIT_DETAIL_INLINE key race_key(const row_noise& noise, float below_best, int 
   return make_key(below_best - fast_log(noise.variable(id)), id);
 }
 
+/// A handicap turns an entry's `score - best` into the lower or equal one that it races with.
+struct no_handicap {
+  /// Some entry beats this, unless the handicap removes all.
+  static constexpr float least_winner = row_noise::least_gumbel;
+
+  LLMKIT_DETAIL_INLINE float operator()(float below_best, int /*id*/) const { return below_best; }
+};
+
 /// Branch and bound over tiles: a tile's maximum and its largest noise bound all of its entries, so only a few
 /// hundred entries of any row need noise of their own.
-template <class Row>
+template <class Row, class Handicap = no_handicap>
 class wide_race {
   using team_type = typename Row::team_type;
   using part = typename Row::part;
@@ -26,9 +34,10 @@ class wide_race {
   static constexpr float long_shot = 2;
 
  public:
-  LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise) : row_(row), noise_(noise) {}
+  LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise, const Handicap& handicap = {})
+      : row_(row), noise_(noise), handicap_(handicap) {}
 
-  /// Collective. The winner's id. It is `last_id` only if a map gives one score two results.
+  /// Collective. The winner's id. It is `last_id` if the handicap removes all, or a map gives one score two results.
   LLMKIT_DETAIL_INLINE int run() {
     row_.for_each_span([&](tile_span span) {
       probe(span, most_promising_tile(span));
@@ -53,7 +62,7 @@ class wide_race {
   LLMKIT_DETAIL_INLINE static float exponential_at_most(float uniform) { return 4e-6f - fast_log(1 - uniform); }
 
   LLMKIT_DETAIL_INLINE void enter(float score, int id) {
-    leader_ = larger(leader_, race_key(noise_, score - row_.best, id));
+    leader_ = larger(leader_, race_key(noise_, handicap_(score - row_.best, id), id));
   }
 
   /// Notes the best that each tile can reach, and returns the most promising of those that this thread looked at.
@@ -98,7 +107,8 @@ class wide_race {
   /// The winner scores at least what `entry` would with this variable.
   LLMKIT_DETAIL_INLINE void expect(key entry, float variable_at_most, float tile_reach) {
     if (entry < row_.floor) return;
-    const float at_least = row_.mapped(score_of(entry)) - row_.best - fast_log(variable_at_most);
+    const float at_least =
+        handicap_(row_.mapped(score_of(entry)) - row_.best, id_of(entry)) - fast_log(variable_at_most);
     // A map's rounding may lift an entry above its tile's maximum, and the tile must stay in the race.
     leader_ = larger(leader_, make_key(smaller(at_least, tile_reach) - margin, last_id));
   }
@@ -134,7 +144,8 @@ class wide_race {
 
   const Row& row_;
   const row_noise& noise_;
-  key leader_ = make_key(row_noise::least_gumbel, last_id);  // the best entry is sure to beat this
+  Handicap handicap_;
+  key leader_ = make_key(Handicap::least_winner, last_id);
 };
 
 }  // namespace llmkit::detail

@@ -130,4 +130,7 @@ constexpr std::size_t gpu_scratch_bytes(const demand& wanted, int rows, int widt
   return bytes == 0 ? 0 : ticket_bytes + bytes;
 }
 
+/// An operation of several kernels may pass this much for each row from one to the next, after the engine's scratch.
+inline constexpr std::size_t row_note_bytes = 8;
+
 }  // namespace llmkit::detail

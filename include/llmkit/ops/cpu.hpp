@@ -22,13 +22,14 @@ namespace llmkit {
 /// Says that the data lives in host memory, and holds the scratch memory. Use one for each thread.
 class cpu {
  public:
-  /// After this, no call with this chain and at most this width allocates.
+  /// After this, no call with this chain and within these sizes allocates.
   template <class Chain>
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
     detail::check_shape("reserve: the batch", rows, width);
     const detail::demand wanted = detail::demand_of(chain);
     grow(wanted, static_cast<int>(width));
     at_least(words_, detail::select_scratch_bytes(wanted, 1, static_cast<int>(width), false) / sizeof(std::uint32_t));
+    at_least(words_, static_cast<std::uint32_t>(rows) * detail::row_note_bytes / sizeof(std::uint32_t));
     block_memory();
   }
 

@@ -27,8 +27,9 @@ std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t wi
   const detail::demand wanted = detail::demand_of(chain);
   const auto count = static_cast<int>(rows);
   const auto entries = static_cast<int>(width);
-  return std::max(detail::gpu_scratch_bytes(wanted, count, entries),
-                  detail::ticket_bytes + detail::select_scratch_bytes(wanted, count, entries, true));
+  const std::size_t with_notes =
+      detail::gpu_scratch_bytes(wanted, count, entries) + static_cast<std::size_t>(count) * detail::row_note_bytes;
+  return detail::ticket_bytes + std::max(with_notes, detail::select_scratch_bytes(wanted, count, entries, true));
 }
 
 /// The same for `group_by_expert`, on at most this many tokens with `k` experts each.

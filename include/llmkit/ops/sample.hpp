@@ -50,40 +50,12 @@ struct sample_job {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const step_set learners = row.steps.learners(row.team);
-    const outcome winner = choose(row);
+    const draw_outcome winner = walk_and_draw(row, *this);
     if (row.team.rank() == 0) {
       results.write(row.steps.row(), larger(winner.token, 0), winner.logprob,
                     winner.token < 0 ? status | row.dead_status() : status);
     }
     learn(row, learners, winner.token);
-  }
-
- private:
-  /// As for a dead row, by default.
-  struct outcome {
-    int token = -1;
-    float logprob = removed;
-  };
-
-  /// Collective. The first warp learns the outcome.
-  template <class Row>
-  LLMKIT_DETAIL_INLINE outcome choose(Row& row) const {
-    int token = -1;
-    wide_walk walked{.rules_left = row.steps.rules()};
-    LLMKIT_DETAIL_NO_UNROLL
-    for (bool may_leave_open = !reads_total(); token < 0; may_leave_open = false) {
-      walked = walk_wide(row, walked.rules_left, reads_total(), may_leave_open);
-      if (walked.shortlist_size > 0) {
-        if (!row.in_first_warp()) return {};
-        const auto list = walk_shortlist(row, walked);
-        if (list.best() == removed) return {};
-        const drawn winner = draw(list, row.shared().noise);
-        return {winner.id, reads_total() ? winner.below_best - log_of(list.total_mass()) : 0};
-      }
-      if (row.best == removed || with_all_maps(row).best == removed) return {};
-      token = draw(row, walked.last_cut, row.shared().noise);
-    }
-    return {token, reads_total() ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0};
   }
 };
 

@@ -5,16 +5,10 @@
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/history.hpp>
 #include <llmkit/core/list.hpp>
+#include <llmkit/core/token_sequences.hpp>
 #include <llmkit/stages/common.hpp>
 
 namespace llmkit {
-
-/// Sequences of tokens, back to back. Sequence `j` is `tokens[ends[j - 1]]` up to, but not including,
-/// `tokens[ends[j]]`. One that is empty or lies outside `tokens` is ignored, so pad `ends` with 0.
-struct token_sequences {
-  id_list tokens = {};
-  id_list ends = {};
-};
 
 namespace detail {
 
@@ -67,15 +61,9 @@ struct completions {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return past.given() ? smaller(ends.size(), biases.size()) : 0; }
   [[nodiscard]] LLMKIT_HOST_DEVICE touch operator[](int j) const {
-    const std::int64_t begin = j > 0 ? ends[j - 1] : 0;
-    const std::int64_t end = ends[j];
-    if (begin < 0 || end <= begin || end > tokens.size() || end - begin - 1 > past.size()) return {};
-    const auto last = static_cast<int>(end - 1);
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int back = 1; back <= last - begin; ++back) {
-      if (tokens[last - back] != past[past.size() - back]) return {};
-    }
-    return {tokens[last], biases[j]};
+    const id_view sequence = sequence_at(tokens, ends, j);
+    if (sequence.size() == 0 || !ends_with(past, sequence.first(sequence.size() - 1))) return {};
+    return {sequence[sequence.size() - 1], biases[j]};
   }
 };
 

@@ -1,0 +1,139 @@
+// Rejection sampling (Leviathan et al., 2023; Chen et al., 2023), as a method of `draft_job`.
+//
+// A token that was drafted from q stands with probability min(1, p / q). Otherwise the token is drawn from what p has
+// in excess of q. Together that is an exact draw from p.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <llmkit/engine/draw.hpp>
+#include <llmkit/engine/tile_load.hpp>
+
+namespace llmkit::detail {
+
+/// Turns a row's scores into log-probabilities.
+struct softmax_scale {
+  float best = removed;
+  float log_total = 0;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float logprob_of(float score) const {
+    return score == removed ? removed : score - best - log_total;
+  }
+};
+
+/// Finds the scale of each row, for an empty chain.
+struct scale_job {
+  rng noise;
+  softmax_scale* scales = nullptr;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
+  LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
+  LLMKIT_DETAIL_INLINE static void pad(int /*row*/) {}
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void finish(Row& row, row_status /*status*/) const {
+    const softmax_scale scale{row.best, row.best == removed ? 0 : log_of(row.total_mass())};
+    if (row.team.rank() == 0) scales[row.steps.row()] = scale;
+  }
+};
+
+/// One row of the draft's logits. An id outside it has no probability.
+template <class T>
+struct draft_row {
+  const T* scores = nullptr;
+  int width = 0;
+  softmax_scale scale;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float logprob_of(int id) const {
+    return id >= 0 && id < width ? scale.logprob_of(clean(widen<T>(load_bits(scores + id)))) : removed;
+  }
+};
+
+/// The handicap that leaves each entry the weight `p - q`, or none.
+template <class T>
+struct less_the_draft {
+  static constexpr float least_winner = -FLT_MAX;
+
+  draft_row<T> draft;
+  float log_total = 0;  ///< Of the target's row.
+
+  LLMKIT_DETAIL_INLINE float operator()(float below_best, int id) const {
+    if (below_best == removed) return removed;
+    const float log_ratio = draft.logprob_of(id) - (below_best - log_total);
+    return log_ratio < 0 ? below_best + fast_log(-expm1f(log_ratio)) : removed;
+  }
+};
+
+template <class T>
+struct rejection {
+  matrix<const T> draft_logits;
+  const softmax_scale* scales = nullptr;
+  int positions = 1;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
+
+  /// The draft may have been drawn with the plain noise, and the verdict must not depend on that.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static row_noise noise_from(const row_noise& plain) { return plain.apart(); }
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE int token_of(Row& row, int position) const {
+    const wide_walk walked = walk_wide(row, row.steps.rules(), true, false);
+    const int drafted = row.shared().given_id;
+    const draft_row<T> draft = row_against(row.steps.row(), position, drafted);
+    if (walked.shortlist_size == 0) return row.best == removed ? -1 : on_wide(row, draft, drafted);
+    if (!row.in_first_warp()) return -1;
+    const auto list = walk_shortlist(row, walked);
+    return list.best() == removed ? -1 : on_list(list, row.shared().noise, draft, drafted);
+  }
+
+ private:
+  /// It is empty if no token was drafted, or one that the draft could not have drawn. The draw is then from p itself.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE draft_row<T> row_against(int sequence, int position, int drafted) const {
+    if (drafted < 0) return {};
+    const int index = sequence * positions + position;
+    draft_row<T> draft{draft_logits.row(index), draft_logits.width, scales[index]};
+    if (draft.logprob_of(drafted) == removed) draft.width = 0;
+    return draft;
+  }
+
+  LLMKIT_DETAIL_INLINE static bool stands(const row_noise& noise, const draft_row<T>& draft, int drafted,
+                                          float logprob) {
+    return draft.width > 0 && logprob != removed &&
+           noise.coin() < fast_exp(smaller(logprob - draft.logprob_of(drafted), 0.0f));
+  }
+
+  /// If only rounding made p fall short of q, no entry is in excess, and the draw is from p.
+  template <class Row>
+  LLMKIT_DETAIL_INLINE static int on_wide(const Row& row, const draft_row<T>& draft, int drafted) {
+    const row_noise& noise = row.shared().noise;
+    const softmax_scale scale{row.best, log_of(row.total_mass())};
+    const key entry = drafted >= 0 && drafted < row.width ? make_key(row.base_score(drafted), drafted) : 0;
+    const float score = entry >= row.floor ? row.mapped(score_of(entry)) : removed;
+    if (stands(noise, draft, drafted, scale.logprob_of(score))) return drafted;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (less_the_draft<T> excess{draft, scale.log_total};; excess.draft.width = 0) {
+      if (const int id = wide_race<Row, less_the_draft<T>>(row, noise, excess).run(); id != last_id) return id;
+      if (excess.draft.width == 0) return row.best_tile * tile_width;  // a faulty stage must not lead to a wild read
+    }
+  }
+
+  template <class List>
+  LLMKIT_DETAIL_INLINE static int on_list(const List& list, const row_noise& noise, const draft_row<T>& draft,
+                                          int drafted) {
+    const softmax_scale scale{list.best(), log_of(list.total_mass())};
+    key entry = make_key(removed, drafted);
+    for_each_index(list.team(), list.size(), [&](int i) {
+      if (list.id(i) == drafted) entry = make_key(list.score(i), drafted);
+    });
+    if (stands(noise, draft, drafted, scale.logprob_of(score_of(list.team().max(entry))))) return drafted;
+    const less_the_draft<T> excess{draft, scale.log_total};
+    key leader = 0;
+    for_each_index(list.team(), list.size(), [&](int i) {
+      leader = larger(leader, race_key(noise, excess(list.score(i) - scale.best, list.id(i)), list.id(i)));
+    });
+    leader = list.team().max(leader);
+    return leader >= lowest_live_key ? id_of(leader) : draw(list, noise).id;
+  }
+};
+
+}  // namespace llmkit::detail

@@ -1,0 +1,19 @@
+// Scratch in which one kernel of an operation leaves a little about each row for the next.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/engine/tuning.hpp>
+#include <llmkit/ops/executor.hpp>
+
+namespace llmkit::detail {
+
+/// `row_note_bytes` for each row, aligned to 4. They outlast any run of the engine within its `gpu_scratch_bytes`.
+template <class On>
+std::uint32_t* row_notes(On& on, std::size_t engine_bytes, int rows) {
+  const std::size_t before = executor<On>::warp_size > 1 ? engine_bytes : 0;
+  return executor<On>::scratch(on, before + static_cast<std::size_t>(rows) * row_note_bytes) +
+         before / sizeof(std::uint32_t);
+}
+
+}  // namespace llmkit::detail

@@ -1,0 +1,46 @@
+// The operations around a decode loop, with their arguments. `run_decode_call.hpp` compiles those that take no chain.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/decode/decode_state.hpp>
+#include <llmkit/decode/draft_job.hpp>
+#include <llmkit/decode/perplexity_sum.hpp>
+#include <optional>
+#include <span>
+#include <variant>
+
+#include "backend/any_views.hpp"
+
+namespace llmkit_test {
+
+struct verify_call {
+  any_id_matrix drafts;
+  std::optional<lk::row_span<__nv_bfloat16>> draft_logits = {};  ///< With them, by rejection.
+  lk::param<std::uint64_t> seed = 0;
+  lk::decode_state state = {};
+  lk::draft_outputs out = {};
+};
+
+struct perplexity_call {
+  any_id_matrix labels;
+  std::variant<std::monostate, lk::row_span<std::uint8_t>, lk::row_span<std::int64_t>> mask = {};
+  std::span<lk::perplexity_sum> sum = {};
+};
+
+struct advance_call {
+  any_ids drawn;
+  lk::decode_state state = {};
+};
+
+struct pad_mask_call {
+  any_ids lengths;
+  lk::param<std::uint64_t> step = 0;
+  lk::row_span<std::uint8_t> mask = {};
+};
+
+using decode_call = std::variant<advance_call, pad_mask_call>;
+
+template <class On>
+void run_decode_call(On& on, const decode_call& call);
+
+}  // namespace llmkit_test

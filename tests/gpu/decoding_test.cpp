@@ -1,0 +1,84 @@
+// The decode loop's operations in few launches, for compute-sanitizer; and their graphs and scratch.
+#include <doctest/doctest.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "gpu/fixtures.hpp"
+#include "support/draft_checks.hpp"
+#include "support/perplexity_checks.hpp"
+#include "support/row_shapes.hpp"
+
+namespace llmkit_test {
+
+TEST_CASE("drafts give the same on whole rows and on shared ones") {
+  for (int number = 0; number < 8; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    gpu_backend shared;
+    gpu_backend whole;
+    force_splits(shared, 3);
+    force_splits(whole, 1, 128);
+    draft_case call = random_drafts(whole, random, splittable_width);
+    CHECK(verify(shared, call) == decode_plainly(whole, call));
+    add_draft_logits(call, random);
+    CHECK(verify(shared, call) == verify(whole, call));
+  }
+}
+
+TEST_CASE("advancing, pad masks and perplexity, at each kind of size") {
+  gpu_backend on;
+  dice random = dice_for(0);
+  check_random_advances(on, 40, random);
+  check_random_pad_mask(on, 600, 2100, random);
+  check_perplexity(on, random_perplexity_case(random, 2, 150, 50));
+  check_perplexity(on, random_perplexity_case(random, 3, 4, splittable_width));
+}
+
+TEST_CASE("a whole loop runs from one graph, within the caller's scratch") {
+  constexpr int batch = 3;
+  constexpr int length = 2;
+  constexpr int rows = batch * (length + 1);
+  constexpr std::size_t guard_bytes = 256;
+  dice random = dice_for(0);
+  matrix scores(rows);
+  for (std::vector<float>& row : scores) row = make_row("peaked", splittable_width, random, dtype::bf16);
+
+  const auto sequences_after_three_rounds = [&](bool from_graph) {
+    gpu_backend on;
+    arena memory(on);
+    const stored_loop loop(memory, {.sequences = std::vector<sequence_data>(batch), .capacity = 8});
+    const draft_chain chain = draft_settings{.penalty = 2, .k = 50}.chain(
+        loop.state().history(), memory.filled(batch, lk::mirostat_state{}), memory);
+    const any_matrix logits = stored_matrix(memory, scores).view();
+    const auto halves = std::get<lk::row_span<__nv_bfloat16>>(stored_matrix(memory, scores, {dtype::bf16}).view());
+    const auto tokens = memory.filled(batch, 0);
+    const auto drafts = lk::rows(memory.filled(std::size_t{batch} * length, 0), batch, length);
+    const verify_call matching{drafts, {}, 1, loop.state(), {memory.filled(batch, 0), tokens}};
+    verify_call rejection = matching;
+    rejection.draft_logits = lk::rows(halves.data_handle(), std::int64_t{batch} * length, splittable_width);
+    const auto sum = memory.filled(1, lk::perplexity_sum{});
+    const auto labels = lk::rows(memory.filled(rows, 0), batch, length + 1);
+
+    const std::size_t bytes = lk::scratch_bytes(chain, rows, splittable_width);
+    const auto scratch = memory.filled<std::uint8_t>(4 + bytes + guard_bytes, 0xff);
+    on.place() = lk::gpu(on.stream(), scratch.subspan(4, bytes));
+    const auto round = [&] {
+      on.verify(chain, logits, matching);
+      on.verify(chain, logits, rejection);
+      on.call(advance_call{tokens, loop.state()});
+      on.add_to_perplexity(lk::temperature(1) | lk::top_k(0) | lk::top_p(1) | lk::min_p(0), halves, {labels, {}, sum});
+    };
+    const graph captured(on.stream(), round);
+    for (int number = 0; number < 3; ++number) from_graph ? captured.replay() : round();
+    CHECK(memory.read(sum)[0].tokens == 3 * batch * length);
+    CHECK(memory.read(scratch.last(guard_bytes)) == std::vector<std::uint8_t>(guard_bytes, 0xff));
+    return loop.read();
+  };
+  const std::vector<sequence_data> replayed = sequences_after_three_rounds(true);
+  CHECK(replayed == sequences_after_three_rounds(false));
+  CHECK(replayed[0].finished == lk::finish_reason::length);
+}
+
+}  // namespace llmkit_test

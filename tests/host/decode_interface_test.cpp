@@ -1,0 +1,58 @@
+// The decode loop's operations as users write them.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <cstdint>
+#include <llmkit/decode.hpp>
+#include <vector>
+
+namespace lk = llmkit;
+
+TEST_CASE("each position of a draft may have a chain of its own, such as a grammar's mask") {
+  const std::vector<float> logits{3, 2, 1, 3, 2, 1, 3, 2, 1};
+  const std::vector<std::uint32_t> masks{0b110, 0b100, 0b111};
+  const std::vector<int> drafts{1, 2};
+  std::vector<int> text(4);
+  int length = 0;
+  lk::finish_reason finished{};
+  int accepted = 0;
+  int next = 0;
+  const auto chain_at = [&](int position) {
+    return lk::bitmask(lk::rows(&masks.at(position), 1, 1)) | lk::temperature(0);
+  };
+  lk::verify_by_matching(lk::cpu{}, chain_at, lk::rows(logits, 3, 3), lk::rows(drafts, 1, 2), 0,
+                         {lk::rows(text, 1, 4), &length, &finished}, {&accepted, &next});
+  CHECK(accepted == 2);
+  CHECK(next == 0);
+  CHECK(length == 3);
+}
+
+TEST_CASE("masks may be of bool") {
+  const std::array<int, 2> lengths{1, 2};
+  std::array<bool, 4> flags{};
+  lk::pad_mask(lk::cpu{}, lengths, 0, lk::rows(flags, 2, 2));
+  CHECK(flags == std::array{false, true, false, false});
+
+  const std::vector<float> logits(16);
+  const std::array<int, 4> labels{};
+  flags = {false, true, true, true};
+  lk::perplexity_sum sum;
+  lk::add_to_perplexity(lk::cpu{}, lk::chain(), lk::rows(logits, 4, 4), lk::rows(labels, 2, 2), lk::rows(flags, 2, 2),
+                        &sum);
+  CHECK(sum.tokens == 1);
+  CHECK(sum.perplexity() == doctest::Approx(4));
+}
+
+TEST_CASE("a state gives stages its history, and draws its steps") {
+  std::vector<int> text{5, 6, 0, 7, 0, 0};
+  std::vector<int> lengths{2, 1};
+  std::vector<std::int64_t> steps{10, 20};
+  const std::vector<int> slots{1, 0, 2};
+  lk::decode_state state{.tokens = lk::rows(text, 2, 3), .lengths = lengths.data(), .slots = slots, .prompt_length = 1};
+  CHECK(state.history()[0][0] == 7);
+  CHECK(state.history().generated(1).size() == 1);
+  CHECK_FALSE(state.history()[2].given());
+  CHECK(state.noise(0).step[1] == 2);
+  state.steps = steps;
+  CHECK(state.noise(0).step[0] == 20);
+}

@@ -1,0 +1,205 @@
+// Verifying speculative drafts, by matching and by rejection sampling.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <vector>
+
+#include "support/checks.hpp"
+#include "support/chi_square.hpp"
+#include "support/draft_checks.hpp"
+#include "support/random_cases.hpp"
+#include "support/row_shapes.hpp"
+
+namespace llmkit_test {
+namespace {
+
+/// Rounds of sequences that all have the same logits, and drafts of two tokens.
+struct experiment {
+  matrix target;  ///< Three rows.
+  matrix draft;   ///< Two rows.
+  draft_settings settings;
+
+  /// The draft model draws with the target's own seed and steps: the worst that a user can do.
+  [[nodiscard]] verdicts round(int rows, std::uint64_t seed, bool by_rejection) const {
+    draft_case call{.loop = {.sequences = std::vector<sequence_data>(rows), .capacity = 3},
+                    .settings = settings,
+                    .drafts = token_list(std::size_t{2} * rows),
+                    .seed = seed};
+    for (int position = 0; position < 2; ++position) {
+      const test_case drafting{.rows = matrix(rows, draft[position]), .seed = seed, .step = position};
+      const token_list drawn = stored_case(under_test(), drafting).sample_tokens_only().tokens;
+      for (int row = 0; row < rows; ++row) call.drafts[2 * row + position] = drawn[row];
+    }
+    for (int row = 0; row < rows; ++row) {
+      call.logits.insert(call.logits.end(), target.begin(), target.end());
+      if (by_rejection) call.draft_logits.insert(call.draft_logits.end(), draft.begin(), draft.end());
+    }
+    return verify(under_test(), call);
+  }
+
+  [[nodiscard]] reference::row expected(int position) const {
+    const test_case plain{.rows = {target[position]},
+                          .chain = {temperature(settings.temperature), top_k(settings.k), top_p(settings.p)}};
+    return plain.expected(0, false);
+  }
+
+  /// The chance that rejection sampling keeps the first token: the sum of `min(p, q)`.
+  [[nodiscard]] double overlap() const {
+    const reference::row p = expected(0);
+    double total = 0;
+    for (const float score : draft[0]) total += std::exp(score);
+    double shared = 0;
+    for (const auto& each : p.entries()) {
+      const double q = each.id < std::ssize(draft[0]) ? std::exp(draft[0][each.id]) / total : 0;
+      shared += std::min(std::exp(each.score - p.best()) / p.mass(), q);
+    }
+    return shared;
+  }
+};
+
+experiment make_experiment(int width, int draft_width, const draft_settings& settings, dice& random) {
+  experiment made{matrix(3, std::vector<float>(width)), {}, settings};
+  for (std::vector<float>& row : made.target) {
+    for (float& score : row) score = static_cast<float>(1.5 * random.normal());
+  }
+  for (int position = 0; position < 2; ++position) {
+    std::vector<float>& scores = made.draft.emplace_back(made.target[position]);
+    scores.resize(draft_width, 1);
+    for (float& score : scores) score = round_to(dtype::bf16, score + static_cast<float>(random.normal()));
+  }
+  return made;
+}
+
+void check_distribution(const experiment& trial, bool by_rejection, dice& random) {
+  constexpr int rows = 1000;
+  constexpr int rounds = 20;
+  std::vector counts(3, std::vector<int>(trial.target[0].size()));
+  double kept_first = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const verdicts got = trial.round(rows, random.bits(), by_rejection);
+    kept_first += rows - static_cast<double>(std::ranges::count(got.accepted, 0));
+    for (const sequence_data& each : got.sequences) {
+      for (std::size_t position = 0; position < each.tokens.size(); ++position)
+        ++counts[position].at(each.tokens[position]);
+    }
+  }
+  for (int position = 0; position < 3; ++position) {
+    CAPTURE(position);
+    CHECK(misfit(counts[position], trial.expected(position)) < deviations_allowed);
+  }
+  if (!by_rejection) return;
+  const double chance = trial.overlap();
+  CHECK(std::abs(kept_first - rows * rounds * chance) <
+        deviations_allowed * std::sqrt(rows * rounds * chance * (1 - chance)));
+}
+
+}  // namespace
+
+TEST_CASE("matching gives the tokens, stops and states of plain decoding") {
+  std::vector<int> lengths_seen(5);
+  for (int number = 0; number < 250; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    const draft_case call = random_drafts(under_test(), random, number % 2 == 0 ? 30 : random_width(random));
+    const verdicts got = verify(under_test(), call);
+    REQUIRE(got == decode_plainly(under_test(), call));
+    for (const std::int64_t accepted : got.accepted) ++lengths_seen.at(accepted);
+  }
+  CHECK(std::ranges::min(lengths_seen) > 3);
+}
+
+TEST_CASE("rejection gives only tokens that the chain leaves, and appends them as advance does") {
+  for (int number = 0; number < 200; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    draft_case call = random_drafts(under_test(), random, number % 2 == 0 ? 30 : random_width(random));
+    add_draft_logits(call, random);
+    check_rejection(under_test(), call);
+  }
+}
+
+TEST_CASE("a penalty sees the draft's tokens before each position") {
+  draft_case call{.loop = {.sequences = {{}}},
+                  .settings = {.penalty = 10, .temperature = 0},
+                  .logits = matrix(4, {4, 3, 2, 1}),
+                  .drafts = {0, 1, 0}};
+  for (const matrix& of_draft : {matrix{}, matrix(3, {0, 0, 0, 0})}) {
+    call.draft_logits = of_draft;
+    const verdicts got = verify(under_test(), call);
+    CHECK(got.accepted == token_list{2});
+    CHECK(got.next == token_list{2});
+    CHECK(got.sequences[0].tokens == token_list{0, 1, 2});
+  }
+}
+
+TEST_CASE("an end token in the draft is its last, and no token follows") {
+  const verdicts got = verify(under_test(), {.loop = {.sequences = {{}}, .end_tokens = {1}},
+                                             .settings = {.temperature = 0},
+                                             .logits = {{1, 0}, {0, 1}, {1, 0}, {1, 0}},
+                                             .drafts = {0, 1, 0}});
+  CHECK(got.accepted == token_list{2});
+  CHECK(got.next == token_list{-1});
+  CHECK(got.sequences[0] == sequence_data{{0, 1}, lk::finish_reason::end_token, 2});
+}
+
+TEST_CASE("rejection teaches a stage with state the tokens that stand") {
+  draft_case call{.loop = {.sequences = {{}}},
+                  .settings = {.has_mirostat = true},
+                  .logits = matrix(3, {0, 0, 0, 0}),
+                  .drafts = {3, 1},
+                  .draft_logits = matrix(2, {0, 0, 0, 0})};
+  // Each of the three tokens has 2 bits of surprise, and moves mu from 8 by 0.5 (4 - 2).
+  CHECK(verify(under_test(), call).mirostat_mus[0] == doctest::Approx(11));
+}
+
+TEST_CASE("both kinds of verification keep the target's distribution, at every position") {
+  dice random = dice_for(0);
+  const std::vector<experiment> trials{make_experiment(12, 12, {}, random),
+                                       make_experiment(300, 290, {.temperature = 0.8f}, random),
+                                       make_experiment(300, 320, {.k = 40, .p = 0.9f}, random)};
+  for (const experiment& trial : trials) {
+    for (const bool by_rejection : {false, true}) {
+      INFO("width ", trial.target[0].size(), ", k ", trial.settings.k, ", by rejection ", by_rejection);
+      check_distribution(trial, by_rejection, random);
+    }
+  }
+}
+
+TEST_CASE("on a wide row, the draw after a rejection is the winner of a race among all entries in excess") {
+  for (int number = 0; number < 40; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    const int width = random.one_of({5000, 50'257, 300'000});
+    draft_case call{.loop = {.sequences = {{}}},
+                    .logits = matrix(2, make_row(random.one_of({"flat", "peaked"}), width, random)),
+                    .drafts = {7},
+                    .seed = random.bits()};
+    add_draft_logits(call, random);
+    const std::vector<float>& target = call.logits[0];
+    std::vector<float>& draft = call.draft_logits[0];
+    call.logits[0][7] = -INFINITY;
+
+    draft[7] = round_to(dtype::bf16, std::ranges::max(draft) - 2);
+    draft.resize(width, -INFINITY);
+
+    const auto total_of = [](const std::vector<float>& row) {
+      return std::accumulate(row.begin(), row.end(), 0.0,
+                             [](double sum, float x) { return sum + std::exp(double{x}); });
+    };
+    const double p_total = total_of(target);
+    const double q_total = total_of(draft);
+    const reference::noise noise{.seed = call.seed, .step = 0, .stream = 0x80000000u};
+    const auto pace = [&](std::int64_t id) {
+      return (std::exp(double{target.at(id)}) / p_total - std::exp(double{draft[id]}) / q_total) *
+             std::exp(noise.gumbel(id));
+    };
+    double best = 0;
+    for (int id = 0; id < width; ++id) best = std::max(best, pace(id));
+    CHECK(pace(verify(under_test(), call).next[0]) > 0.99 * best);
+  }
+}
+
+}  // namespace llmkit_test
