@@ -5,7 +5,7 @@ MAKEFLAGS += --no-print-directory
 
 # The targets share one build folder.
 .NOTPARALLEL:
-.PHONY: help demo test bench bench-routing bench-sparse bench-cpu clean have-cmake
+.PHONY: help demo test bench bench-routing bench-sparse bench-stops bench-cpu clean have-cmake
 
 # $(call build,configure preset,build preset)
 build = cmake --preset $(1) $(CMAKE_ARGS) && cmake --build --preset $(2) --parallel $(JOBS)
@@ -16,6 +16,7 @@ help:
 	@echo 'make bench          time the GPU sampler'
 	@echo 'make bench-routing  time the GPU routers, and the steps after them'
 	@echo 'make bench-sparse   time the GPU selection of neurons, heads and positions'
+	@echo 'make bench-stops    time the matching of stop strings'
 	@echo 'make bench-cpu      time the CPU sampler, beside llama.cpp if that is installed'
 	@echo 'make clean          remove build/'
 	@echo
@@ -40,6 +41,10 @@ bench-routing: have-cmake
 bench-sparse: have-cmake
 	$(call build,bench,bench-sparse)
 	build/benchmarks/sparse/llmkit-bench-sparse
+
+bench-stops: have-cmake
+	$(call build,bench,bench-stops)
+	build/benchmarks/stops/llmkit-bench-stops
 
 bench-cpu: have-cmake
 	$(call build,bench,bench-cpu)

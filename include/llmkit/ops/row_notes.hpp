@@ -12,8 +12,8 @@ namespace llmkit::detail {
 template <class On>
 std::uint32_t* row_notes(On& on, std::size_t engine_bytes, int rows) {
   const std::size_t before = executor<On>::warp_size > 1 ? engine_bytes : 0;
-  return executor<On>::scratch(on, before + static_cast<std::size_t>(rows) * row_note_bytes) +
-         before / sizeof(std::uint32_t);
+  const std::size_t words_before = before / sizeof(std::uint32_t);
+  return executor<On>::scratch(on, before + static_cast<std::size_t>(rows) * row_note_bytes) + words_before;
 }
 
 }  // namespace llmkit::detail
