@@ -1,6 +1,7 @@
 // The decode loop's operations in few launches, for compute-sanitizer; and their graphs and scratch.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -36,6 +37,30 @@ TEST_CASE("advancing, pad masks and perplexity, at each kind of size") {
   check_perplexity(on, random_perplexity_case(random, 3, 4, splittable_width));
 }
 
+TEST_CASE("rejection can be captured after a reserve for the batch, at the larger width") {
+  constexpr int batch = 64;
+  constexpr int wider = splittable_width + 1000;
+  gpu_backend on;
+  arena memory(on);
+  const stored_loop loop(memory, {.sequences = std::vector<sequence_data>(batch)});
+  const draft_chain chain =
+      draft_settings{}.chain(loop.state().history(), memory.filled(batch, lk::mirostat_state{}), memory);
+  const auto logits =
+      lk::rows(memory.filled(std::size_t{batch} * 3 * splittable_width, 0.0f), 3L * batch, splittable_width);
+  const auto of_draft = lk::rows(memory.filled(std::size_t{batch} * 2 * wider, __nv_bfloat16{}), 2L * batch, wider);
+  const auto accepted = memory.filled(batch, 0);
+  const verify_call call{lk::rows(memory.filled(2UL * batch, 0), batch, 2),
+                         of_draft,
+                         1,
+                         loop.state(),
+                         {accepted, memory.filled(batch, 0)}};
+  on.place().reserve(chain, batch, wider);
+  const graph captured(on.stream(), [&] { on.verify(chain, logits, call); });
+  CHECK(captured.nodes() == 5);
+  captured.replay();
+  CHECK(memory.read(accepted) == std::vector(batch, 2));
+}
+
 TEST_CASE("a whole loop runs from one graph, within the caller's scratch") {
   constexpr int batch = 3;
   constexpr int length = 2;
@@ -61,7 +86,8 @@ TEST_CASE("a whole loop runs from one graph, within the caller's scratch") {
     const auto sum = memory.filled(1, lk::perplexity_sum{});
     const auto labels = lk::rows(memory.filled(rows, 0), batch, length + 1);
 
-    const std::size_t bytes = lk::scratch_bytes(chain, rows, splittable_width);
+    const std::size_t bytes = std::max(lk::scratch_bytes(chain, batch, splittable_width),
+                                       lk::scratch_bytes(lk::chain(), rows, splittable_width));
     const auto scratch = memory.filled<std::uint8_t>(4 + bytes + guard_bytes, 0xff);
     on.place() = lk::gpu(on.stream(), scratch.subspan(4, bytes));
     const auto round = [&] {

@@ -92,6 +92,11 @@ TEST_CASE("one end token or stop string needs no list, and -1 is no token") {
         config{.suppress_tokens = {3}});
 }
 
+TEST_CASE("an odd id for prompts does not make the rest unreadable") {
+  CHECK(with(R"("pad_token_id": -100, "decoder_start_token_id": [5, 6], "num_beams": 2)") ==
+        config{.unhonoured_keys = {"decoder_start_token_id", "num_beams"}});
+}
+
 TEST_CASE("a bound on new tokens replaces that on the length") {
   CHECK(with(R"("max_length": 9, "min_length": 4)") ==
         config{.min_length = 4, .max_length = 9, .max_new_tokens = config::no_limit});

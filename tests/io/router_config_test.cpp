@@ -109,6 +109,11 @@ TEST_CASE("nothing is guessed") {
   CHECK_BAD_FILE("n_group is missing", router_of("deepseek_v2", 8, 2, R"("topk_method": "group_limited_greedy")"));
   CHECK_BAD_FILE(R"(scoring_func is "softmax"; it must be the function that glm4_moe uses)",
                  router_of("glm4_moe", 8, 2, R"("scoring_func": "softmax")"));
+  CHECK_BAD_FILE("norm_topk_prob is true; it must be false for deepseek_v2",
+                 router_of("deepseek_v2", 8, 2, R"("norm_topk_prob": true)"));
+  CHECK_BAD_FILE("it must be true for minimax_m2", router_of("minimax_m2", 8, 2, R"("use_routing_bias": false)"));
+  CHECK_BAD_FILE("it must be 1 for mixtral", router_of("mixtral", 8, 2, R"("routed_scaling_factor": 2)"));
+  CHECK(router_of("qwen3_5_moe", 8, 2, R"("norm_topk_prob": true, "routed_scaling_factor": 1.0)").k == 2);
   CHECK_BAD_FILE("softmax, sigmoid or sqrtsoftplus", router_of("deepseek_v4", 8, 2, R"("scoring_func": "tanh")"));
   CHECK_BAD_FILE("routed_scaling_factor is inf", router_of("glm4_moe", 8, 2, R"("routed_scaling_factor": Infinity)"));
 }

@@ -13,6 +13,14 @@ namespace {
 namespace lk = llmkit;
 using namespace std::string_literals;
 
+TEST_CASE("two stops in braces are two stops, and not the ends of one") {
+  for (lk::stop_matcher matcher :
+       {lk::stop_matcher{{"a", "b"}}, lk::stop_matcher{"a", "b"}, lk::stop_matcher({"a"s, "b"})}) {
+    CHECK(matcher.feed("xb") == "x");
+    CHECK(matcher.matched_stop() == 1);
+  }
+}
+
 TEST_CASE("a stop that spans pieces never shows") {
   lk::stop_matcher matcher({"</answer>", "\nUser:"});
   CHECK(matcher.feed("It is 4.") == "It is 4.");

@@ -25,13 +25,18 @@ struct draft_outputs {
 
 namespace detail {
 
+/// Whether all of a row's draft before `position` stands.
+LLMKIT_DETAIL_INLINE bool draft_reaches(const id_output& accepted, int row, int position) {
+  return position == 0 || accepted.read(row) == position;
+}
+
 /// Draws as `sample` does.
 struct matching {
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE static row_noise noise_from(const row_noise& plain) { return plain; }
 
   template <class Row>
-  LLMKIT_DETAIL_INLINE int token_of(Row& row, int /*position*/) const {
+  LLMKIT_DETAIL_INLINE int token_of(Row& row) const {
     return walk_and_draw(row, *this).token;
   }
 };
@@ -51,7 +56,7 @@ struct draft_job {
 
   template <class T>
   [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const batch<T>& input, int row) const {
-    const bool is_reached = position == 0 || out.accepted.read(row) == position;
+    const bool is_reached = draft_reaches(out.accepted, row, position);
     return {0, is_reached && sequence(state, row).is_running() ? input.scores.width : 0};
   }
 
@@ -68,7 +73,7 @@ struct draft_job {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const step_set learners = row.steps.learners(row.team);
-    const int chosen = method.token_of(row, position);
+    const int chosen = method.token_of(row);
     learn(row, learners, chosen);
     if (!row.in_first_warp()) return;
     const int index = row.steps.row();

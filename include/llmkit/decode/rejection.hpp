@@ -6,6 +6,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <llmkit/decode/draft_job.hpp>
 #include <llmkit/engine/draw.hpp>
 #include <llmkit/engine/tile_load.hpp>
 
@@ -21,14 +22,23 @@ struct softmax_scale {
   }
 };
 
-/// Finds the scale of each row, for an empty chain.
+/// Finds the scales of one position's draft logits, for an empty chain.
 struct scale_job {
   rng noise;
+  id_output accepted;
+  int position = 0;
   softmax_scale* scales = nullptr;
+
+  template <class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const batch<T>& input, int row) const {
+    return {0, draft_reaches(accepted, row, position) ? input.scores.width : 0};
+  }
+
+  template <class Team, class T>
+  LLMKIT_DETAIL_INLINE static void skip(const Team& /*team*/, const batch<T>& /*input*/, int /*row*/) {}
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
   LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
-  LLMKIT_DETAIL_INLINE static void pad(int /*row*/) {}
 
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status /*status*/) const {
@@ -66,9 +76,8 @@ struct less_the_draft {
 
 template <class T>
 struct rejection {
-  matrix<const T> draft_logits;
+  matrix<const T> draft_logits;  ///< Of one position.
   const softmax_scale* scales = nullptr;
-  int positions = 1;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
 
@@ -76,10 +85,10 @@ struct rejection {
   [[nodiscard]] LLMKIT_DETAIL_INLINE static row_noise noise_from(const row_noise& plain) { return plain.apart(); }
 
   template <class Row>
-  LLMKIT_DETAIL_INLINE int token_of(Row& row, int position) const {
+  LLMKIT_DETAIL_INLINE int token_of(Row& row) const {
     const wide_walk walked = walk_wide(row, row.steps.rules(), true, false);
     const int drafted = row.shared().given_id;
-    const draft_row<T> draft = row_against(row.steps.row(), position, drafted);
+    const draft_row<T> draft = row_against(row.steps.row(), drafted);
     if (walked.shortlist_size == 0) return row.best == removed ? -1 : on_wide(row, draft, drafted);
     if (!row.in_first_warp()) return -1;
     const auto list = walk_shortlist(row, walked);
@@ -88,9 +97,8 @@ struct rejection {
 
  private:
   /// It is empty if no token was drafted, or one that the draft could not have drawn. The draw is then from p itself.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE draft_row<T> row_against(int sequence, int position, int drafted) const {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE draft_row<T> row_against(int index, int drafted) const {
     if (drafted < 0) return {};
-    const int index = sequence * positions + position;
     draft_row<T> draft{draft_logits.row(index), draft_logits.width, scales[index]};
     if (draft.logprob_of(drafted) == removed) draft.width = 0;
     return draft;

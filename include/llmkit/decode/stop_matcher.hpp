@@ -30,6 +30,16 @@ constexpr std::size_t unfinished_bytes(std::string_view text) {
   return 0;
 }
 
+/// An element of a braced list of stops. A `string_view` would take `{"a", "b"}` for its two ends.
+struct listed_stop {
+  std::string_view text;
+
+  template <std::convertible_to<std::string_view> Text>
+  listed_stop(const Text& stop) : text(stop) {}
+
+  operator std::string_view() const { return text; }
+};
+
 }  // namespace detail
 
 struct stop_options {
@@ -47,7 +57,7 @@ class stop_matcher {
     requires std::convertible_to<std::ranges::range_reference_t<Strings>, std::string_view>
   explicit stop_matcher(Strings&& stops, stop_options options = {}) : automaton_(compile(stops)), options_(options) {}
 
-  explicit stop_matcher(std::initializer_list<std::string_view> stops, stop_options options = {})
+  explicit stop_matcher(std::initializer_list<detail::listed_stop> stops, stop_options options = {})
       : automaton_(compile(stops)), options_(options) {}
 
   /// Takes the next piece and returns the text that can be shown now, as a view that lasts until the next `feed`. It

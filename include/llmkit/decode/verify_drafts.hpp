@@ -24,6 +24,12 @@ decltype(auto) chain_at(const Chains& chains, int position) {
   }
 }
 
+/// One row of each sequence.
+template <class T>
+batch<T> at_position(const matrix<const T>& logits, int position, int rows_each) {
+  return {{logits.row(position), logits.stride * rows_each, logits.count / rows_each, logits.width}};
+}
+
 /// The checked arguments of a verification, but for its method's own.
 template <class On, class Chains, class Logits>
 class verification {
@@ -77,13 +83,9 @@ class verification {
   [[nodiscard]] std::size_t engine_bytes() const { return engine_bytes_; }
 
   template <class Method>
-  void run(const Method& method) const {
-    if (drafts_.tokens == 0) return;
-    for (int position = 0; position <= drafts_.k; ++position) {
-      const batch<score> rows{{logits_.row(position), logits_.stride * (drafts_.k + 1), drafts_.tokens, logits_.width}};
-      place::run(on_, chain_at(chains_, position), rows,
-                 draft_job<Method>{noise_, state_, drafts_, out_, method, position});
-    }
+  void run(int position, const Method& method) const {
+    place::run(on_, chain_at(chains_, position), at_position(logits_, position, drafts_.k + 1),
+               draft_job<Method>{noise_, state_, drafts_, out_, method, position});
   }
 
  private:
@@ -107,10 +109,12 @@ class verification {
 template <detail::place On, class Chain, detail::matrix_view Logits, detail::slot_view Drafts>
 void verify_by_matching(On&& on, const Chain& chain, const Logits& logits, const Drafts& drafts,
                         const param<std::uint64_t>& seed, const decode_state& state, const draft_outputs& out) {
-  const detail::verification<On, Chain, Logits> call(on, chain, detail::as_batch("logits", logits).scores,
-                                                     {"drafts", drafts}, seed, state, out);
+  const detail::slot_table drafted("drafts", drafts);
+  const detail::verification<On, Chain, Logits> call(on, chain, detail::as_batch("logits", logits).scores, drafted,
+                                                     seed, state, out);
+  if (drafted.tokens == 0) return;
   detail::row_notes(on, call.engine_bytes(), 0);  // too little scratch must show before a sequence has grown
-  call.run(detail::matching{});
+  for (int position = 0; position <= drafted.k; ++position) call.run(position, detail::matching{});
 }
 
 /// The same by rejection sampling, for drafts that were drawn from the softmax of `draft_logits`, which has `n` rows
@@ -125,17 +129,22 @@ void verify_by_rejection(On&& on, const Chain& chain, const Logits& logits, cons
   const detail::verification<On, Chain, Logits> call(on, chain, detail::as_batch("logits", logits).scores, drafted,
                                                      seed, state, out,
                                                      detail::footprint_of("draft_logits", draft.scores));
-  const int rows = draft.scores.count;
-  call.require_rows_each("draft_logits", rows, drafted.k);
+  call.require_rows_each("draft_logits", draft.scores.count, drafted.k);
   detail::check_call(on, llmkit::chain(), "draft_logits", draft, rng{});
-  if (rows == 0) return;
+  const int count = drafted.tokens;
+  if (count == 0) return;
 
   static_assert(sizeof(detail::softmax_scale) == detail::row_note_bytes);
   const std::size_t engine_bytes =
-      std::max(call.engine_bytes(), detail::gpu_scratch_bytes({}, rows, draft.scores.width));
-  auto* scales = reinterpret_cast<detail::softmax_scale*>(detail::row_notes(on, engine_bytes, rows));
-  detail::executor_of<On>::run(on, llmkit::chain(), draft, detail::scale_job{{}, scales});
-  call.run(detail::rejection<typename DraftLogits::value_type>{draft.scores, scales, drafted.k});
+      std::max(call.engine_bytes(), detail::gpu_scratch_bytes({}, count, draft.scores.width));
+  auto* scales = reinterpret_cast<detail::softmax_scale*>(detail::row_notes(on, engine_bytes, count));
+  using method = detail::rejection<typename DraftLogits::value_type>;
+  for (int position = 0; position < drafted.k; ++position) {
+    const auto own = detail::at_position(draft.scores, position, drafted.k);
+    detail::executor_of<On>::run(on, llmkit::chain(), own, detail::scale_job{{}, out.accepted, position, scales});
+    call.run(position, method{own.scores, scales});
+  }
+  call.run(drafted.k, method{});
 }
 
 }  // namespace llmkit

@@ -1,6 +1,7 @@
 // Reads a generation_config.json as Transformers means it.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
@@ -33,9 +34,10 @@ inline std::vector<std::int32_t> token_set_from(const json_value& value) {
   return ids;
 }
 
+/// Any negative id stands for none: some files pad with the label -100.
 inline std::optional<std::int32_t> token_from(const json_value& value) {
-  const std::int32_t id = value.whole_or(no_token_id, no_token_id);
-  return id != no_token_id ? std::optional(id) : std::nullopt;
+  const std::int32_t id = value.whole_or(no_token_id);
+  return id >= 0 ? std::optional(id) : std::nullopt;
 }
 
 inline std::vector<std::int32_t> token_sequence_from(const json_value& value) {
@@ -113,8 +115,14 @@ inline generation_config generation_config_from(const json_value& root) {
   config.stop_strings = none_one_or_list(keys.take("stop_strings"), [](const json_value& s) { return s.as_string(); });
   config.bos_token_id = token_from(keys.take("bos_token_id"));
   config.pad_token_id = token_from(keys.take("pad_token_id"));
-  config.decoder_start_token_id = token_from(keys.take("decoder_start_token_id"));
+  const json_value start = keys.take("decoder_start_token_id");
   config.unhonoured_keys = keys.unhonoured();
+  if (start.is_list()) {  // an id for each row of one particular batch
+    config.unhonoured_keys.emplace_back("decoder_start_token_id");
+    std::ranges::sort(config.unhonoured_keys);
+  } else {
+    config.decoder_start_token_id = token_from(start);
+  }
   return config;
 }
 

@@ -34,16 +34,30 @@ inline const routed_model& routed_model_of(const json_value& root, const json_va
   root["model_type"].expected("one whose router is known: ", types);
 }
 
+/// Transformers ignores these keys where the type settles them. But a model that brings its own code may mean them, and
+/// would be routed wrongly.
+inline void require_no_contradiction(const json_value& model, const router_config& router) {
+  if (const json_value gate = model["scoring_func"]; gate_from(gate, router.gate) != router.gate) {
+    gate.expected("the function that ", router.model_type, " uses");
+  }
+  if (scale_from(model, router.scale) != router.scale) {
+    model["routed_scaling_factor"].expected(router.scale, " for ", router.model_type);
+  }
+  const auto require_flag = [&](const char* name, bool of_type) {
+    if (model[name].flag_or(of_type) != of_type)
+      model[name].expected(of_type ? "true" : "false", " for ", router.model_type);
+  };
+  require_flag("norm_topk_prob",
+               router.normalize || (router.gate_after_top_k && router.gate == gate_function::softmax));
+  require_flag("use_routing_bias", router.needs_bias);
+}
+
 inline router_config router_config_from(const json_value& root) {
   const json_value model = root["text_config"].given() ? root["text_config"] : root;
   const routed_model& known = routed_model_of(root, model);
   router_config router{.model_type = std::string(known.type), .experts = experts_from(model)};
   known.read(model, router);
-
-  // A model that brings its own code may mean it, and would be routed wrongly.
-  if (const json_value gate = model["scoring_func"]; gate_from(gate, router.gate) != router.gate) {
-    gate.expected("the function that ", known.type, " uses");
-  }
+  require_no_contradiction(model, router);
   const int in_kept_groups = router.experts / router.groups.groups * router.groups.keep;
   router.k = model["num_experts_per_tok"].as_whole(1, std::min(in_kept_groups, max_top));
   return router;
