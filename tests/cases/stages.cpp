@@ -27,6 +27,10 @@ auto table_from(const json& lists, T padding, arena& memory) {
                      memory.copy_of(slots));
 }
 
+std::size_t rows_of(const json& question) {
+  return question.at(question.contains("scores") ? "scores" : "logits").size();
+}
+
 /// Reads the arguments of one stage.
 struct fields {
   const json& stage;
@@ -120,7 +124,7 @@ lk::dynamic_chain stage_from(const fields& its, const lk::history& past) {
 }  // namespace
 
 lk::history history_from(const json& question, arena& memory) {
-  const json lists = question.value("history", json(std::vector<std::vector<int>>(question.at("logits").size())));
+  const json lists = question.value("history", json(std::vector<std::vector<int>>(rows_of(question))));
   std::vector<int> lengths;
   for (const json& list : lists) lengths.push_back(static_cast<int>(list.size()));
   return {.tokens = table_from<std::int64_t>(lists, 0, memory),
@@ -131,8 +135,7 @@ lk::history history_from(const json& question, arena& memory) {
 lk::dynamic_chain chain_from(const json& question, arena& memory) {
   const lk::history past = history_from(question, memory);
   lk::dynamic_chain chain;
-  for (const json& stage : question.at("stages"))
-    chain |= stage_from({stage, memory, question.at("logits").size()}, past);
+  for (const json& stage : question.at("stages")) chain |= stage_from({stage, memory, rows_of(question)}, past);
   return chain;
 }
 

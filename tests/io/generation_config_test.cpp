@@ -167,7 +167,8 @@ TEST_CASE("a value of any other kind is read or refused by its key") {
          {"{}", "[]", "[[]]", "[null]", "[[[], {}]]", "\"\"", "true", "-2", "0.5", "NaN", "1e300"}) {
       CAPTURE(value);
       try {
-        CHECK(with('"' + name + "\": " + value).unhonoured_keys.empty());
+        const bool is_list_of_starts = name == "decoder_start_token_id" && *value == '[';
+        CHECK(with('"' + name + "\": " + value).unhonoured_keys == (is_list_of_starts ? names{name} : names{}));
       } catch (const lk::file_error& error) {
         CHECK(std::string(error.what()).starts_with("llmkit: generation_config.json: " + name));
       }
