@@ -68,7 +68,7 @@ TEST_CASE("of a constant row, the lowest ids stay") {
 TEST_CASE("subnormal scores of both signs are counted consistently") {
   dice random = dice_for(0);
   for (const int width : {100, 1000, 32'768}) {
-    for (const int k : {width / 4, 3 * width / 4}) {
+    for (const int k : {width / 25, width / 4, 3 * width / 4}) {
       select_case call{{.chain = {top_k(k)}}};
       call.batch.add_row("subnormal", width, random);
       check_selection(under_test(), call, random);

@@ -47,6 +47,7 @@ std::vector<test_case> engine_tour() {
 
   // Large counts and thresholds, with a `min_keep` that the tile maxima do and do not settle.
   add(splittable, {"flat", "few values", "mostly masked", "huge"}, {top_k(3000), top_k(129)});
+  add(splittable, {"flat", "constant", "rising", "with NaN"}, {top_k(800), top_p(0.9f)});  // by counting
   add(splittable, {"flat"}, {top_k(splittable - 3)});  // below the first histogram's window
   add(splittable, {"peaked", "flat", "flat"},
       {min_p(per_row<float>({0.05f, 1e-3f, 0.9f}), per_row<int>({1, 20, 300}))});

@@ -4,12 +4,32 @@
 #include <cstdint>
 #include <llmkit/engine/count_search.hpp>
 #include <llmkit/engine/make_shortlist.hpp>
+#include <llmkit/engine/parked.hpp>
 #include <llmkit/engine/prefix_search.hpp>
 #include <llmkit/engine/score_search.hpp>
 #include <llmkit/engine/shortlist.hpp>
 #include <llmkit/engine/wide_row.hpp>
 
 namespace llmkit::detail {
+
+/// Collective. Searches as `select` does, in the memory of the tiles' sums.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE key counted_floor(const Row& parked, row_prefix wanted) {
+  using team_type = typename Row::team_type;
+  using input_row = typename Row::input_row;
+  row_storage* storage = parked.storage;
+  constexpr bool is_our_kernel = team_type::input == input_place::read_only;  // a user's may have its storage anywhere
+  if constexpr (is_our_kernel) storage = static_cast<row_storage*>(known_as_shared(storage));
+  const team_type team = parked.team;
+  const input_row input{parked.input, parked.width};
+  const count_space space = count_space_in(spare_bytes(*storage));
+  team.sync();
+  const key floor = count_search<team_type, input_row, false>(team, input, space, nullptr, wanted)
+                        .find(whole_row{tiles_in(input.width), space.capacity})
+                        .floor;
+  team.sync();
+  return floor;
+}
 
 /// A cut keeps the entries from some key up, and its first `count` too. One loop settles the key and then the count, so
 /// that the two long algorithms in it, the shortlist and the prefix search, are each compiled once.
@@ -40,7 +60,7 @@ class wide_cut {
       // Whether a shortlist fails depends on timing. The row must still end up on one, with the search's help.
       const bool failed = wanted > 0 && size == 0;
       const search_goal goal = failed ? first_entries(wanted, shortlist_floor) : own_goal();
-      const key last = is_deep(goal) ? by_counting(goal) : prefix_search(row_, goal).find();
+      const key last = suits_counting(goal) ? by_counting(goal) : prefix_search(row_, goal).find();
       shortlist_floor = failed ? last : row_.floor;
       if (!failed && is_settled_by(last)) break;
     }
@@ -98,25 +118,19 @@ class wide_cut {
     return first_entries(request_.count, row_.floor);
   }
 
-  /// Whether it is a count that most tiles have a share in, so that their maxima save no loads.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_deep(const search_goal& goal) const {
+  /// Whether it is a count that most tiles have a share in, so that their maxima save no loads. Past a twentieth of the
+  /// row, counting lists so many entries that histograms are faster again.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool suits_counting(const search_goal& goal) const {
     const int most_by_tiles = larger(row_.tiles() / 2, shortlist_capacity);
     return goal.weight == weigh_by::count && goal.target > static_cast<std::uint64_t>(most_by_tiles) &&
+           20 * goal.target <= static_cast<std::uint64_t>(row_.width) &&
            (!Row::kinds::may_reorder || row_.base_maps == 0);
   }
 
-  /// Searches as `select` does, in the memory of the tiles' sums.
   LLMKIT_DETAIL_INLINE key by_counting(const search_goal& goal) {
     row_.has_sums = false;
-    const count_space space = count_space_in(spare_bytes(row_.shared()));
-    const typename Row::input_row input{row_.input, row_.width};
-    row_.team.sync();
-    const key floor = count_search<typename Row::team_type, typename Row::input_row, false>(
-                          row_.team, input, space, nullptr, {score_of(goal.lowest), static_cast<int>(goal.target)})
-                          .find(whole_row{row_.tiles(), space.capacity})
-                          .floor;
-    row_.team.sync();
-    return larger(floor, goal.lowest);
+    const row_prefix wanted{score_of(goal.lowest), static_cast<int>(goal.target)};
+    return larger(goal.lowest, with_parked(row_, [=](const Row& parked) { return counted_floor(parked, wanted); }));
   }
 
   /// Takes in the crossing entry of `own_goal`. Returns false if the count has yet to be seen to.

@@ -180,6 +180,15 @@ LLMKIT_DETAIL_INLINE void forget([[maybe_unused]] void* object) {
 #endif
 }
 
+/// Tells the compiler again that an address is in shared memory, which it forgets across a call.
+/// It takes no typed pointer, on which nvcc 13.0 aborts.
+LLMKIT_DETAIL_INLINE void* known_as_shared(void* address) {
+#if defined(__CUDA_ARCH__)
+  __builtin_assume(__isShared(address));
+#endif
+  return address;
+}
+
 /// Hides where a value came from. nvcc otherwise hoists all that depends on it out of the loops around, and the
 /// registers that this takes in rare paths are missing in the common ones.
 LLMKIT_DETAIL_INLINE int opaque(int value) {
