@@ -9,7 +9,7 @@
 namespace lk = llmkit;
 
 constexpr std::int64_t tokens = 2000;
-constexpr int neurons = 4096;
+constexpr int layer_width = 4096;
 
 // In place of a file of recorded activations, of which one piece is in memory at a time. Neuron `n` fires for one
 // token in `1 + n / 16`.
@@ -17,20 +17,20 @@ class recording {
  public:
   auto operator()(std::int64_t first_row) {
     const std::int64_t rows = std::min(piece_rows, tokens - first_row);
-    for (std::size_t i = 0; i < piece_.size(); ++i) piece_[i] = random_() % (1 + i % neurons / 16) == 0 ? 1 : 0;
-    return lk::rows(piece_, rows, neurons);
+    for (std::size_t i = 0; i < piece_.size(); ++i) piece_[i] = random_() % (1 + i % layer_width / 16) == 0 ? 1 : 0;
+    return lk::rows(piece_, rows, layer_width);
   }
 
  private:
   static constexpr std::int64_t piece_rows = 250;
 
   std::mt19937 random_{1};
-  std::vector<float> piece_ = std::vector<float>(piece_rows * neurons);
+  std::vector<float> piece_ = std::vector<float>(piece_rows * layer_width);
 };
 
 int main() {
   lk::cpu on;
-  const auto sizes = lk::index_sizes(neurons, 128);
+  const auto sizes = lk::index_sizes(layer_width, 128);
   std::printf("batch  neurons  deviation  share  index size\n");
   for (const int batch : {1, 4, 16, 64, 256}) {
     const lk::activation_stats seen = lk::measure_activation(on, tokens, recording{}, {.batch_size = batch});
