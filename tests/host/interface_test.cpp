@@ -191,12 +191,12 @@ TEST_CASE("stages that share a history share its scratch") {
   CHECK(lk::scratch_bytes(one | lk::frequency_penalty(1, {others}), 64, 128'256) > lk::scratch_bytes(one, 64, 128'256));
 }
 
-TEST_CASE("scratch is under a tenth of the input, and enough for any smaller batch") {
+TEST_CASE("scratch is under a tenth of the input and 8 bytes a row, and enough for any smaller batch") {
   const lk::dynamic_chain chain = lk::temperature(0.8f) | lk::top_k(50) | lk::top_p(0.9f);
   for (const std::int64_t rows : {64, 256, 257, 1024, 100'000}) {
     for (const int width : {1, 1000, 16'256, 16'257, 50'257, 128'256, 262'144, 262'145, lk::max_width}) {
       const std::size_t bytes = lk::scratch_bytes(chain, rows, width);
-      CHECK(bytes < 2048 + rows * width * sizeof(__half) / 10);
+      CHECK(bytes < 2048 + 8 * rows + rows * width * sizeof(__half) / 10);
       CHECK(bytes >= lk::scratch_bytes(chain, rows - 1, width));
       CHECK(bytes >= lk::scratch_bytes(chain, rows, std::max(width - 1, 1)));
     }

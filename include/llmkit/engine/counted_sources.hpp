@@ -7,6 +7,7 @@
 #include <cfloat>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/score_sources.hpp>
+#include <llmkit/core/status.hpp>
 #include <llmkit/engine/bind.hpp>
 #include <llmkit/engine/count_space.hpp>
 #include <llmkit/engine/plain_rows.hpp>
