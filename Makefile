@@ -5,7 +5,7 @@ MAKEFLAGS += --no-print-directory
 
 # The targets share one build folder.
 .NOTPARALLEL:
-.PHONY: help demo test bench bench-routing bench-sparse bench-stops bench-cpu clean have-cmake
+.PHONY: help demo test view bench bench-routing bench-sparse bench-stops bench-cpu clean have-cmake
 
 # $(call build,configure preset,build preset)
 build = cmake --preset $(1) $(CMAKE_ARGS) && cmake --build --preset $(2) --parallel $(JOBS)
@@ -13,6 +13,7 @@ build = cmake --preset $(1) $(CMAKE_ARGS) && cmake --build --preset $(2) --paral
 help:
 	@echo 'make demo           sample from real GPT-2 logits, on the GPU if there is one'
 	@echo 'make test           build and run the tests'
+	@echo 'make view           build llmkit-view, which shows profiles'
 	@echo 'make bench          time the GPU sampler'
 	@echo 'make bench-routing  time the GPU routers, and the steps after them'
 	@echo 'make bench-sparse   time the GPU selection of neurons, heads and positions'
@@ -29,6 +30,10 @@ demo: have-cmake
 test: have-cmake
 	$(call build,test,test)
 	ctest --preset test --parallel $(JOBS) $(ARGS)
+
+view: have-cmake
+	$(call build,view,view)
+	build/tools/view/llmkit-view $(or $(ARGS),--help)
 
 bench: have-cmake
 	$(call build,bench,bench)

@@ -36,7 +36,7 @@ function(llmkit_download url sha256 path)
 endfunction()
 
 # Defines the target `name::name` from the first of these that has HEADER: the cache variable `<NAME>_INCLUDE_DIR`,
-# CMAKE_PREFIX_PATH and the system's folders, the distribution's PACKAGE, the single header at URL.
+# CMAKE_PREFIX_PATH and the system's folders, the distribution's PACKAGE, the single header at URL, if given.
 function(llmkit_header_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;PACKAGE;URL;SHA256" "")
   string(TOUPPER "${name}_INCLUDE_DIR" variable)
@@ -48,7 +48,7 @@ function(llmkit_header_library name)
     if(NOT EXISTS "${header}")
       llmkit_unpack_distribution_package(${arg_PACKAGE} "${root}")
     endif()
-    if(NOT EXISTS "${header}")
+    if(NOT EXISTS "${header}" AND arg_URL)
       llmkit_download("${arg_URL}" ${arg_SHA256} "${header}")
     endif()
     if(EXISTS "${header}")
@@ -57,7 +57,7 @@ function(llmkit_header_library name)
   endif()
 
   if(NOT EXISTS "${${variable}}/${arg_HEADER}")
-    message(FATAL_ERROR "The tests need ${arg_HEADER}, which was not found (${variable} is ${${variable}}). Install "
+    message(FATAL_ERROR "${arg_HEADER} was not found (${variable} is ${${variable}}). Install "
                         "${arg_PACKAGE}, or pass -D${variable}=<the folder that holds it>.")
   endif()
   add_library(${name}::${name} INTERFACE IMPORTED)

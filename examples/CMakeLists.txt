@@ -52,5 +52,6 @@ string(CONCAT stories
 llmkit_add_example(14_generation_loop.cu "${stories}")
 llmkit_add_example(15_speculative_decoding.cpp
   "^plain: 400 passes[^\n]*\nmatching: 1[0-9][0-9] passes, the same tokens\nrejection: 1[0-9][0-9] passes\n$")
+llmkit_add_example(16_profiling.cu "^saved 100 steps in decode.hatchet\n$")
 
 add_subdirectory(demo)

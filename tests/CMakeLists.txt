@@ -88,6 +88,10 @@ endforeach()
 
 # What all test programs share.
 
+add_library(llmkit_test_runner STATIC support/doctest_main.cpp)
+target_link_libraries(llmkit_test_runner PUBLIC llmkit_test_options doctest::doctest)
+target_compile_definitions(llmkit_test_runner PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
 add_library(llmkit_test_support STATIC
   reference/choosing.cpp
   reference/cuts.cpp
@@ -100,7 +104,6 @@ add_library(llmkit_test_support STATIC
   support/chi_square.cpp
   support/chooser.cpp
   support/decode_checks.cpp
-  support/doctest_main.cpp
   support/draft_checks.cpp
   support/engine_tour.cpp
   support/group_checks.cpp
@@ -120,8 +123,7 @@ add_library(llmkit_test_support STATIC
   support/stages/users.cpp
   support/subset_checks.cpp
   support/test_case.cpp)
-target_link_libraries(llmkit_test_support PUBLIC llmkit_test_memory doctest::doctest)
-target_compile_definitions(llmkit_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(llmkit_test_support PUBLIC llmkit_test_memory llmkit_test_runner)
 
 # Test bodies only make calls, and optimising them would take longer than running them. They must not compile the
 # engine, or the linker may pick their slow copy of it.
@@ -234,5 +236,6 @@ add_subdirectory(text)
 add_subdirectory(stops)
 add_subdirectory(checkpoints)
 add_subdirectory(io)
+add_subdirectory(profile)
 add_subdirectory(fuzz)
 add_subdirectory(real_model)

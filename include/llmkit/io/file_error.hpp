@@ -1,4 +1,4 @@
-// The exception for a model's files.
+// The exception for files.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace llmkit {
 
-/// A file that cannot be read, or does not hold what it should. The message is one line, and names the file.
+/// A file that cannot be read or written, or does not hold what it should. The message is one line, and names the file.
 class file_error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -19,7 +19,7 @@ namespace llmkit {
 /// The most bytes in a config.json or a generation_config.json.
 inline constexpr std::size_t max_config_bytes = std::size_t{16} << 20;
 
-/// The most lists and objects inside each other in any JSON.
+/// The most lists and objects inside each other in a model's JSON files.
 inline constexpr std::size_t max_json_depth = 64;
 
 namespace detail {
@@ -27,6 +27,7 @@ namespace detail {
 struct json_rules {
   std::size_t max_bytes = max_config_bytes;
   bool unique_keys = false;  ///< Otherwise the last of two equal keys counts, as in Python.
+  std::size_t max_depth = max_json_depth;
 };
 
 /// A word that Python writes and JSON lacks. The parser sees a number of the same length in its place, so that it
@@ -51,14 +52,17 @@ inline std::size_t end_of_json_string(std::string_view text, std::size_t start) 
 }
 
 inline void disguise_python_numbers(std::string& text) {
-  constexpr std::string_view ends_of_words = " \t\r\n,:[]{}\"";
+  const auto ends_word = [](char c) {
+    return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == ',' || c == ':' || c == '[' || c == ']' ||
+           c == '{' || c == '}' || c == '"';
+  };
   for (std::size_t at = 0; at < text.size();) {
     if (text[at] == '"') {
       at = end_of_json_string(text, at);
       continue;
     }
-    const std::size_t size = std::min(text.find_first_of(ends_of_words, at), text.size()) - at;
     char* word = text.data() + at;
+    const auto size = static_cast<std::size_t>(std::find_if(word, text.data() + text.size(), ends_word) - word);
     std::replace(word, word + size, 'E', 'e');
     for (const python_number& number : python_numbers) {
       if (number.word == std::string_view(word, size)) number.disguise.copy(word, size);
@@ -114,7 +118,7 @@ class json_tree_builder {
   }
 
   bool open(json container) {
-    if (open_.size() == max_json_depth) refuse_file(file_, "its JSON must nest at most ", max_json_depth, " deep");
+    if (open_.size() == rules_.max_depth) refuse_file(file_, "its JSON must nest at most ", rules_.max_depth, " deep");
     open_.push_back(&(next_place() = std::move(container)));
     return true;
   }

@@ -1,0 +1,6 @@
+// Times nested scopes, and saves them for llmkit-view and Triton's Proton. It needs nothing beyond the CUDA Toolkit.
+#pragma once
+
+#include <llmkit/io/file_error.hpp>
+#include <llmkit/profile/profiler.hpp>
+#include <llmkit/profile/scope_work.hpp>

@@ -1,0 +1,99 @@
+#include "utilisation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "peaks.hpp"
+#include "text.hpp"
+
+namespace llmkit_view {
+namespace {
+
+using device_list = std::vector<std::optional<std::size_t>>;
+
+numbers seconds_for_bytes(const profile& source, const device_list& devices, notes& caveats) {
+  numbers seconds = own_numbers(source, find_metric(source, "bytes"), 0);
+  for (std::size_t i = 0; i < seconds.size(); ++i) {
+    if (seconds[i] == 0) continue;
+    const auto index = devices[i];
+    const auto peak = index ? peak_bandwidth(source.devices[*index]) : std::nullopt;
+    if (index && !peak) {
+      caveats.insert(
+          text_of("the peak bandwidth of ", title_of(source.devices[*index]), " is unknown, so util is too"));
+    }
+    seconds[i] /= peak.value_or(no_number);
+  }
+  return seconds;
+}
+
+numbers seconds_for_flops(const profile& source, const device_list& devices, notes& caveats) {
+  numbers seconds(source.frames.size());
+  for (const int width : flop_widths) {
+    const numbers flops = own_numbers(source, find_metric(source, text_of("flops", width)), 0);
+    for (std::size_t i = 0; i < flops.size(); ++i) {
+      if (flops[i] == 0) continue;
+      const auto index = devices[i];
+      if (!index) {
+        seconds[i] = no_number;
+      } else if (const auto peak = peak_flops(source.devices[*index], width)) {
+        seconds[i] += flops[i] / *peak;
+      } else if (!peak_bandwidth(source.devices[*index])) {
+        caveats.insert(text_of("the peaks of ", title_of(source.devices[*index]), " are unknown, so util is too"));
+        seconds[i] = no_number;
+      } else {
+        caveats.insert(text_of("the peak flops of ", title_of(source.devices[*index]),
+                               " are unknown, so util is its use of bandwidth alone"));
+      }
+    }
+  }
+  return seconds;
+}
+
+}  // namespace
+
+device_list devices_of_frames(const profile& source) {
+  const std::size_t count = source.frames.size();
+  device_list below(count);
+  std::vector<bool> mixed(count);
+  for (std::size_t i = count; i-- > 0;) {
+    const auto join = [&](std::size_t into, std::optional<std::size_t> other) {
+      if (below[into] && other && below[into] != other) mixed[into] = true;
+      if (other) below[into] = other;
+    };
+    join(i, source.frames[i].runs_on);
+    join(source.frames[i].parent, below[i]);
+    if (mixed[i]) mixed[source.frames[i].parent] = true;
+  }
+  if (!below[0] && source.devices.size() == 1) below[0] = 0;
+
+  device_list devices(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const frame& here = source.frames[i];
+    if (here.runs_on) {
+      devices[i] = here.runs_on;
+    } else if (!mixed[i]) {
+      devices[i] = below[i] ? below[i] : devices[here.parent];
+    }
+  }
+  return devices;
+}
+
+numbers utilisation(const profile& source, const numbers& nanoseconds, notes& caveats) {
+  const device_list devices = devices_of_frames(source);
+  const numbers own_memory = seconds_for_bytes(source, devices, caveats);
+  const numbers own_arithmetic = seconds_for_flops(source, devices, caveats);
+  const numbers memory = with_descendants(source, own_memory);
+  const numbers arithmetic = with_descendants(source, own_arithmetic);
+
+  numbers shares(source.frames.size(), no_number);
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    if (!devices[i] && std::isnan(own_memory[i] + own_arithmetic[i])) {
+      caveats.insert("some work belongs to no single device, so util is unknown in and above its frames");
+    }
+    if (std::isnan(memory[i] + arithmetic[i])) continue;
+    shares[i] = ratio(std::max(memory[i], arithmetic[i]) * 1e9, nanoseconds[i]);
+  }
+  return shares;
+}
+
+}  // namespace llmkit_view
