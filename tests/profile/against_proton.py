@@ -40,7 +40,7 @@ def main(program, *profiles):
     for profile in profiles:
         # Scopes around others are averaged over their own runs, which Proton does not know.
         scopes = from_proton(profile, "calls")
-        outer = {path[:-1] for path in scopes} & set(scopes)
+        outer = {path[:-1] for path in scopes}
         agreed = 0
         for metric in METRICS:
             ours = from_llmkit(program, profile, metric)

@@ -70,7 +70,7 @@ TEST_CASE("an export never replaces a profile, and a failure leaves the old expo
   const temporary_folder folder;
   const std::string json = profile_of({node("a", kernel(1))});
   const std::string input = folder.write("run", json);
-  const std::string other = folder.write("other.HATCHET", json);
+  const std::string other = folder.write("other", "\xEF\xBB\xBF\r\n" + json);
   const std::string table = folder.write("table.csv", "old");
   const std::string link = folder.path() / "link.csv";
   const std::string page = folder.path() / "page.html";
@@ -79,10 +79,12 @@ TEST_CASE("an export never replaces a profile, and a failure leaves the old expo
   check_refusal(run_viewer({"--csv", link, input}), "names a profile");
   check_refusal(run_viewer({"--html", other, input}), "names a profile");
   check_refusal(run_viewer({"--csv", input, "--diff", input, other}), "names a profile");
+  check_refusal(run_viewer({"--csv", "-", "--print-sorted", input}), "cannot share standard output");
   check_refusal(run_viewer({"--csv", page, "--html", page, input}), "the same file");
   check_refusal(run_viewer({"--csv", table, "-m", "speed", input}), "no metric");
   check_refusal(run_viewer({"--csv", folder.path() / "absent/table.csv", input}), "cannot be written");
-  CHECK(contents_of(input) + contents_of(other) + contents_of(table) == json + json + "old");
+  CHECK(contents_of(input) + contents_of(table) == json + "old");
+  CHECK(contents_of(other).ends_with(json));
 
   CHECK(run_viewer({"--csv", table, "--html", page, input}).status == 0);
   CHECK(contents_of(table).starts_with("id,"));

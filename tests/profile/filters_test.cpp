@@ -47,7 +47,7 @@ TEST_CASE("--diff pairs frames by path, and marks those that only one profile ha
               "2.000 - 2.000 mix [added]", "-55.000 55.000 - attention [removed]", "-15.000 15.000 - scores [removed]",
               "-5.000 5.000 - mask [removed]", "-40.000 40.000 - mix [removed]"});
   CHECK(view(after, {"--diff", before, "-m", "time", "-t", "9", "-e", "att"}).names() == "ROOT mlp mix");
-  CHECK(view(after, {"--diff", before, "-m", "avg_time"}).rows()[3] == "- - 2.000 mix [added]");
+  CHECK(view(after, {"-diff", before, "-m", "avg_time"}).rows()[3] == "- - 2.000 mix [added]");
 }
 
 TEST_CASE("a bad flag gives one line that names it") {

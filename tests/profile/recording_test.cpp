@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <limits>
@@ -33,7 +34,7 @@ TEST_CASE("scopes add up by their place, and an average is for one run of the sc
     }
   }
   CHECK(view(recorder.json(), {"-m", "time,avg_time,calls,count,flops16,util"}).rows() ==
-        words{"2000.000 333.333 - 6.000 3.000 0.550 ROOT", "2000.000 1000.000 2.000 6.000 3.000 0.550 step",
+        words{"2000.000 - - 6.000 3.000 0.550 ROOT", "2000.000 1000.000 2.000 6.000 3.000 0.550 step",
               "1200.000 300.000 4.000 4.000 2.000 0.500 sample", "600.000 300.000 2.000 2.000 1.000 0.500 route"});
 }
 
@@ -107,18 +108,37 @@ TEST_CASE("a profiler on the CPU reads its clock, and saves") {
   const std::chrono::duration<double, std::milli> around = std::chrono::steady_clock::now() - start;
 
   const auto file = folder.write("run.hatchet", "old");
-  std::filesystem::create_symlink(file, folder.path() / "latest");
-  profile.save(folder.path() / "latest");
+  profile.save(file);
   const outcome shown = run_viewer({"-m", "time/ms,device_type,util", file});
   CHECK(shown.rows().back().ends_with("CPU - sleep"));
   CHECK(std::stod(shown.rows().back()) >= 3);
   CHECK(std::stod(shown.rows().back()) <= around.count() + 0.001);
-  CHECK(shown.warns("peak bandwidth of CPU 0"));
+  CHECK(shown.warns("peaks of CPU 0"));
+  CHECK(run_viewer({file}).errors.empty());
+}
 
-  CHECK_BAD_FILE("cannot be written: No such file", profile.save(folder.path() / "absent/run.hatchet"));
-  std::filesystem::create_directory(folder.path() / "folder");
-  CHECK_BAD_FILE("cannot be written: Is a directory", profile.save(folder.path() / "folder"));
-  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 3);  // no draft is left
+TEST_CASE("a save follows links, and one that fails leaves all as it was") {
+  namespace fs = std::filesystem;
+  const temporary_folder folder;
+  lk::profiler profile{lk::cpu{}};
+  fs::create_symlink("new.hatchet", folder.path() / "link");
+  profile.save(folder.path() / "link");
+  CHECK(contents_of(folder.path() / "new.hatchet") == profile.json());
+
+  fs::create_symlink("loop", folder.path() / "loop");
+  CHECK_BAD_FILE("it cannot be written: Too many", profile.save(folder.path() / "loop"));
+  CHECK_BAD_FILE("its folder cannot be written: No such file", profile.save(folder.path() / "absent/run.hatchet"));
+  CHECK_BAD_FILE("it cannot be written: Is a directory", profile.save(folder.path()));
+
+  const fs::path baseline = folder.write("baseline", "old");
+  fs::permissions(baseline, fs::perms::owner_read);
+  fs::permissions(folder.path(), fs::perms::all);
+  const bool is_root = geteuid() == 0;  // whom nothing is protected from
+  REQUIRE((!is_root || seteuid(65534) == 0));
+  CHECK_BAD_FILE("it cannot be written: Permission denied", profile.save(baseline));
+  REQUIRE((!is_root || seteuid(0) == 0));
+  CHECK(contents_of(baseline) == "old");
+  CHECK(std::distance(fs::directory_iterator(folder.path()), {}) == 4);  // no draft is left
 }
 
 }  // namespace

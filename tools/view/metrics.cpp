@@ -122,8 +122,9 @@ std::vector<std::string> default_metrics(const profile& source) {
   }
   std::vector<std::string> names{"time/us", "time/%"};
   if (declares("bytes")) names.emplace_back("gbyte/s");
-  if (std::ranges::any_of(llmkit::detail::work_fields,
-                          [&](const auto& work) { return work.name != "flops" && declares(work.name); })) {
+  const auto has_a_peak = [&](const auto& work) { return work.name != "flops" && declares(work.name); };
+  const auto is_a_gpu = [](const device& each) { return each.type != "CPU"; };
+  if (std::ranges::any_of(llmkit::detail::work_fields, has_a_peak) && std::ranges::any_of(source.devices, is_a_gpu)) {
     names.emplace_back("util");
   }
   return names;

@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
 
 #include "text.hpp"
 
@@ -49,8 +48,11 @@ std::optional<options> parse_options(std::span<const char* const> arguments, std
       ->type_name("FILE")
       ->excludes(list);
 
+  // Proton also spells it with one dash, which CLI11 would read as -d.
+  std::vector<const char*> spelt(arguments.begin(), arguments.end());
+  std::ranges::replace_if(spelt, [](std::string_view word) { return word == "-diff"; }, "--diff");
   try {
-    app.parse(static_cast<int>(arguments.size()), arguments.data());
+    app.parse(static_cast<int>(spelt.size()), spelt.data());
   } catch (const CLI::Success& request) {
     app.exit(request, out);
     return std::nullopt;

@@ -49,6 +49,7 @@ inline numbers shown_numbers(const profile& source, const stored_metric& metric)
 inline numbers runs_of(const profile& source) {
   numbers runs = with_descendants(source, own_numbers(source, find_metric(source, "count"), 0));
   if (const stored_metric* calls = find_metric(source, "calls"); calls != nullptr && !calls->inclusive) {
+    runs.front() = 0;  // the root is no scope
     for (const auto& [index, value] : calls->own) runs[index] = value.number;
   }
   return runs;

@@ -11,16 +11,16 @@ namespace {
 
 using device_list = std::vector<std::optional<std::size_t>>;
 
-numbers seconds_for_bytes(const profile& source, const device_list& devices, notes& caveats) {
+bool has_peaks(const profile& source, std::optional<std::size_t> index) {
+  return index && peak_bandwidth(source.devices[*index]);
+}
+
+numbers seconds_for_bytes(const profile& source, const device_list& devices) {
   numbers seconds = own_numbers(source, find_metric(source, "bytes"), 0);
   for (std::size_t i = 0; i < seconds.size(); ++i) {
     if (seconds[i] == 0) continue;
     const auto index = devices[i];
     const auto peak = index ? peak_bandwidth(source.devices[*index]) : std::nullopt;
-    if (index && !peak) {
-      caveats.insert(
-          text_of("the peak bandwidth of ", title_of(source.devices[*index]), " is unknown, so util is too"));
-    }
     seconds[i] /= peak.value_or(no_number);
   }
   return seconds;
@@ -33,15 +33,12 @@ numbers seconds_for_flops(const profile& source, const device_list& devices, not
     for (std::size_t i = 0; i < flops.size(); ++i) {
       if (flops[i] == 0) continue;
       const auto index = devices[i];
-      if (!index) {
+      if (!has_peaks(source, index)) {
         seconds[i] = no_number;
-      } else if (const auto peak = peak_flops(source.devices[*index], width)) {
+      } else if (const auto peak = peak_flops(source.devices[index.value_or(0)], width)) {
         seconds[i] += flops[i] / *peak;
-      } else if (!peak_bandwidth(source.devices[*index])) {
-        caveats.insert(text_of("the peaks of ", title_of(source.devices[*index]), " are unknown, so util is too"));
-        seconds[i] = no_number;
       } else {
-        caveats.insert(text_of("the peak flops of ", title_of(source.devices[*index]),
+        caveats.insert(text_of("the peak flops of ", title_of(source.devices[index.value_or(0)]),
                                " are unknown, so util is its use of bandwidth alone"));
       }
     }
@@ -80,14 +77,19 @@ device_list devices_of_frames(const profile& source) {
 
 numbers utilisation(const profile& source, const numbers& nanoseconds, notes& caveats) {
   const device_list devices = devices_of_frames(source);
-  const numbers own_memory = seconds_for_bytes(source, devices, caveats);
+  const numbers own_memory = seconds_for_bytes(source, devices);
   const numbers own_arithmetic = seconds_for_flops(source, devices, caveats);
   const numbers memory = with_descendants(source, own_memory);
   const numbers arithmetic = with_descendants(source, own_arithmetic);
 
   numbers shares(source.frames.size(), no_number);
   for (std::size_t i = 0; i < shares.size(); ++i) {
-    if (!devices[i] && std::isnan(own_memory[i] + own_arithmetic[i])) {
+    const auto index = devices[i];
+    if (index && !has_peaks(source, index)) {
+      caveats.insert(text_of("the peaks of ", title_of(source.devices[*index]), " are unknown, so util is too"));
+      continue;
+    }
+    if (!index && std::isnan(own_memory[i] + own_arithmetic[i])) {
       caveats.insert("some work belongs to no single device, so util is unknown in and above its frames");
     }
     if (std::isnan(memory[i] + arithmetic[i])) continue;
