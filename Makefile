@@ -1,27 +1,25 @@
 # Shorthands for the presets in CMakePresets.json. Everything is built in build/.
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+SUITES ?= $(shell nvidia-smi -L >/dev/null 2>&1 || echo cpu,stops)
 MAKEFLAGS += --no-print-directory
 
 # The targets share one build folder.
 .NOTPARALLEL:
-.PHONY: help demo test view bench bench-routing bench-sparse bench-stops bench-cpu clean have-cmake
+.PHONY: help demo test view bench clean have-cmake
 
 # $(call build,configure preset,build preset)
 build = cmake --preset $(1) $(CMAKE_ARGS) && cmake --build --preset $(2) --parallel $(JOBS)
 
 help:
-	@echo 'make demo           sample from real GPT-2 logits, on the GPU if there is one'
-	@echo 'make test           build and run the tests'
-	@echo 'make view           build llmkit-view, which shows profiles'
-	@echo 'make bench          time the GPU sampler'
-	@echo 'make bench-routing  time the GPU routers, and the steps after them'
-	@echo 'make bench-sparse   time the GPU selection of neurons, heads and positions'
-	@echo 'make bench-stops    time the matching of stop strings'
-	@echo 'make bench-cpu      time the CPU sampler, beside llama.cpp if that is installed'
-	@echo 'make clean          remove build/'
+	@echo 'make demo   sample from real GPT-2 logits, on the GPU if there is one'
+	@echo 'make test   build and run the tests'
+	@echo 'make view   build llmkit-view, which shows profiles'
+	@echo 'make bench  time everything, and save the figures in results/'
+	@echo 'make clean  remove build/'
 	@echo
 	@echo 'ARGS="..." goes to the program that is run, CMAKE_ARGS="..." to CMake. JOBS=n limits the compilers.'
+	@echo 'SUITES=sampling,routing,sparse,cpu,stops chooses the benchmarks to build. Without a GPU it is the last two.'
 
 demo: have-cmake
 	$(call build,demo,demo)
@@ -36,24 +34,8 @@ view: have-cmake
 	build/tools/view/llmkit-view $(or $(ARGS),--help)
 
 bench: have-cmake
-	$(call build,bench,bench)
+	$(call build,bench -DLLMKIT_BENCH_SUITES=$(SUITES),bench)
 	build/benchmarks/llmkit-bench $(ARGS)
-
-bench-routing: have-cmake
-	$(call build,bench,bench-routing)
-	build/benchmarks/routing/llmkit-bench-routing
-
-bench-sparse: have-cmake
-	$(call build,bench,bench-sparse)
-	build/benchmarks/sparse/llmkit-bench-sparse
-
-bench-stops: have-cmake
-	$(call build,bench,bench-stops)
-	build/benchmarks/stops/llmkit-bench-stops
-
-bench-cpu: have-cmake
-	$(call build,bench,bench-cpu)
-	build/benchmarks/cpu/llmkit-bench-cpu $(ARGS)
 
 clean:
 	rm -rf build

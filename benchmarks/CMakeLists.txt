@@ -1,13 +1,41 @@
-# The cases are spread over files of a few kernels each, which compile side by side. The slowest come first.
-add_executable(llmkit-bench
-  cases/row_chains.cu cases/dynamic.cu cases/all_on.cu cases/penalties_and_masks.cu cases/top_k.cu
-  cases/without_top_k.cu cases/score_tokens.cu cases/drafts.cu cases/perplexity.cu inputs.cu main.cu)
-target_include_directories(llmkit-bench PRIVATE "${PROJECT_SOURCE_DIR}/examples/demo")
-target_compile_definitions(llmkit-bench PRIVATE
-  "LLMKIT_REAL_LOGITS=\"${PROJECT_SOURCE_DIR}/examples/demo/data/gpt2_logits.npy\"")
-target_link_libraries(llmkit-bench PRIVATE llmkit::llmkit llmkit_warnings)
+# llmkit-bench. The cases are spread over files of a few kernels each, which compile side by side, the slowest first.
 
-add_subdirectory(cpu)
-add_subdirectory(routing)
-add_subdirectory(sparse)
-add_subdirectory(stops)
+set(sampling_sources row_chains.cu dynamic.cu all_on.cu penalties_and_masks.cu top_k.cu without_top_k.cu
+  score_tokens.cu drafts.cu perplexity.cu inputs.cu suite.cu)
+set(routing_sources dynamic.cu presets.cu layer.cu suite.cu)
+set(sparse_sources any_chain.cu counting.cu tools.cu suite.cu)
+set(cpu_sources suite.cpp)
+set(stops_sources suite.cpp)
+
+set(all_suites sampling routing sparse cpu stops)
+set(LLMKIT_BENCH_SUITES "" CACHE STRING "The suites to compile into llmkit-bench, with commas between; empty for all")
+string(REPLACE "," ";" suites "${LLMKIT_BENCH_SUITES}")
+if(NOT suites)
+  set(suites ${all_suites})
+endif()
+list(REMOVE_DUPLICATES suites)
+
+add_library(llmkit_bench_options INTERFACE)
+target_include_directories(llmkit_bench_options INTERFACE . "${PROJECT_SOURCE_DIR}/examples/demo")
+target_compile_definitions(llmkit_bench_options INTERFACE
+  "LLMKIT_REAL_LOGITS=\"${PROJECT_SOURCE_DIR}/examples/demo/data/gpt2_logits.npy\"")
+target_link_libraries(llmkit_bench_options INTERFACE llmkit::llmkit llmkit_warnings)
+
+add_executable(llmkit-bench main.cpp options.cpp report.cpp results.cpp)
+target_link_libraries(llmkit-bench PRIVATE llmkit_bench_options CLI11::CLI11 CUDA::cudart_static)
+
+# Every suite stays a target, so that another choice of suites compiles none again.
+foreach(suite IN LISTS all_suites)
+  list(TRANSFORM ${suite}_sources PREPEND ${suite}/)
+  add_library(llmkit_bench_${suite} OBJECT EXCLUDE_FROM_ALL ${${suite}_sources})
+  target_link_libraries(llmkit_bench_${suite} PRIVATE llmkit_bench_options)
+endforeach()
+include(cpu/llama.cmake)
+
+foreach(suite IN LISTS suites)
+  if(NOT suite IN_LIST all_suites)
+    list(JOIN all_suites ", " known)
+    message(FATAL_ERROR "There is no benchmark suite '${suite}'. There are: ${known}.")
+  endif()
+  target_link_libraries(llmkit-bench PRIVATE llmkit_bench_${suite})
+endforeach()

@@ -13,10 +13,10 @@ inline void check(cudaError_t result) {
   if (result != cudaSuccess) throw std::runtime_error(cudaGetErrorString(result));
 }
 
-inline void require_gpu() {
-  if (int devices = 0; cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) {
-    throw std::runtime_error("it needs a GPU, and found none");
-  }
+inline int multiprocessors() {
+  int count = 0;
+  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0));
+  return count;
 }
 
 /// It waits for the default stream, on which inputs are made.

@@ -1,4 +1,4 @@
-# The libraries that the tests and the viewer need. The library itself needs none of them.
+# The libraries that the tests, the viewer and the benchmarks need. The library itself needs none of them.
 
 include("${CMAKE_CURRENT_LIST_DIR}/header_library.cmake")
 
@@ -16,5 +16,8 @@ if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_VIEWER)
     PACKAGE nlohmann-json3-dev
     URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.hpp
     SHA256 9bea4c8066ef4a1c206b2be5a36302f8926f7fdc6087af5d20b417d0cf103ea6)
+endif()
+
+if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_VIEWER OR LLMKIT_BUILD_BENCHMARKS)
   llmkit_header_library(CLI11 HEADER CLI/CLI.hpp PACKAGE libcli11-dev)
 endif()

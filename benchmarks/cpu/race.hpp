@@ -6,17 +6,13 @@
 #include <cstddef>
 #include <functional>
 #include <span>
-#include <string>
 #include <vector>
 
 namespace bench {
 
 using row = std::vector<float>;
 
-struct contender {
-  std::string name;
-  std::function<int(std::span<const float>)> sample;
-};
+using contender = std::function<int(std::span<const float>)>;
 
 /// The median time a call of each contender, in microseconds. They take turns at a lap over all the rows, so that a
 /// busy spell of the machine falls on them alike.
@@ -25,9 +21,9 @@ inline std::vector<double> race(std::span<const contender> contenders, std::span
   std::vector<std::vector<double>> times(contenders.size());
   for (std::size_t lap = 0; lap < laps; ++lap) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {
-      contenders[i].sample(rows.back());  // untimed: brings its own buffers back into the cache
+      contenders[i](rows.back());  // untimed: brings its own buffers back into the cache
       const auto start = clock::now();
-      for (const row& logits : rows) contenders[i].sample(logits);
+      for (const row& logits : rows) contenders[i](logits);
       const std::chrono::duration<double, std::micro> elapsed = clock::now() - start;
       times[i].push_back(elapsed.count() / static_cast<double>(rows.size()));
     }

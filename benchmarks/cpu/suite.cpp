@@ -1,10 +1,10 @@
 // Times llmkit::cpu on one core, beside llama.cpp's sampler where that is installed.
+#include "suite.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <exception>
 #include <functional>
 #include <llmkit/llmkit.hpp>
 #include <random>
@@ -24,7 +24,6 @@ namespace {
 
 namespace lk = llmkit;
 
-constexpr int vocab = 128256;
 constexpr int row_count = 16;  // 8 MB, so that rows do not stay in a core's own cache
 constexpr int laps = 101;
 
@@ -34,7 +33,7 @@ constexpr float top_p = 0.9f;
 constexpr auto usual_chain = lk::temperature(temperature) | lk::top_k(top_k) | lk::top_p(top_p);
 
 /// Scores that fall with rank as a language model's do, with the ranks scattered over the ids.
-std::vector<row> peaked_rows() {
+std::vector<row> peaked_rows(std::size_t vocab) {
   std::mt19937 random(1);
   std::normal_distribution<float> noise(0, 0.3f);
   std::vector<row> rows(row_count, row(vocab));
@@ -48,24 +47,35 @@ std::vector<row> peaked_rows() {
 }
 
 template <class Chain>
-contender ours(lk::cpu& on, const std::string& name, const Chain& chain) {
-  return {"llmkit     " + name, [&on, chain, step = std::uint64_t{0}](std::span<const float> logits) mutable {
-            int token = 0;
-            lk::sample(on, chain, lk::rows(logits, 1, vocab), lk::rng{.seed = 42, .step = step++}, &token);
-            return token;
-          }};
+contender ours(lk::cpu& on, const Chain& chain) {
+  return [&on, chain, step = std::uint64_t{0}](std::span<const float> logits) mutable {
+    int token = 0;
+    lk::sample(on, chain, lk::rows(logits, 1, std::ssize(logits)), lk::rng{.seed = 42, .step = step++}, &token);
+    return token;
+  };
 }
 
-std::vector<double> race_and_print(const std::vector<contender>& contenders, std::span<const row> rows) {
-  std::vector<double> times = race(contenders, rows, laps);
-  for (std::size_t i = 0; i < times.size(); ++i) std::printf("%-42s %8.1f\n", contenders[i].name.c_str(), times[i]);
-  return times;
+/// llmkit comes first, and any peer second.
+timing time_race(const std::vector<contender>& contenders, std::span<const row> rows) {
+  const std::vector<double> times = race(contenders, rows, laps);
+  const auto width = static_cast<int>(rows.front().size());
+  return {.size = {1, width},
+          .taken = times[0],
+          .compared = times.size() > 1 ? times[1] : 0,
+          .bytes = 1.0 * width * sizeof(float)};
+}
+
+template <class Chain>
+void time_alone(report& out, const std::string& name, const Chain& chain, std::span<const row> rows) {
+  lk::cpu on;
+  out.line(name, [&](std::size_t /*column*/) { return time_race({ours(on, chain)}, rows); });
 }
 
 #if defined(LLMKIT_HAVE_LLAMA_CPP)
 
 /// Times mean nothing unless both sides do the same job.
 void require_same_entries(lk::cpu& on, llama_chain& theirs, std::span<const row> rows) {
+  const auto vocab = static_cast<int>(rows.front().size());
   row left(vocab);
   for (const row& logits : rows) {
     lk::apply(on, usual_chain, lk::rows(logits, 1, vocab), lk::rows(left, 1, vocab));
@@ -80,54 +90,47 @@ void require_same_entries(lk::cpu& on, llama_chain& theirs, std::span<const row>
   }
 }
 
-void time_usual_chain(lk::cpu& on, std::span<const row> rows) {
-  constexpr double target_ratio = 5;
-  llama_chain same_order{llama_sampler_init_temp(temperature), llama_sampler_init_top_k(top_k),
-                         llama_sampler_init_top_p(top_p, 1)};
-  // The same distribution, for less work: it scales 50 scores in place of all.
-  llama_chain top_k_first{llama_sampler_init_top_k(top_k), llama_sampler_init_temp(temperature),
-                          llama_sampler_init_top_p(top_p, 1)};
-  require_same_entries(on, same_order, rows);
-  require_same_entries(on, top_k_first, rows);
+timing time_beside(llama_chain theirs, std::span<const row> rows) {
+  lk::cpu on;
+  require_same_entries(on, theirs, rows);
+  return time_race({ours(on, usual_chain), std::ref(theirs)}, rows);
+}
 
-  const std::vector<double> times = race_and_print({ours(on, "temperature | top_k | top_p", usual_chain),
-                                                    {"llama.cpp  temperature | top_k | top_p", std::ref(same_order)},
-                                                    {"llama.cpp  top_k | temperature | top_p", std::ref(top_k_first)}},
-                                                   rows);
-  const double ratio = times[1] / times[0];
-  std::printf(
-      "llmkit is %.1f times as fast on the same chain (target: at least %.0f, %s), and %.1f times beside the other "
-      "order\n",
-      ratio, target_ratio, ratio >= target_ratio ? "met" : "MISSED", times[2] / times[0]);
+void time_usual_chain(report& out, std::span<const row> rows) {
+  out.start_table({.columns = {"a row"}, .compared_with = "llama.cpp"});
+  out.line("temperature, top-k, top-p", [&](std::size_t /*column*/) {
+    timing time = time_beside(
+        {llama_sampler_init_temp(temperature), llama_sampler_init_top_k(top_k), llama_sampler_init_top_p(top_p, 1)},
+        rows);
+    time.target = time.compared / 5;
+    return time;
+  });
+  // The same distribution, for less work: it scales 50 scores in place of all.
+  out.line("the same, with llama.cpp running top-k first", [&](std::size_t /*column*/) {
+    return time_beside(
+        {llama_sampler_init_top_k(top_k), llama_sampler_init_temp(temperature), llama_sampler_init_top_p(top_p, 1)},
+        rows);
+  });
 }
 
 #else
 
-void time_usual_chain(lk::cpu& on, std::span<const row> rows) {
-  race_and_print({ours(on, "temperature | top_k | top_p", usual_chain)}, rows);
-  std::printf("llama.cpp was not found. To compare with it, configure with -DCMAKE_PREFIX_PATH=<its prefix>.\n");
+void time_usual_chain(report& out, std::span<const row> rows) {
+  out.start_table({.columns = {"a row"}});
+  time_alone(out, "temperature, top-k, top-p", usual_chain, rows);
 }
 
 #endif
 
-void run() {
-  const std::vector<row> rows = peaked_rows();
-  lk::cpu on;
-
-  std::printf("One core, float32, vocabulary %d, temperature %g, top_k %d, top_p %g.\n", vocab, temperature, top_k,
-              top_p);
-  std::printf("Microseconds a row: the median of %d laps over %d peaked rows.\n\n", laps, row_count);
-  time_usual_chain(on, rows);
-  std::printf("\n");
-  race_and_print({ours(on, "greedy", lk::temperature(0.0f)), ours(on, "temperature", lk::temperature(temperature)),
-                  ours(on, "temperature | top_p", lk::temperature(temperature) | lk::top_p(top_p))},
-                 rows);
+void run(report& out, const options& chosen) {
+  const std::vector<row> rows = peaked_rows(chosen.width.value_or(128256));
+  time_usual_chain(out, rows);
+  time_alone(out, "greedy", lk::temperature(0.0f), rows);
+  time_alone(out, "temperature", lk::temperature(temperature), rows);
+  time_alone(out, "temperature, top-p", lk::temperature(temperature) | lk::top_p(top_p), rows);
 }
+
+const register_suite registered({"cpu", false, run});
 
 }  // namespace
 }  // namespace bench
-
-int main() try { bench::run(); } catch (const std::exception& error) {
-  std::fprintf(stderr, "llmkit-bench-cpu: %s\n", error.what());
-  return 1;
-}

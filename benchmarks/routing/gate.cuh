@@ -34,6 +34,7 @@ class gate {
     return cuda::std::mdspan<const T, extents>(logits_.get() + std::ptrdiff_t{step} * tokens * Experts, tokens);
   }
 
+  [[nodiscard]] int k() const { return k_; }
   [[nodiscard]] const float* bias() const { return bias_.get(); }
   [[nodiscard]] auto ids(int tokens) const { return lk::rows(ids_.get(), tokens, k_); }
   [[nodiscard]] auto weights(int tokens) const { return lk::rows(weights_.get(), tokens, k_); }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "report.cuh"
+#include "routing_cases.cuh"
 
 namespace bench {
 namespace {
@@ -42,7 +42,7 @@ struct grouped {
 
 }  // namespace
 
-void time_grouping(report& cases) {
+void time_grouping(routing_cases& cases) {
   const auto both = [](const grouped& layer) {
     return [&layer](lk::gpu& on, int tokens, int step) {
       layer.route(on, tokens, step);
@@ -51,16 +51,21 @@ void time_grouping(report& cases) {
   };
   const grouped even;
   const grouped skewed(100);
-  const auto target = report::at_most({0, 0, 8, 14, 0});
-  cases.time("route and group", both(even), {}, target);
-  cases.time("route and group, all tokens alike", both(skewed), {}, target);
-  cases.time("group alone", [&](lk::gpu& on, int tokens, int /*step*/) { even.group(on, tokens); });
+  const auto target = routing_cases::at_most({{1024, 8}, {8192, 14}});
+  constexpr problem size{.width = experts, .k = k};
+  cases.time({"route and group", size, experts * sizeof(float), target}, both(even));
+  cases.time({"route and group, all tokens alike", size, experts * sizeof(float), target}, both(skewed));
+
+  lk::gpu first;  // "group alone" needs ids, whichever cases run before it
+  even.route(first, most_tokens, 0);
+  cases.time({"group alone", size, k * sizeof(int)},
+             [&](lk::gpu& on, int tokens, int /*step*/) { even.group(on, tokens); });
 }
 
-void time_moves(report& cases) {
+void time_moves(routing_cases& cases) {
   using element = __nv_bfloat16;
   constexpr std::size_t width = 7168;
-  constexpr std::size_t tokens_at_most = 4096;
+  constexpr std::size_t tokens_at_most = most_moved_tokens;
   const grouped layer;
   const auto by_token = allocate<element>(tokens_at_most * width);
   const auto by_expert = allocate<element>(tokens_at_most * (k + 1) * width);
@@ -81,7 +86,7 @@ void time_moves(report& cases) {
     check(cudaMemcpyAsync(by_expert.get() + half, by_expert.get(), half * sizeof(element), cudaMemcpyDeviceToDevice,
                           on.stream()));
   };
-  const auto target = [](std::size_t column, float copy) { return column == 2 ? copy / 0.8f : 0; };
+  const auto target = [](int tokens, double copy) { return tokens == most_moved_tokens ? copy / 0.8 : 0; };
   const auto gather = [&](lk::gpu& on, int tokens, int /*step*/) {
     lk::gather_rows(on, lk::rows(by_token.get(), tokens, width), places(on, tokens),
                     lk::rows(by_expert.get(), std::int64_t{tokens} * k, width));
@@ -90,8 +95,10 @@ void time_moves(report& cases) {
     lk::combine_rows(on, lk::rows(by_expert.get(), std::int64_t{tokens} * k, width), places(on, tokens),
                      layer.in.weights(tokens), lk::rows(by_token.get(), tokens, width));
   };
-  cases.time("gather_rows", gather, copy_as_many_bytes, target);
-  cases.time("combine_rows", combine, copy_as_many_bytes, target);
+  constexpr problem size{.width = width, .k = k};
+  constexpr double moved = (k + 1) * width * sizeof(element);
+  cases.time({"gather_rows", size, moved, target}, gather, copy_as_many_bytes);
+  cases.time({"combine_rows", size, moved, target}, combine, copy_as_many_bytes);
 }
 
 }  // namespace bench

@@ -2,7 +2,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "report.cuh"
+#include "routing_cases.cuh"
 
 namespace bench {
 namespace {
@@ -14,7 +14,7 @@ device_buffer<T> copy_to_device(const std::vector<T>& values) {
   return copy;
 }
 
-void time_table_by_token(report& cases, const gate<256>& in) {
+void time_table_by_token(routing_cases& cases, const gate<256>& in) {
   constexpr int vocabulary = 129'280;
   constexpr int k = 6;
   std::vector<int> experts(std::size_t{vocabulary} * k);
@@ -30,10 +30,11 @@ void time_table_by_token(report& cases, const gate<256>& in) {
 
 }  // namespace
 
-void time_presets(report& cases) {
+void time_presets(routing_cases& cases) {
   namespace routers = lk::routers;
   const gate<256> v3(8);
-  cases.time_router("DeepSeek-V3: 8 of 256", v3, routers::deepseek_v3(v3.bias()), report::at_most({2.3f, 3, 7, 17}));
+  cases.time_router("DeepSeek-V3: 8 of 256", v3, routers::deepseek_v3(v3.bias()),
+                    routing_cases::at_most({{1, 2.3}, {1024, 3}, {4096, 7}, {16384, 17}}));
   cases.time_router("DeepSeek-V3, zero_rejected", v3, routers::deepseek_v3(v3.bias(), {.zero_rejected = true}));
   cases.time_router("DeepSeek-V3, bfloat16", gate<256, __nv_bfloat16>(8), routers::deepseek_v3(v3.bias()));
   cases.time_router("DeepSeek-V2: 6 of 160", gate<160>(6), routers::deepseek_v2());

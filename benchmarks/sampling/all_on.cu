@@ -1,7 +1,7 @@
 // Eleven stages in llama.cpp's order.
-#include "cases.cuh"
+#include "chains.cuh"
 
-void bench::time_all_on(table& cases, inputs& in) {
+void bench::time_all_on(sampling_cases& cases, inputs& in) {
   const auto with = [&](token_mix mix, int length) { return sampling(in, all_on_chain(in.past(mix, length))); };
   cases.time({"all on", {35, 60, 130, 420}}, with(token_mix::zipf, 2048));
   cases.time({"all on, uniform history"}, with(token_mix::uniform, 2048));

@@ -5,22 +5,22 @@
 #include <string>
 #include <vector>
 
-#include "../inputs.cuh"
-#include "../table.cuh"
+#include "inputs.cuh"
+#include "sampling_cases.cuh"
 
 namespace bench {
 
 namespace lk = llmkit;
 
-void time_top_k(table& cases, inputs& in);
-void time_without_top_k(table& cases, inputs& in);
-void time_penalties_and_masks(table& cases, inputs& in);
-void time_all_on(table& cases, inputs& in);
-void time_score_tokens(table& cases, inputs& in);
-void time_perplexity(table& cases, inputs& in);
-void time_drafts(table& cases, inputs& in);
-void time_dynamic(table& cases, inputs& in);
-void time_row_chains(table& cases, inputs& in);
+void time_top_k(sampling_cases& cases, inputs& in);
+void time_without_top_k(sampling_cases& cases, inputs& in);
+void time_penalties_and_masks(sampling_cases& cases, inputs& in);
+void time_all_on(sampling_cases& cases, inputs& in);
+void time_score_tokens(sampling_cases& cases, inputs& in);
+void time_perplexity(sampling_cases& cases, inputs& in);
+void time_drafts(sampling_cases& cases, inputs& in);
+void time_dynamic(sampling_cases& cases, inputs& in);
+void time_row_chains(sampling_cases& cases, inputs& in);
 
 inline constexpr figures top_k_target{9, 19, 54, 190};
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "cases.cuh"
+#include "chains.cuh"
 
 namespace bench {
 namespace {
@@ -21,14 +21,15 @@ class speculation {
         drawn_(in.zeroed<int>(most_rows)),
         out_{in.zeroed<int>(most_rows), drawn_},
         drafts_(in.zeroed<int>(most_drafts * calls_per_graph)),
-        uniform_(in.zeroed<float>(std::size_t{most_rows} * length * vocabulary)) {}
+        uniform_(in.zeroed<float>(std::size_t{most_rows} * length * in.vocabulary())) {}
 
   /// Prepares drafts that `chain` accepts in whole.
   [[nodiscard]] auto drafting(const auto& chain) const {
     return [*this, chain](lk::gpu& on, const lk::row_span<float>& logits, int step) {
       const std::int64_t batch = logits.extent(0) / (length + 1);
+      const std::int64_t width = logits.extent(1);
       for (int position = 0; position < length; ++position) {
-        const auto rows = lk::rows(&logits(position, 0), batch, vocabulary, std::int64_t{length + 1} * vocabulary);
+        const auto rows = lk::rows(&logits(position, 0), batch, width, (length + 1) * width);
         lk::sample(on, chain, rows, {seed, position}, drawn_);
         check(cudaMemcpy2DAsync(drafts_of(step) + position, length * sizeof(int), drawn_, sizeof(int), sizeof(int),
                                 batch, cudaMemcpyDefault, on.stream()));
@@ -50,8 +51,8 @@ class speculation {
       const auto drafts = lk::rows(drafts_of(step), batch, length);
       restart(on);
       if constexpr (ByRejection) {
-        lk::verify_by_rejection(on, chain, logits, drafts, lk::rows(uniform_, batch * length, vocabulary), seed, state_,
-                                out_);
+        lk::verify_by_rejection(on, chain, logits, drafts, lk::rows(uniform_, batch * length, logits.extent(1)), seed,
+                                state_, out_);
       } else {
         lk::verify_by_matching(on, chain, logits, drafts, seed, state_, out_);
       }
@@ -82,7 +83,7 @@ class speculation {
 
 }  // namespace
 
-void time_drafts(table& cases, inputs& in) {
+void time_drafts(sampling_cases& cases, inputs& in) {
   const speculation with(in);
   const auto chain_with = [](int k, float p) { return lk::temperature(0.8f) | lk::top_k(k) | lk::top_p(p); };
   const auto chain = chain_with(50, 0.9f);

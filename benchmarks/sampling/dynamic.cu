@@ -1,9 +1,9 @@
 // Chains that are put together at run time, all in one kernel.
 #include <string>
 
-#include "cases.cuh"
+#include "chains.cuh"
 
-void bench::time_dynamic(table& cases, inputs& in) {
+void bench::time_dynamic(sampling_cases& cases, inputs& in) {
   for (const auto& [name, chain] : kinds(in)) {
     cases.time({.name = "dynamic: " + name, .relative = {{name}, 1.15f, 1}}, sampling(in, chain));
   }

@@ -1,26 +1,25 @@
-// Makes histories and masks on the default stream, which the table's stream waits for.
+// Makes histories and masks on the default stream, which the cases' stream waits for.
 #include <cstddef>
 #include <cstdint>
 
 #include "inputs.cuh"
 #include "row_shapes.cuh"
-#include "table.cuh"
+#include "sampling_cases.cuh"
 
 namespace bench {
 namespace {
 
 constexpr unsigned threads = 256;
-constexpr int mask_words = vocabulary / 32;
 
 /// From 0 to below 1. It counts down, to share no bits with the logits' noise.
 __device__ float uniform(std::uint64_t index) { return static_cast<float>(random_bits(~index - 1) >> 40) * 0x1p-24f; }
 
 // Both have a block for each row.
 
-__global__ void fill_tokens(int* tokens, token_mix mix, std::size_t length) {
+__global__ void fill_tokens(int* tokens, token_mix mix, std::size_t length, float vocabulary) {
   for (std::size_t i = blockIdx.x * length + threadIdx.x; i < (blockIdx.x + 1) * length; i += threads) {
     const float place = uniform(mix == token_mix::one ? blockIdx.x : i);
-    tokens[i] = static_cast<int>(mix == token_mix::zipf ? powf(float{vocabulary}, place) - 1 : place * vocabulary);
+    tokens[i] = static_cast<int>(mix == token_mix::zipf ? powf(vocabulary, place) - 1 : place * vocabulary);
   }
 }
 
@@ -38,7 +37,7 @@ const int* inputs::tokens(token_mix mix, int length) {
   const int*& known = tokens_[{mix, length}];
   if (known == nullptr) {
     int* fresh = zeroed<int>(std::size_t{most_rows} * length);
-    fill_tokens<<<most_rows, threads>>>(fresh, mix, length);
+    fill_tokens<<<most_rows, threads>>>(fresh, mix, length, static_cast<float>(vocabulary_));
     check(cudaGetLastError());
     known = fresh;
   }
@@ -50,6 +49,7 @@ llmkit::history inputs::past(token_mix mix, int length) {
 }
 
 llmkit::mask_list inputs::masks(float share) {
+  const int mask_words = (vocabulary_ + 31) / 32;
   auto* words = zeroed<std::uint32_t>(std::size_t{most_rows} * mask_words);
   fill_masks<<<most_rows, threads>>>(words, share, mask_words);
   check(cudaGetLastError());

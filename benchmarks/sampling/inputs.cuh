@@ -23,7 +23,9 @@ enum class token_mix : std::uint8_t {
 /// Owns device memory until the end of the run.
 class inputs {
  public:
-  explicit inputs(int real_width) : real_width_(real_width) {}
+  inputs(int vocabulary, int real_width) : vocabulary_(vocabulary), real_width_(real_width) {}
+
+  [[nodiscard]] int vocabulary() const { return vocabulary_; }
 
   /// The width of `shape::real`.
   [[nodiscard]] int real_width() const { return real_width_; }
@@ -50,6 +52,7 @@ class inputs {
   }
 
  private:
+  int vocabulary_;
   int real_width_;
   std::vector<device_buffer<std::byte>> buffers_;
   std::map<std::pair<token_mix, int>, const int*> tokens_;

@@ -1,7 +1,7 @@
 // What a server adds to the top-k chain: three penalties and min-p, or a grammar's mask.
-#include "cases.cuh"
+#include "chains.cuh"
 
-void bench::time_penalties_and_masks(table& cases, inputs& in) {
+void bench::time_penalties_and_masks(sampling_cases& cases, inputs& in) {
   const auto with = [&](token_mix mix, int length) { return sampling(in, penalties_chain(in.past(mix, length))); };
   cases.time({"penalties chain", {15, 27, 65, 228}}, with(token_mix::zipf, 2048));
   cases.time({"penalties chain, clustered", {}, shape::clustered}, with(token_mix::zipf, 2048));

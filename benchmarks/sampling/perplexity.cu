@@ -1,9 +1,9 @@
 // Perplexity, with a label for every row.
 #include <cuda_bf16.h>
 
-#include "cases.cuh"
+#include "chains.cuh"
 
-void bench::time_perplexity(table& cases, inputs& in) {
+void bench::time_perplexity(sampling_cases& cases, inputs& in) {
   auto* sum = in.zeroed<lk::perplexity_sum>(1);
   const int* labels = in.tokens(token_mix::zipf, 2);
   const auto adding = [=](lk::gpu& on, const auto& logits, int /*step*/) {

@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "cases.cuh"
+#include "chains.cuh"
 
 namespace bench {
 namespace {
 
 /// The rows take the kinds in turn.
-void time_batch(table& cases, inputs& in, const workload& work, const std::vector<kind>& mix) {
+void time_batch(sampling_cases& cases, inputs& in, const workload& work, const std::vector<kind>& mix) {
   std::vector<lk::dynamic_chain> chains(most_rows);
   for (std::size_t row = 0; row < chains.size(); ++row) chains[row] = mix[row % mix.size()].chain;
   const lk::row_chains each(lk::per_row(in.copy_of(chains)), 2048);
@@ -32,7 +32,7 @@ void time_batch(table& cases, inputs& in, const workload& work, const std::vecto
 
 }  // namespace
 
-void time_row_chains(table& cases, inputs& in) {
+void time_row_chains(sampling_cases& cases, inputs& in) {
   const std::vector<kind> all = kinds(in);
   relative_target near_the_slowest{.times = 1.2f};
   for (const kind& one : all) {

@@ -1,9 +1,9 @@
 // Raw log-probabilities and the top 20, as OpenAI's API returns them.
 #include <cstddef>
 
-#include "cases.cuh"
+#include "chains.cuh"
 
-void bench::time_score_tokens(table& cases, inputs& in) {
+void bench::time_score_tokens(sampling_cases& cases, inputs& in) {
   constexpr int top = 20;
   constexpr std::size_t per_step = most_rows;
   auto* logprobs = in.zeroed<float>(most_rows);

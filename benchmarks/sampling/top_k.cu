@@ -3,9 +3,9 @@
 
 #include <cstddef>
 
-#include "cases.cuh"
+#include "chains.cuh"
 
-void bench::time_top_k(table& cases, inputs& in) {
+void bench::time_top_k(sampling_cases& cases, inputs& in) {
   const auto usual = sampling(in, top_k_chain());
   cases.time({"temperature, top-k, top-p", top_k_target}, usual);
   cases.time({"top-k chain, clustered", {12, 23, 58, 195}, shape::clustered}, usual);
@@ -24,7 +24,7 @@ void bench::time_top_k(table& cases, inputs& in) {
   cases.time({"top-k chain, k = 500"}, sampling(in, top_k_chain(500)));
   cases.time({"top-k chain, with logprobs"}, sampling(in, top_k_chain(), true));
 
-  auto* scores = in.zeroed<float>(std::size_t{most_rows} * vocabulary);
+  auto* scores = in.zeroed<float>(std::size_t{most_rows} * in.vocabulary());
   cases.time({"top-k chain, apply"}, [=](lk::gpu& on, const lk::row_span<float>& logits, int /*step*/) {
     lk::apply(on, top_k_chain(), logits, lk::rows(scores, logits.extent(0), logits.extent(1)));
   });

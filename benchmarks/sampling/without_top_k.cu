@@ -1,7 +1,7 @@
 // Short chains in which no top-k bounds the entries that matter.
-#include "cases.cuh"
+#include "chains.cuh"
 
-void bench::time_without_top_k(table& cases, inputs& in) {
+void bench::time_without_top_k(sampling_cases& cases, inputs& in) {
   const auto heat = lk::temperature(0.8f);
   cases.time({"greedy", {4.5f, 15.5f, 48, 178}}, sampling(in, lk::temperature(0)));
   cases.time({"temperature alone", {8, 20, 56, 188}}, sampling(in, heat));

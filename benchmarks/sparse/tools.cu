@@ -2,11 +2,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <cstdio>
 
-#include "report.cuh"
+#include "sparse_cases.cuh"
 
-void bench::time_tools(report& cases) {
+void bench::time_tools(sparse_cases& cases) {
   const auto subsets = [&](bool with_complement) {
     return [=, &cases](lk::gpu& on, const problem& size, int step) {
       lk::index_outputs out{.ids = cases.output(0, size.rows, size.k)};
@@ -14,17 +13,17 @@ void bench::time_tools(report& cases) {
       lk::random_subsets(on, {size.rows, size.width, size.k}, {.seed = 1, .step = step}, out);
     };
   };
-  cases.time("random subsets", subsets(false));
-  cases.time("the same, with the complement", subsets(true));
+  cases.time({"random subsets", 0}, subsets(false));
+  cases.time({"the same, with the complement", 0}, subsets(true));
 
   const auto into_mask = [&](lk::gpu& on, const problem& size, int /*step*/) {
     lk::convert_indices(on, lk::from_ids(cases.output(0, size.rows, size.k), size.width),
-                        {.mask = cases.output(1, size.rows, size.width / 32)});
+                        {.mask = cases.output(1, size.rows, (size.width + 31) / 32)});
   };
-  cases.time("a list into a mask", into_mask, {}, subsets(false));
+  cases.time({"a list into a mask", 0}, into_mask, subsets(false));
 }
 
-void bench::time_activation(report& cases) {
+void bench::time_activation(sparse_cases& cases) {
   constexpr int rows = 212'646;
   constexpr int neurons = 16'384;
   constexpr int piece = 4096;
@@ -33,10 +32,12 @@ void bench::time_activation(report& cases) {
     return cases.scores({std::min(piece, rows - first), neurons}, first / piece);
   };
   const auto measure = [&] { return lk::measure_activation(cases.place(), rows, read, {.batch_size = 64}); };
-  measure();  // loads the kernels
-  const auto start = std::chrono::steady_clock::now();
-  measure();
-  const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
-  std::printf("\nActivation statistics of %d rows of %d, in pieces of %d: %.1f ms by the host's clock.\n", rows,
-              neurons, piece, taken.count());
+  cases.out().start_table({.columns = {"by the host's clock"}, .decimals = 0});
+  cases.out().line("activation statistics of 212,646 rows of 16,384", [&](std::size_t /*column*/) {
+    measure();  // loads the kernels
+    const auto start = std::chrono::steady_clock::now();
+    measure();
+    const std::chrono::duration<double, std::micro> taken = std::chrono::steady_clock::now() - start;
+    return timing{.size = {rows, neurons}, .taken = taken.count(), .bytes = 1.0 * rows * neurons * sizeof(float)};
+  });
 }

@@ -13,7 +13,7 @@ namespace bench {
 inline constexpr std::size_t text_bytes = 16'000'000;
 inline constexpr std::size_t stop_count = 100;
 
-struct workload {
+struct stop_workload {
   std::string name;
   std::vector<std::string> stops;
   std::string text;
@@ -40,7 +40,7 @@ inline std::string random_prose(std::mt19937& random) {
 }
 
 /// Chat markers, and headings that begin with the text's own words, so that much of it is held back for a while.
-inline workload prose(std::mt19937& random) {
+inline stop_workload prose(std::mt19937& random) {
   std::vector<std::string> stops = {"<|im_end|>", "<|endoftext|>", "</s>", "\nUser:", "\nQuestion:", "\n\n", "```"};
   const std::vector<std::string> words = vocabulary();
   while (stops.size() < stop_count) {
@@ -50,14 +50,14 @@ inline workload prose(std::mt19937& random) {
 }
 
 /// Every stop is one byte short of matching at all times, and 10,000 bytes stay held.
-inline workload endless_near_match() {
+inline stop_workload endless_near_match() {
   std::vector<std::string> stops;
   while (stops.size() < stop_count) stops.push_back(std::string(100 * (stops.size() + 1), 'a') + "b");
   return {"an endless near match", stops, std::string(text_bytes, 'a')};
 }
 
 /// The text spells random stops of 1,000 bytes but for their last, so it walks a trie far larger than the table.
-inline workload abandoned_stops(std::mt19937& random) {
+inline stop_workload abandoned_stops(std::mt19937& random) {
   std::vector<std::string> stops(stop_count, std::string(1000, '.'));
   for (std::string& stop : stops) {
     for (std::size_t i = 0; i + 1 < stop.size(); ++i) stop[i] = static_cast<char>('a' + random() % 26);
