@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 #include <iostream>
 #include <iterator>
 #include <llmkit/profile/host_clock.hpp>
 #include <llmkit/profile/stream_clock.hpp>
 #include <string_view>
+#include <thread>
 
 #include "suite.hpp"
 
@@ -37,6 +39,8 @@ std::vector<suite> suites_to_run(const options& chosen) {
 
 void run_each(const std::vector<suite>& running, report& out, const options& chosen) {
   for (const suite& each : running) {
+    // For a moment after a suite has freed its gigabytes, the GPU's memory is slower.
+    if (each.needs_gpu && out.is_timing()) std::this_thread::sleep_for(std::chrono::seconds(1));
     out.start_suite(each.name);
     each.run(out, chosen);
   }

@@ -29,6 +29,8 @@ class report {
       : only_(std::move(only)), out_(out), progress_(progress) {}
 
   void start_timing() { timing_ = true; }
+  [[nodiscard]] bool is_timing() const { return timing_; }
+
   void start_suite(std::string name);
   void start_table(table_layout layout);
 

@@ -62,7 +62,7 @@ std::string file_name_of(const detail::device_description& device) {
 std::filesystem::path save(std::span<const result> results, const detail::device_description& device,
                            const std::filesystem::path& folder) {
   for (int number = 1;; ++number) {
-    const std::string stem = folder / text_of(file_name_of(device), "-", number);
+    std::string stem = folder / text_of(file_name_of(device), "-", number);
     if (detail::has_entry(stem + ".hatchet") || detail::has_entry(stem + ".csv")) continue;
     detail::write_file(stem + ".hatchet", detail::proton_json(tree_of(results), device));
     detail::write_file(stem + ".csv", csv_of(results));

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <llmkit/sparse.hpp>
+#include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -51,8 +52,11 @@ class sparse_cases {
   /// Normal scores. Each step gets others, as long as the pool lasts.
   template <class T = float>
   [[nodiscard]] lk::row_span<T> scores(const problem& size, int step) const {
-    const std::size_t entries = std::max<std::size_t>(entries_of(size), 1);
-    const std::size_t offset = static_cast<std::size_t>(step) % (pool_entries / entries) * entries;
+    // Rounded up, since `read_once` needs an aligned start.
+    const std::size_t entries = std::max<std::size_t>((entries_of(size) + 63) / 64 * 64, 1);
+    const std::size_t fitting = pool_entries / entries;
+    if (fitting == 0) throw std::length_error("the scores do not fit the pool");
+    const std::size_t offset = static_cast<std::size_t>(step) % fitting * entries;
     if constexpr (std::is_same_v<T, float>) {
       return lk::rows(floats_.get() + offset, size.rows, size.width);
     } else {

@@ -48,6 +48,7 @@ TEST_CASE("the page holds the tree and the plots, and names stay text") {
   CHECK(occurrences(html, "&#60;script&#62;&#39;&#38;") == 5);  // a row, and a point and a key in each plot
   CHECK(occurrences(html, "<details") == 2);
   CHECK(occurrences(html, "</details>") == 2);
+  CHECK(occurrences(html, "<li>step / copy ") == 1);
   CHECK(occurrences(html, "<figure>") == 2);
   CHECK(occurrences(html, "<circle") == 3);
   CHECK(occurrences(html, "624 Tflop/s at 624 kflop/B") == 2);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "reports.hpp"
@@ -68,9 +69,9 @@ void print_tree(std::ostream& out, const table& shown) {
 void print_ranking(std::ostream& out, const table& shown) {
   std::vector<std::size_t> order(shown.rows.size() - 1);
   std::iota(order.begin(), order.end(), 1);
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) {
+  std::ranges::sort(order, {}, [&](std::size_t i) {
     const double value = shown.columns.front().cells[i].number;
-    return std::isnan(value) ? -std::numeric_limits<double>::infinity() : value;
+    return std::pair(std::isnan(value) ? std::numeric_limits<double>::infinity() : -value, i);
   });
 
   const value_columns columns(shown);

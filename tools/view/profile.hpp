@@ -45,7 +45,7 @@ struct profile {
 };
 
 /// Both leave out Proton's own scopes and frames that hold nothing, and throw `file_error`.
-profile parse_profile(std::string_view json, std::string_view file);
+profile parse_profile(std::string_view text, std::string_view file);
 profile read_profile(const std::filesystem::path& path);
 
 }  // namespace llmkit_view

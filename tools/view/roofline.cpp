@@ -18,6 +18,7 @@ namespace {
 
 struct sample {
   const std::string* name;
+  const std::string* outer_name;  ///< Null under the root. Many frames have namesakes, such as "batch 64".
   double seconds;
   double bytes;
   double flops;
@@ -46,9 +47,11 @@ std::map<std::optional<std::size_t>, std::vector<sample>> samples_of(const table
     if (!each.frame_index) continue;
     const std::size_t i = *each.frame_index;
     if (!(own_bytes[i] > 0 || own_flops[i] > 0) || !(nanoseconds[i] > 0)) continue;
-    samples[devices[i]].push_back({&each.name, nanoseconds[i] * 1e-9, bytes[i], flops[i], std::max(1.0, runs[i])});
+    const std::string* outer_name = each.depth > 1 ? &shown.rows[each.parent].name : nullptr;
+    samples[devices[i]].push_back(
+        {&each.name, outer_name, nanoseconds[i] * 1e-9, bytes[i], flops[i], std::max(1.0, runs[i])});
   }
-  for (auto& [index, list] : samples) std::ranges::stable_sort(list, std::greater{}, &sample::seconds);
+  for (auto& [index, list] : samples) std::ranges::sort(list, std::greater{}, &sample::seconds);
   return samples;
 }
 
@@ -59,7 +62,10 @@ void add_point(plot& drawn, const sample& measured, double x, double y, std::str
     const std::string digits = with_prefix(value);
     return text_of(digits, digits.find(' ') == std::string::npos ? " " : "", unit);
   };
-  drawn.points.push_back({x, y, *measured.name, text_of(with_unit(y, y_unit), " at ", with_unit(x, x_unit))});
+  constexpr std::size_t longest_outer_name = 80;  // each of its children repeats it
+  const bool with_outer = measured.outer_name != nullptr && measured.outer_name->size() <= longest_outer_name;
+  drawn.points.push_back({x, y, with_outer ? text_of(*measured.outer_name, " / ", *measured.name) : *measured.name,
+                          text_of(with_unit(y, y_unit), " at ", with_unit(x, x_unit))});
 }
 
 plot arithmetic_plot(const std::vector<sample>& samples, const device& which, const std::vector<int>& widths) {
