@@ -13,12 +13,6 @@ inline void check(cudaError_t result) {
   if (result != cudaSuccess) throw std::runtime_error(cudaGetErrorString(result));
 }
 
-inline int multiprocessors() {
-  int count = 0;
-  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0));
-  return count;
-}
-
 /// It waits for the default stream, on which inputs are made.
 inline cudaStream_t new_stream() {
   cudaStream_t stream = nullptr;

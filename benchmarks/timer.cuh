@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <llmkit/ops/runtime.hpp>
 
 #include "device_buffer.cuh"
 
@@ -61,7 +62,8 @@ __global__ void read_vectors(const Vector* vectors, std::size_t count, std::uint
 inline void read_once(cudaStream_t stream, const void* memory, std::size_t bytes, std::uint32_t* sink) {
   constexpr unsigned threads = 256;
   const std::size_t count = bytes / sizeof(uint4);
-  const auto blocks = std::min(static_cast<std::size_t>(multiprocessors()) * 8, (count + threads - 1) / threads);
+  const int multiprocessors = llmkit::detail::device_attribute(cudaDevAttrMultiProcessorCount, 0);
+  const auto blocks = std::min(static_cast<std::size_t>(multiprocessors) * 8, (count + threads - 1) / threads);
   read_vectors<<<static_cast<unsigned>(blocks), threads, 0, stream>>>(static_cast<const uint4*>(memory), count, sink);
 }
 

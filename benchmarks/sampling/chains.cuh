@@ -1,4 +1,4 @@
-// The groups of cases, and the chains that several of them time.
+// The chains that several groups of cases time, and their targets.
 #pragma once
 
 #include <llmkit/llmkit.hpp>
@@ -11,16 +11,6 @@
 namespace bench {
 
 namespace lk = llmkit;
-
-void time_top_k(sampling_cases& cases, inputs& in);
-void time_without_top_k(sampling_cases& cases, inputs& in);
-void time_penalties_and_masks(sampling_cases& cases, inputs& in);
-void time_all_on(sampling_cases& cases, inputs& in);
-void time_score_tokens(sampling_cases& cases, inputs& in);
-void time_perplexity(sampling_cases& cases, inputs& in);
-void time_drafts(sampling_cases& cases, inputs& in);
-void time_dynamic(sampling_cases& cases, inputs& in);
-void time_row_chains(sampling_cases& cases, inputs& in);
 
 inline constexpr figures top_k_target{9, 19, 54, 190};
 

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "device_buffer.cuh"
+#include "inputs.cuh"
 #include "options.hpp"
 #include "report.hpp"
 #include "row_shapes.cuh"
@@ -143,5 +144,15 @@ class sampling_cases {
   device_buffer<std::uint32_t> sink_ = allocate<std::uint32_t>(1);
   std::map<std::string, timed_case> cases_;
 };
+
+void time_top_k(sampling_cases& cases, inputs& in);
+void time_without_top_k(sampling_cases& cases, inputs& in);
+void time_penalties_and_masks(sampling_cases& cases, inputs& in);
+void time_all_on(sampling_cases& cases, inputs& in);
+void time_score_tokens(sampling_cases& cases, inputs& in);
+void time_perplexity(sampling_cases& cases, inputs& in);
+void time_drafts(sampling_cases& cases, inputs& in);
+void time_dynamic(sampling_cases& cases, inputs& in);
+void time_row_chains(sampling_cases& cases, inputs& in);
 
 }  // namespace bench

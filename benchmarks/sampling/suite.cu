@@ -1,6 +1,6 @@
 // Samplers, and the other steps of a decode loop.
-#include "chains.cuh"
 #include "npy.hpp"
+#include "sampling_cases.cuh"
 #include "suite.hpp"
 
 namespace bench {
@@ -8,7 +8,7 @@ namespace {
 
 void run(report& out, const options& chosen) {
   const npy::array real = npy::read(chosen.logits);
-  if (real.width() > 262144) lk::detail::refuse("--logits has rows wider than 262144");
+  if (real.width() > 262144) llmkit::detail::refuse("--logits has rows wider than 262144");
 
   inputs in(chosen.width.value_or(usual_vocabulary), static_cast<int>(real.width()));
   sampling_cases cases(out, chosen, {in.copy_of(real.values), static_cast<int>(real.rows())});

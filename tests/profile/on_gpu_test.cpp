@@ -3,6 +3,7 @@
 #include <iostream>
 #include <llmkit/profile.hpp>
 
+#include "backend/gpu_backend.hpp"
 #include "profile/spin.hpp"
 #include "profile/viewing.hpp"
 #include "support/refusal.hpp"
@@ -73,7 +74,7 @@ void check_capture_elsewhere(gpu_profiler& profile, cudaStream_t stream) {
 }
 
 TEST_CASE("a profiler times a stream without waiting for it, and spoils no capture") {
-  if (int devices = 0; cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) {
+  if (!has_gpu()) {
     std::cerr << "skipped: there is no GPU\n";
     return;
   }

@@ -11,8 +11,9 @@ namespace {
 
 using device_list = std::vector<std::optional<std::size_t>>;
 
-bool has_peaks(const profile& source, std::optional<std::size_t> index) {
-  return index && peak_bandwidth(source.devices[*index]);
+/// Null if the frame has no single device, or if nothing is known of its peaks.
+const device* device_with_peaks(const profile& source, std::optional<std::size_t> index) {
+  return index && peak_bandwidth(source.devices[*index]) ? &source.devices[*index] : nullptr;
 }
 
 numbers seconds_for_bytes(const profile& source, const device_list& devices) {
@@ -32,14 +33,14 @@ numbers seconds_for_flops(const profile& source, const device_list& devices, not
     const numbers flops = own_numbers(source, find_metric(source, text_of("flops", width)), 0);
     for (std::size_t i = 0; i < flops.size(); ++i) {
       if (flops[i] == 0) continue;
-      const auto index = devices[i];
-      if (!has_peaks(source, index)) {
+      const device* which = device_with_peaks(source, devices[i]);
+      if (which == nullptr) {
         seconds[i] = no_number;
-      } else if (const auto peak = peak_flops(source.devices[index.value_or(0)], width)) {
+      } else if (const auto peak = peak_flops(*which, width)) {
         seconds[i] += flops[i] / *peak;
       } else {
-        caveats.insert(text_of("the peak flops of ", title_of(source.devices[index.value_or(0)]),
-                               " are unknown, so util is its use of bandwidth alone"));
+        caveats.insert(
+            text_of("the peak flops of ", title_of(*which), " are unknown, so util is its use of bandwidth alone"));
       }
     }
   }
@@ -85,7 +86,7 @@ numbers utilisation(const profile& source, const numbers& nanoseconds, notes& ca
   numbers shares(source.frames.size(), no_number);
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const auto index = devices[i];
-    if (index && !has_peaks(source, index)) {
+    if (index && !peak_bandwidth(source.devices[*index])) {
       caveats.insert(text_of("the peaks of ", title_of(source.devices[*index]), " are unknown, so util is too"));
       continue;
     }
