@@ -1,6 +1,5 @@
-// A stable counting sort of slots by expert. One kernel counts each block's slots; the next, which starts beside it,
-// counts those of its warps and then waits for the first. If the slots are few, each block of the second counts them
-// all.
+// A stable counting sort of slots by expert. One kernel counts each block's slots; the next counts those of its warps,
+// and places them. If the slots are few, each block of the second counts them all.
 #pragma once
 
 #include <cstddef>
@@ -275,14 +274,13 @@ struct place_work {
                                    : job.far_tables + static_cast<std::size_t>(block) * job.layout.table_words();
     const slot_placer<Team, Id> placer(team, job, into, block, tables);
     const bool is_alone = !job.layout.counts_first;
-    if (is_alone && !IsNear) wait_for_previous_kernel();
+    if constexpr (!IsNear) wait_for_previous_kernel();
     placer.clear();
-    if (is_alone && IsNear) wait_for_previous_kernel();
+    if constexpr (IsNear) wait_for_previous_kernel();
     let_next_kernel_start();
     if (is_alone && job.layout.blocks > 1) placer.count_all_blocks();
     placer.count_warps();
     if (!is_alone) {
-      wait_for_previous_kernel();
       placer.add_up_blocks();
     } else if (job.layout.blocks == 1) {
       team.sync();

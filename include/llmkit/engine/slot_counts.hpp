@@ -105,7 +105,7 @@ struct count_work {
     for_each_index(team, experts, [&](int expert) { counter_for(begin, expert) = 0; });
     team.sync();
     if constexpr (IsNear) wait_for_previous_kernel();
-    let_next_kernel_start();  // no sooner: that one reads the ids before it waits
+    let_next_kernel_start();
     job.template count<2>(team, begin, end, counter_for);
     if constexpr (IsNear) {
       team.sync();

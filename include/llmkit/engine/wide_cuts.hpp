@@ -18,7 +18,7 @@ LLMKIT_DETAIL_OUTLINE key counted_floor(const Row& parked, row_prefix wanted) {
   using team_type = typename Row::team_type;
   using input_row = typename Row::input_row;
   row_storage* storage = parked.storage;
-  constexpr bool is_our_kernel = team_type::input == input_place::read_only;  // a user's may have its storage anywhere
+  constexpr bool is_our_kernel = team_type::input == input_place::global;  // a user's may have its storage anywhere
   if constexpr (is_our_kernel) storage = static_cast<row_storage*>(known_as_shared(storage));
   const team_type team = parked.team;
   const input_row input{parked.input, parked.width};

@@ -10,7 +10,7 @@ namespace llmkit::detail {
 
 struct cuda_threads {
   static constexpr std::uint32_t whole_warp = ~0u;
-  static constexpr input_place input = input_place::read_only;
+  static constexpr input_place input = input_place::global;
 
   // Knowing that these are small spares the sign fix-ups of every division.
   __device__ static std::uint32_t index() { return at_most_1024(threadIdx.x); }

@@ -62,10 +62,11 @@ LLMKIT_DETAIL_INLINE int highest_bit(std::uint32_t bits) {
 #endif
 }
 
-/// Where a row lies.
+/// Where a row lies. No load is non-coherent (`__ldg`): a kernel that starts early overlaps the one that writes its
+/// input, and ptxas may move such a load above the wait.
 enum class input_place : std::uint8_t {
-  read_only,  ///< In global memory that nothing writes before the reading thread has read it.
-  anywhere,   ///< Perhaps in shared memory, or written by the same kernel.
+  global,    ///< In global memory that nothing in this kernel writes before the reading thread has read it.
+  anywhere,  ///< Perhaps in shared memory, or written by the same kernel.
 };
 
 /// Copies 16 bytes from an address that is aligned to 16.
@@ -75,14 +76,17 @@ enum class input_place : std::uint8_t {
 template <input_place Place, bool Stream>
 LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
 #if defined(__CUDA_ARCH__)
-  if constexpr (Place == input_place::read_only && Stream) {
-    asm volatile("ld.global.cs.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                 : "l"(from));
-    return;
-  }
   const auto* address = static_cast<const uint4*>(from);
-  const uint4 vector = Place == input_place::read_only ? __ldg(address) : *address;
+  uint4 vector;
+  if constexpr (Place == input_place::anywhere) {
+    vector = *address;
+  } else if constexpr (Stream) {
+    vector = __ldcs(address);
+  } else {
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(vector.x), "=r"(vector.y), "=r"(vector.z), "=r"(vector.w)
+                 : "l"(address));
+  }
   words[0] = vector.x;
   words[1] = vector.y;
   words[2] = vector.z;
@@ -98,21 +102,26 @@ using bits_of = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>
 /// The bits of one score.
 template <input_place Place = input_place::anywhere, class T>
 LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
-#if defined(__CUDA_ARCH__)
-  const auto* address = reinterpret_cast<const bits_of<T>*>(from);
-  return Place == input_place::read_only ? __ldg(address) : *address;
-#else
   bits_of<T> bits = 0;
+#if defined(__CUDA_ARCH__)
+  if constexpr (Place == input_place::anywhere) {
+    bits = *reinterpret_cast<const bits_of<T>*>(from);
+  } else if constexpr (sizeof bits == 4) {
+    asm volatile("ld.global.u32 %0, [%1];" : "=r"(bits) : "l"(from));
+  } else {
+    asm volatile("ld.global.u16 %0, [%1];" : "=h"(bits) : "l"(from));
+  }
+#else
   std::memcpy(&bits, from, sizeof bits);
-  return bits;
 #endif
+  return bits;
 }
 
 /// Starts to fetch the cache line at `address`.
 template <input_place Place = input_place::anywhere>
 LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
 #if defined(__CUDA_ARCH__)
-  if (Place == input_place::read_only || __isGlobal(address)) asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+  if (Place == input_place::global || __isGlobal(address)) asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 #elif defined(__GNUC__)
   __builtin_prefetch(address);
   asm volatile("");  // GCC drops the call of a function that only prefetches
