@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <future>
 #include <span>
 #include <vector>
 
@@ -52,6 +53,16 @@ TEST_CASE("the caller's scratch may hold anything, and nothing past it is writte
       CHECK(stored.memory.read(scratch.last(guard_bytes)) == std::vector(garbage.end() - guard_bytes, garbage.end()));
     }
   }
+}
+
+TEST_CASE("a call may be the first that its thread makes to CUDA") {
+  gpu_backend on;
+  const test_case call = flat_batch(2, splittable_width);
+  stored_case stored(on, call);
+  const draws expected = stored.sample();
+  const stored_draws out(stored.memory, call.count());
+  std::async(std::launch::async, [&] { on.sample(stored.chain, stored.input, stored.noise, out.all()); }).get();
+  CHECK(difference(out.read(), expected) == "");
 }
 
 TEST_CASE("scratch that is too short, null or misaligned is refused") {

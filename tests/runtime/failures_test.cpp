@@ -80,6 +80,14 @@ TEST_CASE_FIXTURE(wide_call, "a stream of another device is refused") {
   CHECK(runtime.allocations.size() == own_allocations);
 }
 
+TEST_CASE_FIXTURE(wide_call, "a thread without a context reaches device memory, and spoils no capture") {
+  runtime.has_context = false;
+  runtime.other_thread_captures = true;
+  sample();
+  CHECK(runtime.launches == 1);
+  runtime.other_thread_captures = false;
+}
+
 TEST_CASE_FIXTURE(wide_call, "growth during capture is refused") {
   on.stream()->is_capturing = true;
   CHECK_REFUSED("call reserve first", sample());

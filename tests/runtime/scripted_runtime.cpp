@@ -17,6 +17,7 @@ cudaError_t report(cudaError_t result) {
 
 /// For the calls that a capture forbids.
 cudaError_t unsafe_call() {
+  runtime.has_context = true;
   if (!runtime.other_thread_captures || runtime.capture_mode == cudaStreamCaptureModeRelaxed) {
     return report(runtime.sticky_error);
   }
@@ -106,7 +107,7 @@ cudaError_t __wrap_cudaMemcpyAsync(void* to, const void* from, std::size_t bytes
 cudaError_t __wrap_cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
   *attributes = {};
   attributes->type = cudaMemoryTypeDevice;
-  attributes->devicePointer = const_cast<void*>(address);
+  attributes->devicePointer = runtime.has_context ? const_cast<void*>(address) : nullptr;
   return cudaSuccess;
 }
 

@@ -18,6 +18,7 @@ struct scripted_runtime {
   static constexpr std::size_t static_shared_bytes = 1000;
 
   int current_device = 0;
+  bool has_context = true;  ///< False on a new thread. Looking up a pointer makes none.
   std::size_t largest_allocation = SIZE_MAX;
   cudaError_t sticky_error = cudaSuccess;
   cudaError_t memset_result = cudaSuccess;

@@ -83,10 +83,20 @@ inline int device_attribute(cudaDeviceAttr attribute, int device) {
   return value;
 }
 
-/// Whether the current device can read and write an address.
-inline bool device_reaches(const void* address) {
+inline cudaPointerAttributes attributes_of(const void* address) {
   cudaPointerAttributes attributes{};
   check_cuda(cudaPointerGetAttributes(&attributes, address), "looking up a pointer");
+  return attributes;
+}
+
+/// Whether the current device can read and write an address.
+inline bool device_reaches(const void* address) {
+  cudaPointerAttributes attributes = attributes_of(address);
+  if (attributes.type != cudaMemoryTypeUnregistered && attributes.devicePointer == nullptr) {
+    // A thread that has not used CUDA has no context to reach anything from. Freeing nothing gives it one.
+    device_free{}(nullptr);
+    attributes = attributes_of(address);
+  }
   if (attributes.type != cudaMemoryTypeUnregistered) return attributes.devicePointer != nullptr;
   return device_attribute(cudaDevAttrPageableMemoryAccess, current_device()) != 0;
 }
