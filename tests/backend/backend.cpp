@@ -26,6 +26,7 @@ void backend::run(const any_chain& chain, const any_input& input, const any_call
   arena memory(*this);  // freeing a GPU's memory waits for the call
   if (const auto* floats = std::get_if<lk::row_span<float>>(&input.scores); floats == nullptr) {
     const auto widened = std::visit([&](const auto& view) { return as_floats(view, memory); }, input.scores);
+    ++widened_calls_;
     run(chain, {widened, input.first_rows}, call);
   } else if (const auto* stages = std::get_if<dynamic_chain>(&chain)) {
     const auto no_chains = lk::per_row(std::span<const dynamic_chain>(), memory.filled(floats->extent(0), -1));

@@ -115,6 +115,9 @@ class backend {
   /// Whether the operations were compiled with `--use_fast_math`.
   [[nodiscard]] virtual bool has_fast_math() const { return false; }
 
+  /// How many calls it has run on floats in place of 16-bit scores.
+  [[nodiscard]] int widened_calls() const { return widened_calls_; }
+
   /// Of the whole device, by any process.
   [[nodiscard]] virtual std::int64_t device_bytes_in_use() const { return 0; }
 
@@ -128,6 +131,8 @@ class backend {
 
   /// Returns false if the call is not compiled for these types.
   virtual bool try_run(const any_chain& chain, const any_input& input, const any_call& call) = 0;
+
+  int widened_calls_ = 0;
 };
 
 class host_backend : public backend {

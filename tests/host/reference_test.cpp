@@ -27,6 +27,25 @@ TEST_CASE("an estimate admits both ends of a lopsided range, and an exact one on
   CHECK(estimate::between(5, 5).error == 0);
 }
 
+TEST_CASE("an estimate admits -inf only if it reaches below the floats") {
+  CHECK(reference::estimate{-4.25e38, 2e32}.admits(-INFINITY));
+  CHECK_FALSE(reference::estimate{-3.4e38, 2e32}.admits(-INFINITY));
+}
+
+TEST_CASE("sample and apply may break a near tie differently only if they read different types") {
+  const test_case call{.rows = {{1, 1 + 0x1p-23f, 0}}, .chain = {sigmoid(), top_k(1), ban({0})}};
+  results got = run(under_test(), call);
+  REQUIRE_FALSE(got.mixes_types);
+  got.scores[0] = {-INFINITY, -INFINITY, -INFINITY};
+  got.drawn = {{1}, {0}, {lk::row_status::ok}};
+  got.tokens_only = {{1}, {}, {}};
+  CHECK(fault_in(got, call, false) == "row 0: the status is 0");
+  got.mixes_types = true;
+  CHECK(fault_in(got, call, false) == "");
+  got.drawn.tokens = got.tokens_only.tokens = {2};
+  CHECK(fault_in(got, call, false) == "row 0: token 2 should have been removed");
+}
+
 TEST_CASE("the checks reject a result that is slightly wrong") {
   dice random(1);
   test_case call{.chain = {temperature(0.7f), top_k(400), top_p(0.99f), mirostat(20, 0.1f, fresh_states(1))}, .top = 5};

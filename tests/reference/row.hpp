@@ -5,6 +5,7 @@
 // that is not listed. For most rows all listed entries are sure.
 #pragma once
 
+#include <cfloat>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -27,6 +28,7 @@ struct estimate {
   static estimate between(double low, double high) { return {(low + high) / 2, (high - low) / 2 * (1 + 0x1p-48)}; }
   [[nodiscard]] double leaning(int lean) const { return value + lean * error; }
   [[nodiscard]] bool admits(double other) const {
+    if (other < -FLT_MAX && leaning(-1) < -FLT_MAX) return true;  // a float can only say -inf for that
     return !(other < leaning(-1) || other > leaning(+1)) && other == other;
   }
 };

@@ -41,6 +41,13 @@ std::string fault_in_padding(const results& got, int row) {
   return is_blank && got.drawn.status[row] == lk::row_status::ok ? "" : "padding should give -1, -inf and ok";
 }
 
+bool is_decided(const reference::row& expected) {
+  return expected.is_known() && expected.surely() == expected.possibly();
+}
+
+/// Whether `sample` must have drawn from just the entries that `apply` left.
+bool must_agree(const results& got, const reference::row& expected) { return !got.mixes_types || is_decided(expected); }
+
 std::string fault_in_row(const results& got, const reference::row& expected, const reference::noise& noise) {
   const std::vector<float>& scores = got.scores[expected.index()];
   const std::int64_t token = got.drawn.tokens[expected.index()];
@@ -48,13 +55,15 @@ std::string fault_in_row(const results& got, const reference::row& expected, con
   const lk::row_status status = got.drawn.status[expected.index()];
 
   if (std::string fault = reference::fault_in_scores(expected, scores); !fault.empty()) return fault;
-  const bool is_dead = holds_only(scores, -INFINITY);
+  const bool agrees = must_agree(got, expected);
+  const bool may_be_dead = !expected.is_known() || expected.surely() == 0;
+  const bool is_dead = agrees ? holds_only(scores, -INFINITY) : may_be_dead && lk::has(status, lk::row_status::dead);
   const auto flag = [](bool is_set, lk::row_status value) { return is_set ? value : lk::row_status::ok; };
   if (status != (flag(is_dead, lk::row_status::dead) | flag(expected.saw_nan(), lk::row_status::saw_nan))) {
     return text("the status is ", static_cast<unsigned>(status));
   }
   if (is_dead) return token == 0 && logprob == -INFINITY ? "" : text("a dead row gave ", token, " and ", logprob);
-  if (token < 0 || token >= expected.width() || scores[token] == -INFINITY) {
+  if (token < 0 || token >= expected.width() || (agrees && scores[token] == -INFINITY)) {
     return text("token ", token, " is not one that apply keeps");
   }
   return reference::fault_in_draw(expected, noise, token, logprob);
@@ -99,7 +108,7 @@ std::string fault_in_scored(const results& got, int row, const reference::row& e
                             const std::vector<float>& scores) {
   if (got.scored.tokens.empty()) return "";
   const scored_tokens own = of_row(got.scored, row);
-  if (own.status[0] != got.drawn.status[row])
+  if (must_agree(got, expected) && own.status[0] != got.drawn.status[row])
     return text("score_tokens has the status ", static_cast<unsigned>(own.status[0]));
   return reference::fault_in_token_scores(expected, scores, own.tokens[0],
                                           {own.logprobs[0], own.ranks[0], own.top_ids, own.top_logprobs});
@@ -118,7 +127,9 @@ std::vector<std::int64_t> tokens_to_score(const test_case& call, std::vector<std
 }  // namespace
 
 results run(stored_case& stored) {
+  const int widened_before = stored.on().widened_calls();
   results got{stored.apply(), stored.sample(), stored.sample_tokens_only()};
+  got.mixes_types = (stored.on().widened_calls() - widened_before) % 3 != 0;  // not all of the three, nor none
   const test_case& call = stored.source();
   if (call.top && !stored.on().has_fast_math())
     got.scored = stored.score(tokens_to_score(call, got.drawn.tokens), *call.top);
@@ -179,7 +190,7 @@ std::string fault_in(const results& got, const test_case& call, bool fast_math, 
     const reference::row expected = call.expected(row, fast_math);
     if (count != nullptr) {
       count->rows += 1;
-      count->decided += expected.is_known() && expected.surely() == expected.possibly() ? 1 : 0;
+      count->decided += is_decided(expected) ? 1 : 0;
     }
     if (std::string fault = fault_in_row(got, expected, call.noise(row)); !fault.empty()) return fault;
     const reference::row* drawn_from = lk::has(got.drawn.status[row], lk::row_status::dead) ? nullptr : &expected;

@@ -24,6 +24,7 @@ struct results {
   draws drawn;
   draws tokens_only;          ///< From a call with no other output, which takes other paths.
   scored_tokens scored = {};  ///< If the case has a `top`.
+  bool mixes_types = false;   ///< Whether only one of `apply` and `sample` read floats, whose sums round differently.
 };
 
 results run(stored_case& stored);
