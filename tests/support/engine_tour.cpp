@@ -126,6 +126,10 @@ std::vector<test_case> engine_tour() {
   add(splittable, {"clustered", "flat"},
       {presence_penalty(1, chat), mirostat(8, 0.1f, fresh_states(2)), frequency_penalty(0.5f, book), top_k(10)});
 
+  // Divisions that take the compiler's slow way while half a warp has no tile, or no entry of a shortlist.
+  add(4778, {"subnormal", "subnormal"}, {scale(3), normalize(0.03f), top_p(0.47f, 1, drop)});
+  add(4778, {"subnormal", "lowest"}, {soft_cap(30), top_k(45), normalize(0.03f), top_p(0.47f)});
+
   // Users' stages of the other kinds, with a chain of each row's own after them.
   add(splittable, {"flat", "peaked"},
       {favour(some_ids(200, 60, splittable), 1), own_mask(any_mask(splittable)), centre_on_mean(), echo(loop, {}, 2, 5),

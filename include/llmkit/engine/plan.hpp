@@ -38,6 +38,7 @@ class plan {
     const int warps = Team::size() / Team::warp_size;
     const int own = team.rank() / Team::warp_size + team.rank() % Team::warp_size * warps;
     for (int position = own; position < size; ++position) {
+      guard_divisions_in(typename Kinds::all{});
       link_traits<Chain>::visit(chain, row, position,
                                 [&](const auto& stage) { bind_step<Kinds>(stage, row, noise, steps[position]); });
       if (Team::warp_size >= max_stages) break;  // there is a thread for every stage
@@ -108,7 +109,8 @@ class plan {
   /// Calls `visitor` with the stage of the first of `steps`, whose type is in `Candidates`.
   template <class Candidates, class Visitor>
   LLMKIT_DETAIL_INLINE void visit(step_set steps, Visitor visitor) const {
-    first_step(steps).stage.template visit<typename Kinds::all>(Candidates{}, visitor);
+    guard_divisions_in(Candidates{});
+    visit_unguarded<Candidates>(steps, visitor);
   }
 
   /// Runs `maps`, whose types are in `Candidates`, over clean scores. `id_at(i)` is the id of `scores[i]`.
@@ -116,7 +118,9 @@ class plan {
   LLMKIT_DETAIL_INLINE void map(step_set maps, float (&scores)[Count], IdAt id_at) const {
     LLMKIT_DETAIL_NO_UNROLL
     for (; maps != 0; maps &= maps - 1) {
-      visit<Candidates>(maps, [&]<class Stage>(const Stage& stage) {
+      // For a tile's part the guard comes before the call of `through_base_maps`, which it would slow from within.
+      if constexpr (Count == 1) guard_divisions_in(Candidates{});
+      visit_unguarded<Candidates>(maps, [&]<class Stage>(const Stage& stage) {
         const filter_edge filter = filter_rule<Stage> ? first_step(maps).filter : filter_edge{};
         transform_in_turns(scores, [&](float score, int i) {
           // A removed entry may lie past the row's end, where a map could not index its own arrays.
@@ -171,6 +175,11 @@ class plan {
   }
 
  private:
+  template <class Candidates, class Visitor>
+  LLMKIT_DETAIL_INLINE void visit_unguarded(step_set steps, Visitor visitor) const {
+    first_step(steps).stage.template visit<typename Kinds::all>(Candidates{}, visitor);
+  }
+
   step* steps_;
   int row_;
   step_set maps_ = 0;

@@ -7,6 +7,7 @@
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/stage.hpp>
 #include <llmkit/core/type_set.hpp>
+#include <llmkit/team/intrinsics.hpp>
 #include <new>
 
 namespace llmkit::detail {
@@ -26,6 +27,16 @@ LLMKIT_DETAIL_INLINE step_set through_last(step_set steps) {
 
 /// `steps` is not empty.
 LLMKIT_DETAIL_INLINE step_set last_of(step_set steps) { return through_last(steps) / 2 + 1; }
+
+/// A stage or a source whose quotients and their operands are never subnormal or huge. Ours in the common paths say so.
+template <class T>
+concept divides_plainly = T::divides_plainly;
+
+/// Comes before their code, which some lanes may run while others wait.
+template <class... Types>
+LLMKIT_DETAIL_INLINE void guard_divisions_in(type_set<Types...> /*types*/) {
+  if constexpr (!(divides_plainly<Types> && ...)) distrust_convergence();
+}
 
 /// A value of one of a known set of types; or, if that is too large, where it lies in the chain.
 template <std::size_t Bytes>

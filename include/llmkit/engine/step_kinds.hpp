@@ -16,6 +16,7 @@ namespace llmkit::detail {
 /// What runs in place of a stage with `mask`.
 struct mask_map {
   static constexpr bool takes_removed = true;
+  static constexpr bool divides_plainly = true;
 
   mask_view words;
 

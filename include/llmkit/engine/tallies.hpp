@@ -24,6 +24,7 @@ LLMKIT_DETAIL_INLINE void for_each_mention(const Team& team, const step& own, in
   own.source.visit<Sources>(Sources{}, [&](const auto& source) { count = source.size(); });
   for_each_batch<AtOnce>(team, count, [&]<class Batch>(Batch batch) {
     touch mentions[Batch::size];
+    guard_divisions_in(Sources{});
     own.source.visit<Sources>(Sources{}, [&]<class Source>(const Source& source) {
       LLMKIT_DETAIL_UNROLL
       for (int j = 0; j < Batch::size; ++j) {

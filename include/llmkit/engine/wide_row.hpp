@@ -150,6 +150,7 @@ struct wide_row {
       if (base_maps == 0) return;
       if (kinds::may_overlay && is_plain_overlay)
         return shared().changes.in(near.data).template lay_over<kinds>(scores);
+      guard_divisions_in(typename kinds::unmasked_maps{});
       scores = through_base_maps(steps, &shared().changes, base_maps, scores);
     }
   }

@@ -65,6 +65,7 @@ struct min_tokens_stage {
 
 struct bitmask_stage {
   static constexpr const char* name = "bitmask";
+  static constexpr bool divides_plainly = true;
 
   mask_list words;
 

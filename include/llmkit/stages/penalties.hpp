@@ -20,6 +20,8 @@ namespace detail {
 
 /// Mentions each token with its weight.
 struct occurrences {
+  static constexpr bool divides_plainly = true;
+
   id_view tokens;
   int decay = 0;
   int fading = 0;  ///< The first this many weigh less than 1.
@@ -55,6 +57,7 @@ template <bool PerOccurrence>
 struct subtraction {
   static constexpr const char* name = PerOccurrence ? "frequency_penalty" : "presence_penalty";
   static constexpr const char* expected = "a number";
+  static constexpr bool divides_plainly = true;
   LLMKIT_HOST_DEVICE static bool is_valid(float penalty) { return !std::isnan(penalty); }
 
   float penalty = 0;

@@ -16,6 +16,7 @@ struct temperature_stage {
   struct bound {
     static constexpr bool keeps_order = true;
     static constexpr bool only_counts = true;
+    static constexpr bool divides_plainly = true;
     static constexpr stats needs = stats::none;
 
     float factor = 1;

@@ -21,6 +21,7 @@ namespace detail {
 
 struct top_k_stage {
   static constexpr const char* name = "top_k";
+  static constexpr bool divides_plainly = true;
   static constexpr bool only_counts = true;
   static constexpr stats needs = stats::none;
 
@@ -37,6 +38,7 @@ struct top_k_stage {
 
 struct top_p_stage {
   static constexpr const char* name = "top_p";
+  static constexpr bool divides_plainly = true;
   static constexpr stats needs = stats::none;
 
   param<float> p;
@@ -60,6 +62,7 @@ struct top_p_stage {
 
 struct min_p_stage {
   static constexpr const char* name = "min_p";
+  static constexpr bool divides_plainly = true;
   static constexpr stats needs = stats::none;
 
   param<float> p;

@@ -202,6 +202,17 @@ LLMKIT_DETAIL_INLINE int same_in_warp(int value) {
 #endif
 }
 
+/// Makes ptxas join the warp by an instruction before the lanes next cooperate. Otherwise it trusts a barrier register,
+/// which its own subroutine for dividing subnormal or huge floats may borrow: the lanes that wait there then run ahead.
+/// A sleep has that effect on ptxas even though it never happens.
+LLMKIT_DETAIL_INLINE void distrust_convergence() {
+#if defined(__CUDA_ARCH__)
+  std::uint32_t bytes = 0;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  if (bytes == ~0u) __nanosleep(0);
+#endif
+}
+
 /// Makes the compiler forget what `object` holds.
 LLMKIT_DETAIL_INLINE void forget([[maybe_unused]] void* object) {
 #if defined(__CUDA_ARCH__)
