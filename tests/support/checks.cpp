@@ -127,9 +127,16 @@ std::vector<std::int64_t> tokens_to_score(const test_case& call, std::vector<std
 }  // namespace
 
 results run(stored_case& stored) {
-  const int widened_before = stored.on().widened_calls();
-  results got{stored.apply(), stored.sample(), stored.sample_tokens_only()};
-  got.mixes_types = (stored.on().widened_calls() - widened_before) % 3 != 0;  // not all of the three, nor none
+  const auto reads_floats_instead = [&](auto operation) {
+    const int before = stored.on().widened_calls();
+    operation();
+    return stored.on().widened_calls() > before;
+  };
+  results got;
+  const bool apply_widens = reads_floats_instead([&] { got.scores = stored.apply(); });
+  const bool sample_widens = reads_floats_instead([&] { got.drawn = stored.sample(); });
+  got.mixes_types = apply_widens != sample_widens;
+  got.tokens_only = stored.sample_tokens_only();
   const test_case& call = stored.source();
   if (call.top && !stored.on().has_fast_math())
     got.scored = stored.score(tokens_to_score(call, got.drawn.tokens), *call.top);
