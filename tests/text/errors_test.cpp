@@ -40,7 +40,16 @@ TEST_CASE("a mistake in the signs says what was expected") {
   check_refused("top_k(4 ^0)", "expected ',' or ')', but found '0'");
   check_refused("top_k(40)^)", "expected '|' or the end, but found ')'");
   check_refused("top_k(40) ^top_p(0.9)", "expected '|' or the end, but found 'top_p'");
-  check_refused("top_k(40)^; top_p(0.9)", "expected '|' or the end");
+  check_refused("top_k(40);^; top_p(0.9)", "expected the name of a stage, but found ';'");
+  check_refused("top_k(40),^", "expected the name of a stage, but found the end");
+  check_refused("^;", "expected the name of a stage");
+  check_refused("^std::top_k(40)", "expected lk or llmkit before '::', but found 'std'");
+  check_refused("lk::^", "expected the name of a stage, but found the end");
+  check_refused("top_p({}, ^0.9)", "expected name=value");
+  check_refused("top_p(0.9, {^2})", "expected .name = value, or '}', but found '2'");
+  check_refused("top_p(0.9, {.min_keep ^2})", "expected '=' after .min_keep");
+  check_refused("top_p(0.9, {.min_keep = 2^)", "expected ',' or '}', but found ')'");
+  check_refused("top_p(0.9, 2, {.^min_keep = 2})", "top_p's min_keep is given twice");
   check_refused("top_k(40) | ^", "expected the name of a stage, but found the end");
   check_refused("top_k(40) |^| top_p(0.9)", "expected the name of a stage, but found '|'");
   check_refused("^\"top_k(40)\"", "expected the name of a stage");
@@ -75,7 +84,8 @@ TEST_CASE("arguments that are missing, repeated or too many") {
 
 TEST_CASE("a value of the wrong kind") {
   check_refused("top_k(^0.9)", "expected a whole number for top_k's k, but found '0.9'");
-  for (const std::string number : {"1e3", "40f", "0x10", "inf", "true", "+-1", "++1", "-", "4-0"}) {
+  for (const std::string number : {"40.5", "1e-1", "40.00000000000000000001", "4.0.0", "1e", "1e+-1", "e1", ".", "nan",
+                                   "0x10", "inf", "true", "+-1", "++1", "-", "4-0"}) {
     check_refused("top_k(^" + number + ")", "expected a whole number");
   }
   for (const std::string number : {"1.2.3", "1e", ".", "f", ".f", "1ff", "0x1p3", "+-1", "+", "1_0", "infin"}) {
@@ -89,6 +99,9 @@ TEST_CASE("a value of the wrong kind") {
 TEST_CASE("a number that does not fit") {
   check_refused("top_k(^2147483648)", "a whole number from -2147483648 to 2147483647");
   check_refused("top_k(^-2147483649)", "a whole number from");
+  for (const std::string number : {"2147483648.0", "3e9", "-3e9", "1e2000000000"}) {
+    check_refused("top_k(^" + number + ")", "a whole number from");
+  }
   check_refused("above(^1e39)", "a number that fits a float");
   check_refused("above(^1e-60)", "a number that fits a float");
   check_refused("above(^1e99999999999999999999)", "a number that fits a float");
@@ -129,7 +142,8 @@ TEST_CASE("a stage past the limit is refused by name") {
 TEST_CASE("choose_by holds one chain, and no other choose_by") {
   check_refused("choose_by ^| top_k(1)", "'(' after choose_by");
   check_refused("choose_by(top_k(1)^", "'|' or the ')' of choose_by");
-  check_refused("choose_by(top_k(1)^, top_k(2))", "'|' or the ')' of choose_by");
+  check_refused("choose_by(top_k(1) ^top_k(2))", "'|' or the ')' of choose_by");
+  check_refused("choose_by(top_k(1);^", "'|' or the ')' of choose_by");
   check_refused("choose_by(top_k(1) | ^choose_by(top_k(2)))", "choose_by cannot hold another choose_by");
   check_refused("choose_by(top_k(1))^)", "'|' or the end");
 }

@@ -14,7 +14,7 @@ namespace llmkit_test {
 namespace {
 
 void damage(std::string& text, dice& luck) {
-  constexpr std::string_view signs = "()|,=$.+-_ \t\n0123456789efEF\xEF\xBB\xBF\xC2\xA0";
+  constexpr std::string_view signs = "(){}|;:,=$.+-_ \t\n0123456789efEF\xEF\xBB\xBF\xC2\xA0";
   const auto anywhere = [&] { return static_cast<std::size_t>(luck.below(std::ssize(text) + 1)); };
   const std::size_t at = anywhere();
   switch (luck.below(6)) {

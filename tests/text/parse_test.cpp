@@ -29,6 +29,22 @@ TEST_CASE("case and spaces do not matter") {
   }
 }
 
+TEST_CASE("stages are joined by any of three signs, and may be copied from code") {
+  const lk::dynamic_chain wanted = lk::top_k(40) | lk::top_p(0.9f, {.min_keep = 2, .drop_crossing = true});
+  for (const std::string text : {
+           "top_k(40); top_p(0.9, 2, true)",
+           "top_k(40),top_p(0.9,2,true)",
+           "top_k(40);\r\ntop_p(0.9, 2, true);\r\n",
+           "llmkit::top_k(40, {}), LK :: top_p(0.9, {.min_keep = 2,}, drop_crossing=true)",
+           "lk::top_k(40) | lk::top_p(0.9f, {.min_keep = 2, .drop_crossing = true});",
+       }) {
+    INFO(text);
+    CHECK(same(parse(text), wanted));
+  }
+  CHECK(same(parse("lk::choose_by(lk::sigmoid(), top_k(8)); normalize()"),
+             lk::choose_by(lk::sigmoid() | lk::top_k(8)) | lk::normalize()));
+}
+
 TEST_CASE("text without a stage is the empty chain") {
   for (const char* text : {"", " \r\n\t", "\xEF\xBB\xBF"}) CHECK(parse(text).size() == 0);
   CHECK(parse(std::string_view()).size() == 0);
@@ -79,6 +95,17 @@ TEST_CASE("whole numbers are read over their whole range") {
   CHECK(same(parse("top_k(-2147483648)"), lk::top_k(INT32_MIN)));
 }
 
+TEST_CASE("a whole number may be written as a float") {
+  for (const std::string number : {"40.0", "40.", "+40.00", "40.0f", "4e1", "4.0E+01", ".4e2", "400e-1"}) {
+    INFO(number);
+    CHECK(same(parse("top_k(" + number + ")"), lk::top_k(40)));
+  }
+  CHECK(same(parse("top_k(-1.0)"), lk::top_k(-1)));
+  CHECK(same(parse("top_k(-0.0)"), lk::top_k(0)));
+  CHECK(same(parse("top_k(2147483647.0)"), lk::top_k(INT32_MAX)));
+  CHECK(same(parse("top_p(0.5, min_keep=2.0)"), lk::top_p(0.5f, {.min_keep = 2})));
+}
+
 template <class T>
 T read(std::string_view text) {
   lk::detail::text::scanner in(text);
@@ -89,6 +116,7 @@ TEST_CASE("types that no built-in stage has yet are read too") {
   CHECK(read<lk::param<std::uint64_t>>("18446744073709551615")[0] == UINT64_MAX);
   CHECK_THROWS_AS(read<lk::param<std::uint64_t>>("18446744073709551616"), lk::parse_error);
   CHECK_THROWS_AS(read<lk::param<std::uint64_t>>("-1"), lk::parse_error);
+  CHECK(read<std::uint64_t>("9007199254740993.0") == (std::uint64_t{1} << 53) + 1);
   CHECK(read<double>("0.1") == 0.1);
   CHECK(read<short>("-7") == -7);
 }

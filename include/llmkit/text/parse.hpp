@@ -41,10 +41,23 @@ constexpr known_stage known_as() {
   }
 }
 
+/// Passes over the namespace of a stage that was copied from code.
+inline void skip_namespace(scanner& in) {
+  scanner ahead = in;
+  const word first = ahead.take_word();
+  if (!ahead.take("::")) return;
+  if (!same_name(first.text, "lk") && !same_name(first.text, "llmkit")) in.expected("lk or llmkit before '::'");
+  in = ahead;
+}
+
+/// Whether another stage must follow. A `;` may also end the text, as it ends a statement.
+inline bool take_separator(scanner& in) { return in.take('|') || in.take(',') || (in.take(';') && !in.at_end()); }
+
 /// Reads a stage's name, and looks it up.
 template <class... Stages>
 const known_stage& read_name(type_set<Stages...> /*stages*/, scanner& in) {
   static constexpr known_stage known[] = {known_as<Stages>()...};
+  skip_namespace(in);
   if (in.next_word().text.empty()) in.expected("the name of a stage");
   const word name = in.take_word();
   if (same_name(name.text, "row_chains")) {
@@ -58,7 +71,8 @@ const known_stage& read_name(type_set<Stages...> /*stages*/, scanner& in) {
   return *stage;
 }
 
-/// Reads stages with `|` between them. `IsInner` says that they stand in a `choose_by`, whose end is still to come.
+/// Reads stages with `|`, `;` or `,` between them. `IsInner` says that they stand in a `choose_by`, whose end is still
+/// to come.
 template <class Stages, bool IsInner>
 void read_stages(dynamic_chain& chain, scanner& in, const bindings& names) {
   do {
@@ -81,7 +95,7 @@ void read_stages(dynamic_chain& chain, scanner& in, const bindings& names) {
       }
       chain |= choice_end{};
     }
-  } while (in.take('|'));
+  } while (take_separator(in));
 }
 
 }  // namespace detail::text

@@ -49,7 +49,11 @@ class argument_reader {
     std::size_t end = in_.position();
     if (!in_.take(')')) {
       do {
-        read_argument();
+        if (in_.take('{')) {
+          read_options();
+        } else {
+          read_argument();
+        }
         end = in_.position();
       } while (in_.take(','));
       if (!in_.take(')')) in_.expected("',' or ')'");
@@ -71,6 +75,23 @@ class argument_reader {
     const bool is_named = !first.text.empty() && ahead.take('=');
     Argument& target = is_named ? by_name(first) : by_position(first);
     if (is_named) in_ = ahead;
+    read_value_of(target);
+  }
+
+  /// Reads the rest of `{.min_keep = 2}`, which is how code gives options.
+  void read_options() {
+    any_named_ = true;
+    while (!in_.take('}')) {
+      if (!in_.take('.')) in_.expected(".name = value, or '}'");
+      Argument& target = by_name(in_.take_word());
+      if (!in_.take('=')) in_.expected("'=' after .", target.name);
+      read_value_of(target);
+      if (in_.take('}')) return;
+      if (!in_.take(',')) in_.expected("',' or '}'");
+    }
+  }
+
+  void read_value_of(Argument& target) {
     const word value = in_.next_word();
     target.read(target.member, in_, names_, text_of(stage_, "'s ", target.name));
     target.given = true;

@@ -49,6 +49,12 @@ class scanner {
     return true;
   }
 
+  bool take(std::string_view signs) {
+    if (!text_.substr(position_).starts_with(signs)) return false;
+    advance(signs.size());
+    return true;
+  }
+
   [[nodiscard]] word next_word() const {
     std::size_t end = position_;
     while (end < text_.size() && is_word_letter(text_[end])) ++end;
