@@ -61,14 +61,27 @@ TEST_CASE("an unknown name is told the nearest") {
   check_refused("top_k(1) | ^topp(0.9)", "there is no built-in stage 'topp'; the nearest is top_p");
   check_refused("^Top-K(1)", "the nearest is top_k");
   check_refused("^tpo_k(1)", "the nearest is top_k");
-  check_refused("^temp(1)", "the nearest is temperature");
+  check_refused("^freq(1)", "the nearest is frequency_penalty");
   check_refused("^temprature(1)", "the nearest is temperature");
-  check_refused("^repeat_penalty(1)", "the nearest is repetition_penalty");
-  check_refused("^typical_p(1)", "the nearest is typical");
-  check_refused("^dynatemp(1)", "the nearest is dynamic_temperature");
+  check_refused("^repitition_penalty(1)", "the nearest is repetition_penalty");
+  check_refused("^top_nsigma(1)", "the nearest is top_n_sigma");
+  check_refused("xtc(0.1, ^prob=1)", "the nearest is probability");
   check_refused("top_p(0.9, ^minkeep=2)", "top_p has no argument 'minkeep'; the nearest is min_keep");
   check_refused("dry(1, ^$pst)", "nothing is bound to 'pst'; the nearest name is $past");
   check_refused("dry(1, ^$past)", "nothing is bound to 'past', or to any other name", {});
+}
+
+TEST_CASE("a name that is far off, or as near to two, is told no guess") {
+  for (const std::string name : {"beam", "x", "min_k", "max_p", "top", "top_", "top_q", "softcap", "length_penalty"}) {
+    check_refused("^" + name + "(1)", "'" + name + "'; docs/text.md lists the stages");
+  }
+  check_refused("xtc(0.1, 0.5, ^min_keep=2)", "'min_keep'; it takes threshold, probability, protected_ids");
+  check_refused("top_p(^k=2)", "'k'; it takes p, min_keep, drop_crossing");
+
+  const lk::bindings names = lk::bindings().bind("t", 1).bind("top_k", 1).bind("top_p", 1);
+  CHECK_THROWS_WITH(parse("top_k($k)", names), "llmkit: chain text, position 6: nothing is bound to 'k'");
+  CHECK_THROWS_WITH(parse("top_k($top)", names), "llmkit: chain text, position 6: nothing is bound to 'top'");
+  check_refused("top_k(^$topk)", "the nearest name is $top_k", names);
 }
 
 TEST_CASE("arguments that are missing, repeated or too many") {
@@ -150,9 +163,9 @@ TEST_CASE("choose_by holds one chain, and no other choose_by") {
 
 TEST_CASE("huge or unprintable text gets a short, printable message") {
   const std::string huge(60000, 'x');
-  check_refused("^" + huge + "(1)", "xxx...'; the nearest is");
-  check_refused("top_k(^" + huge + "=1)", "xxx...'; the nearest is k");
-  check_refused("ban(^$" + huge + ")", "xxx...'; the nearest name is");
+  check_refused("^" + huge + "(1)", "xxx...'; docs/text.md");
+  check_refused("top_k(^" + huge + "=1)", "xxx...'; it takes k");
+  check_refused("ban(^$" + huge + ")", "xxx...'");
   check_refused("top_k(^" + std::string(60000, '9') + ")", "999...'");
   check_refused(std::string(lk::max_chain_bytes, ' ') + "^ ", "the text has 65537 bytes; the most is 65536");
   CHECK(parse(std::string(lk::max_chain_bytes, ' ')).size() == 0);

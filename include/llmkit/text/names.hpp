@@ -29,25 +29,29 @@ constexpr bool same_name(std::string_view a, std::string_view b) {
   return true;
 }
 
-/// An edit distance in which a letter left out is cheap, so that `temp` is nearer to `temperature` than to `top_p`.
+/// The letters that are left out, added or swapped with a neighbour. A wrong letter counts twice, since it tends to
+/// make another word, as in `min_k`. Case is free, and so is `-` for `_`.
 inline int typing_distance(std::string_view typed, std::string_view known) {
-  constexpr int left_out = 1;
-  constexpr int wrong = 4;
   typed = typed.substr(0, max_name);
-  int costs[max_name + 1] = {};  // of each prefix of `typed`, against the letters of `known` so far
-  for (std::size_t i = 0; i < typed.size(); ++i) costs[i + 1] = costs[i] + wrong;
-  for (const char letter : known) {
-    int before = costs[0];
-    costs[0] += left_out;
-    for (std::size_t i = 0; i < typed.size(); ++i) {
-      int best = before + (lower(typed[i]) == lower(letter) ? 0 : wrong);
-      before = costs[i + 1];
-      if (before + left_out < best) best = before + left_out;
-      if (costs[i] + wrong < best) best = costs[i] + wrong;
-      costs[i + 1] = best;
+  const auto same = [&](std::size_t i, std::size_t k) {
+    return (typed[i] == '-' ? '_' : lower(typed[i])) == lower(known[k]);
+  };
+  int rows[3][max_name + 1] = {};  // the cost of each prefix of `typed`, against the last three prefixes of `known`
+  for (std::size_t k = 0; k <= known.size(); ++k) {
+    int* const costs = rows[k % 3];
+    const int* const before = rows[(k + 2) % 3];
+    const int* const two_before = rows[(k + 1) % 3];
+    for (std::size_t i = 0; i <= typed.size(); ++i) {
+      costs[i] = static_cast<int>(i + k);
+      if (i == 0 || k == 0) continue;
+      const auto consider = [&](int cost) { costs[i] = cost < costs[i] ? cost : costs[i]; };
+      consider(before[i] + 1);
+      consider(costs[i - 1] + 1);
+      if (same(i - 1, k - 1)) consider(before[i - 1]);
+      if (i > 1 && k > 1 && same(i - 1, k - 2) && same(i - 2, k - 1)) consider(two_before[i - 2] + 1);
     }
   }
-  return costs[typed.size()];
+  return rows[known.size() % 3][typed.size()];
 }
 
 /// The first of `items` whose `name` is `typed`, or null.
@@ -59,16 +63,26 @@ auto* find_named(Items& items, std::string_view typed) {
   return static_cast<decltype(&items[0])>(nullptr);
 }
 
-/// The `name` among `items` that `typed` most likely stands for. It is empty if there are no items.
+/// The `name` among `items` that `typed` begins, or misses by about one slip in four letters. It is empty if there is
+/// none, or if two are as near: a wrong guess would be copied.
 template <class Items>
 std::string_view nearest_name(const Items& items, std::string_view typed) {
+  constexpr std::size_t shortest_abbreviation = 3;
+  constexpr int abbreviated = max_name;  // any slip is nearer
   std::string_view nearest;
-  int least = 0;
+  int least = abbreviated + 1;
   for (const auto& item : items) {
-    const int distance = typing_distance(typed, item.name);
-    if (nearest.empty() || distance < least) {
-      nearest = item.name;
+    const std::string_view name = item.name;
+    int distance = typing_distance(typed, name);
+    if (distance > static_cast<int>(name.size() + 1) / 4) {
+      if (typed.size() < shortest_abbreviation || !same_name(typed, name.substr(0, typed.size()))) continue;
+      distance = abbreviated;
+    }
+    if (distance < least) {
+      nearest = name;
       least = distance;
+    } else if (distance == least && name != nearest) {
+      nearest = {};
     }
   }
   return nearest;

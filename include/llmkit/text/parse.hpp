@@ -6,9 +6,11 @@
 #include <llmkit/core/type_set.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <llmkit/text/bindings.hpp>
+#include <llmkit/text/foreign_names.hpp>
 #include <llmkit/text/names.hpp>
 #include <llmkit/text/read_arguments.hpp>
 #include <llmkit/text/scanner.hpp>
+#include <string>
 #include <string_view>
 
 namespace llmkit {
@@ -41,6 +43,21 @@ constexpr known_stage known_as() {
   }
 }
 
+template <class KnownStages>
+std::string advice_for_stage(const KnownStages& known, std::string_view typed) {
+  if (const foreign_name* foreign = find_foreign(typed)) return foreign->advice;
+  constexpr std::string_view llama_prefix = "llama_sampler_init_";
+  if (same_name(typed.substr(0, llama_prefix.size()), llama_prefix)) {
+    typed.remove_prefix(llama_prefix.size());
+    if (const foreign_name* foreign = find_foreign(typed)) return foreign->advice;
+    if (const known_stage* ours = find_named(known, typed)) {
+      return text_of("write ", ours->name, ", with the arguments in docs/text.md");
+    }
+  }
+  const std::string_view nearest = nearest_name(known, typed);
+  return nearest.empty() ? "docs/text.md lists the stages" : text_of("the nearest is ", nearest);
+}
+
 /// Passes over the namespace of a stage that was copied from code.
 inline void skip_namespace(scanner& in) {
   scanner ahead = in;
@@ -65,8 +82,8 @@ const known_stage& read_name(type_set<Stages...> /*stages*/, scanner& in) {
   }
   const known_stage* const stage = find_named(known, name.text);
   if (stage == nullptr) {
-    refuse_at(name.position, "there is no built-in stage ", in_quotes(name.text), "; the nearest is ",
-              nearest_name(known, name.text));
+    refuse_at(name.position, "there is no built-in stage ", in_quotes(name.text), "; ",
+              advice_for_stage(known, name.text));
   }
   return *stage;
 }

@@ -5,9 +5,11 @@
 #include <cstddef>
 #include <llmkit/text/argument_types.hpp>
 #include <llmkit/text/bindings.hpp>
+#include <llmkit/text/foreign_names.hpp>
 #include <llmkit/text/names.hpp>
 #include <llmkit/text/read_value.hpp>
 #include <llmkit/text/scanner.hpp>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -102,12 +104,22 @@ class argument_reader {
     Argument* const target = find_named(arguments_, name.text);
     if (arguments_.empty()) in_.expected("')', as ", stage_, " has no arguments");
     if (target == nullptr) {
-      refuse_at(name.position, stage_, " has no argument ", in_quotes(name.text), "; the nearest is ",
-                nearest_name(arguments_, name.text));
+      refuse_at(name.position, stage_, " has no argument ", in_quotes(name.text), "; ", advice_for(name.text));
     }
     if (target->given) refuse_at(name.position, stage_, "'s ", target->name, " is given twice");
     any_named_ = true;
     return *target;
+  }
+
+  [[nodiscard]] std::string advice_for(std::string_view typed) const {
+    const foreign_name* foreign = find_foreign(typed);
+    if (foreign != nullptr && find_named(arguments_, foreign->argument) != nullptr) return foreign->advice;
+    if (const std::string_view nearest = nearest_name(arguments_, typed); !nearest.empty()) {
+      return text_of("the nearest is ", nearest);
+    }
+    std::string all;
+    for (const Argument& each : arguments_) all += text_of(all.empty() ? "it takes " : ", ", each.name);
+    return all;
   }
 
   Argument& by_position(const word& value) {

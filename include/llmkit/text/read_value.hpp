@@ -101,7 +101,9 @@ T read_bound(scanner& in, std::size_t position, const bindings& names, std::stri
               lacks_per_row ? "; bind per_row(array) for a value a row" : "");
   }
   if (entries.empty()) refuse_at(position, "nothing is bound to ", in_quotes(name), ", or to any other name");
-  refuse_at(position, "nothing is bound to ", in_quotes(name), "; the nearest name is $", nearest_name(entries, name));
+  const std::string_view nearest = nearest_name(entries, name);
+  refuse_at(position, "nothing is bound to ", in_quotes(name), nearest.empty() ? "" : "; the nearest name is $",
+            nearest);
 }
 
 template <class T>
