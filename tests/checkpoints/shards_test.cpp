@@ -154,6 +154,41 @@ TEST_CASE("pickles are listed but not read, and safetensors beside them come fir
   CHECK(lk::checkpoint(folder.path()).names() == strings{"whole"});
 }
 
+TEST_CASE("config.json may name the weights") {
+  const temporary_folder folder;
+  const auto open = [&](const std::string& value) {
+    folder.write("config.json", R"({"transformers_weights": )" + value + "}");
+    return lk::checkpoint(folder.path());
+  };
+  const fs::path usual = folder.write("model.safetensors", one_float("t", 1));
+  folder.write("other.safetensors", one_float("t", 2));
+  CHECK(open("null").map("t").to_floats() == floats{1});
+  CHECK(open(R"("other.safetensors")").map("t").to_floats() == floats{2});
+  CHECK(lk::checkpoint(usual).map("t").to_floats() == floats{1});
+
+  fs::create_directory(folder.path() / "sub");
+  folder.write("sub/other.safetensors", one_float("t", 3));
+  folder.write("sub/a.safetensors.index.json", index_of(R"("t": "other.safetensors")"));
+  CHECK(open(R"("sub/other.safetensors")").map("t").to_floats() == floats{3});
+  CHECK(open(R"("sub/a.safetensors.index.json")").map("t").to_floats() == floats{2});
+
+  folder.write("adapter_model.bin", "PK");
+  CHECK(open(R"("adapter_model.bin")").is_pickled());
+
+  CHECK_BAD_FILE(R"(config.json: transformers_weights is "gone.safetensors"; it must be a file that is in the model's)",
+                 open(R"("gone.safetensors")"));
+  for (const char* name : {R"("../x.safetensors")", R"("sub/../other.safetensors")", R"("/x.safetensors")"}) {
+    CHECK_BAD_FILE("it must be a path inside the model's folder", open(name));
+  }
+  for (const char* name : {R"("pytorch_model.bin")", R"("config.json")", R"("sub")"}) {
+    CHECK_BAD_FILE("it must be a name that ends in .safetensors or", open(name));
+  }
+  CHECK_BAD_FILE("without control characters", open(R"("x\u0000.safetensors")"));
+  CHECK_BAD_FILE("of 1 to 255 bytes", open(R"("")"));
+  CHECK_BAD_FILE("transformers_weights is a list of 0; it must be a string", open("[]"));
+  CHECK_BAD_FILE("config.json: it is not valid JSON", open("{"));
+}
+
 TEST_CASE("a relative path survives a change of the working directory") {
   const temporary_folder folder;
   folder.write(index_name, index_of(R"("t": "shard")"));

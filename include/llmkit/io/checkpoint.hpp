@@ -26,9 +26,14 @@ namespace llmkit {
 class checkpoint {
  public:
   /// `path` is a model's folder, a file of weights, or an index of shards whose name ends in .json.
-  explicit checkpoint(const std::filesystem::path& path) : source_(source_at(path)) {
+  explicit checkpoint(const std::filesystem::path& path) {
+    const std::filesystem::path given = absolute_path(path);
+    const bool is_model_folder = detail::is_folder(given);
+    source_ = is_model_folder ? detail::weights_in(given) : given;
     if (detail::is_index(source_)) {
-      index_ = detail::read_shard_index(detail::read_json(source_, detail::checkpoint_json), source_.parent_path());
+      // Transformers seeks the shards in the model's folder, even if config.json names an index further down.
+      index_ = detail::read_shard_index(detail::read_json(source_, detail::checkpoint_json),
+                                        is_model_folder ? given : given.parent_path());
       return;
     }
     index_.shards = {source_};
@@ -96,11 +101,11 @@ class checkpoint {
   };
 
   /// Absolute, because shards are opened later, perhaps from another working directory. Links are left as they are.
-  static std::filesystem::path source_at(const std::filesystem::path& path) {
+  static std::filesystem::path absolute_path(const std::filesystem::path& path) {
     std::error_code error;
-    const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+    std::filesystem::path absolute = std::filesystem::absolute(path, error);
     if (error) detail::refuse_file("\"" + path.string() + "\"", "it is no path: ", error.message());
-    return detail::is_folder(absolute) ? detail::weights_in(absolute) : absolute;
+    return absolute;
   }
 
   [[nodiscard]] const header& header_of(const std::filesystem::path& shard) const {
