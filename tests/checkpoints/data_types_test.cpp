@@ -60,6 +60,8 @@ TEST_CASE("other spellings, in any letter case") {
   CHECK(lk::parse_data_type("torch.float16") == float16);
   CHECK(lk::parse_data_type("TORCH.HALF") == float16);
   CHECK(lk::parse_data_type("Fp32") == float32);
+  CHECK(lk::parse_data_type("float4_e2m1fn_x2") == float4_e2m1fn);
+  CHECK(lk::parse_data_type("torch.float4_e2m1fn_x2") == float4_e2m1fn);
   CHECK(lk::parse_data_type("torch.long") == int64);
 
   for (const char* unknown : {"", "torch.", "float1", "float160", "fp8", "torch.torch.int8"}) {

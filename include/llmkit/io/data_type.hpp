@@ -62,7 +62,7 @@ inline constexpr std::array<data_type_facts, static_cast<std::size_t>(data_type:
     {16, {"uint16", "U16"}},
     {32, {"uint32", "U32"}},
     {64, {"uint64", "U64"}},
-    {4, {"float4_e2m1fn", "F4", "fp4_e2m1"}},
+    {4, {"float4_e2m1fn", "F4", "fp4_e2m1", "float4_e2m1fn_x2"}},
     {6, {"float6_e2m3fn", "F6_E2M3", "fp6_e2m3"}},
     {6, {"float6_e3m2fn", "F6_E3M2", "fp6_e3m2"}},
     {8, {"float8_e4m3fn", "F8_E4M3", "fp8_e4m3"}},
@@ -111,7 +111,7 @@ inline constexpr data_type data_type_of = detail::find_data_type_of<std::remove_
   return detail::data_types.at(static_cast<std::size_t>(type)).bits;
 }
 
-/// As PyTorch spells it: `bfloat16`.
+/// As PyTorch spells it: `bfloat16`. Only `float4_e2m1fn` lacks PyTorch's `_x2`, as it is one value and not a pair.
 [[nodiscard]] constexpr std::string_view name_of(data_type type) {
   return detail::data_types.at(static_cast<std::size_t>(type)).names[0];
 }
