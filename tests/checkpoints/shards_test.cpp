@@ -9,10 +9,12 @@
 #include <iterator>
 #include <llmkit/io/checkpoint.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "checkpoints/writing.hpp"
 #include "io/bad_file.hpp"
+#include "support/refusal.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace llmkit_test {
@@ -187,6 +189,35 @@ TEST_CASE("config.json may name the weights") {
   CHECK_BAD_FILE("of 1 to 255 bytes", open(R"("")"));
   CHECK_BAD_FILE("transformers_weights is a list of 0; it must be a string", open("[]"));
   CHECK_BAD_FILE("config.json: it is not valid JSON", open("{"));
+}
+
+TEST_CASE("a quantised tensor is not taken for its weights, whichever shard has the scale") {
+  const temporary_folder folder;
+  const auto map = [&](const std::string& name, const std::string& type, const std::string& two,
+                       const std::string& other) {
+    folder.write("1", one_tensor(name, type, "1", two));
+    return lk::checkpoint(folder.write(index_name, index_of('"' + name + R"(": "1", ")" + other + R"(": "2")")))
+        .map(name);
+  };
+  const std::string fp8_two = bytes_of<std::uint8_t>({0x40});
+  for (const auto& names : {std::pair<std::string, std::string>{"a.weight", "a.weight_scale_inv"},
+                            {"a.weight", "a.weight_scale"},
+                            {"a.weight_packed", "a.weight_scale"},
+                            {"a.up_blocks", "a.up_scales"},
+                            {"a.qweight", "a.scales"},
+                            {"a.weight", "a.scales"},
+                            {"a.weight", "a.scale"},
+                            {"a.weight", "a.SCB"},
+                            {"a.weight", "a.weight.absmax"}}) {
+    const lk::mapped_tensor tensor = map(names.first, "F8_E4M3", fp8_two, names.second);
+    const std::string reason = "quantised with the scale " + names.second + "; take to_unscaled_floats()";
+    CHECK_REFUSED(reason.c_str(), static_cast<void>(tensor.to_floats()));
+    CHECK(tensor.to_unscaled_floats() == floats{2});
+  }
+  CHECK_REFUSED("holds int32, quantised",
+                static_cast<void>(map("a.qweight", "I32", bytes_of({2}), "a.scales").to_floats()));
+  CHECK(map("a.weight", "F8_E4M3", fp8_two, "b.weight_scale").to_floats() == floats{2});
+  CHECK(map("a.weight", "F32", bytes_of({2.0f}), "a.weight_scale").to_floats() == floats{2});
 }
 
 TEST_CASE("a relative path survives a change of the working directory") {

@@ -8,6 +8,7 @@
 #include <llmkit/io/file_error.hpp>
 #include <llmkit/io/json.hpp>
 #include <llmkit/io/open_file.hpp>
+#include <llmkit/io/quantisation_scale.hpp>
 #include <llmkit/io/safetensors_header.hpp>
 #include <llmkit/io/shard_index.hpp>
 #include <llmkit/io/tensor.hpp>
@@ -86,7 +87,8 @@ class checkpoint {
       detail::refuse_file(file.name(), "it has changed since its header was read; open the checkpoint again");
     }
     const int alignment = (size_in_bits(tensor.type) + 7) / 8;
-    return {tensor, file.map(tensor.offset, static_cast<std::size_t>(tensor.size_bytes()), alignment)};
+    return {tensor, file.map(tensor.offset, static_cast<std::size_t>(tensor.size_bytes()), alignment),
+            detail::scale_of(tensor, names())};
   }
 
  private:

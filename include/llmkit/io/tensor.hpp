@@ -54,8 +54,18 @@ class mapped_tensor {
   template <class T>
   void values() const&& = delete;
 
-  /// A copy, with each element as its nearest float. Throws `usage_error` for `complex64` and the 6-bit floats.
+  /// A copy, with each element as its nearest float. Throws `usage_error` for `complex64` and the 6-bit floats, and
+  /// for a quantised tensor, whose elements are not the weights until they are scaled.
   [[nodiscard]] std::vector<float> to_floats() const {
+    if (!scale_.empty()) {
+      refuse_type("quantised with the scale ", detail::excerpt_of(scale_),
+                  "; take to_unscaled_floats(), and apply that");
+    }
+    return to_unscaled_floats();
+  }
+
+  /// The same, but a quantised tensor gives its elements as they are stored.
+  [[nodiscard]] std::vector<float> to_unscaled_floats() const {
     if (!detail::converts_to_floats(info_.type)) refuse_type("which does not convert to float; use bytes()");
     return detail::to_floats(info_.type, bytes());
   }
@@ -63,8 +73,8 @@ class mapped_tensor {
  private:
   friend class checkpoint;
 
-  mapped_tensor(tensor_info info, std::shared_ptr<const std::byte> data)
-      : info_(std::move(info)), data_(std::move(data)) {}
+  mapped_tensor(tensor_info info, std::shared_ptr<const std::byte> data, std::string scale)
+      : info_(std::move(info)), data_(std::move(data)), scale_(std::move(scale)) {}
 
   template <class... Pieces>
   [[noreturn]] void refuse_type(const Pieces&... pieces) const {
@@ -73,6 +83,7 @@ class mapped_tensor {
 
   tensor_info info_;
   std::shared_ptr<const std::byte> data_;
+  std::string scale_;  ///< The name of its quantisation scale, if it has one.
 };
 
 }  // namespace llmkit
