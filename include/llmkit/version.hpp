@@ -1,6 +1,8 @@
 // The version of llmkit. CMake reads it from here.
 #pragma once
 
+#include <llmkit/core/cxx20.hpp>
+
 // NOLINTBEGIN(modernize-macro-to-enum): they are for the preprocessor
 #define LLMKIT_VERSION_MAJOR 0
 #define LLMKIT_VERSION_MINOR 1

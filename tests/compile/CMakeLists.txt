@@ -10,6 +10,15 @@ set_tests_properties(compile.only_io_needs_json PROPERTIES FAIL_REGULAR_EXPRESSI
 set(check_layers -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")
 add_test(NAME compile.layers COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=${library}/llmkit" ${check_layers})
 
+function(llmkit_expect_one_error_in_cxx17 name)
+  list(TRANSFORM ARGN REPLACE "^-std=c\\+\\+20$" -std=c++17 OUTPUT_VARIABLE compiler)
+  add_test(NAME compile.${name} COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=${library}" "-DCOMPILER=${compiler}"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/one_error.cmake")
+endfunction()
+
+llmkit_expect_one_error_in_cxx17(cxx17 ${check_syntax})
+llmkit_expect_one_error_in_cxx17(cxx17_with_nvcc ${nvcc} -x cu)
+
 function(llmkit_expect_error name expected)
   add_test(NAME compile.${name}
     COMMAND "${CMAKE_COMMAND}" "-DEXPECTED=${expected}" -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_error.cmake" -- ${ARGN})

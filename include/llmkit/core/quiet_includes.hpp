@@ -2,7 +2,9 @@
 // llmkit when a user has a global of the same name, such as `stream`. llmkit's own builds keep the warning.
 #pragma once
 
-// libcu++ comes first. In CUDA 13.0 it has one `diagnostic push` too many, which inside our pair would leave the
+#include <llmkit/core/cxx20.hpp>
+
+// libcu++ comes before the pair. In CUDA 13.0 it has one `diagnostic push` too many, which inside it would leave the
 // warning off in the user's code.
 #include <cuda/std/array>
 #include <cuda/std/bit>

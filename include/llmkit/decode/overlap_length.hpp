@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <llmkit/core/cxx20.hpp>
 #include <string_view>
 #include <vector>
 

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <initializer_list>
+#include <llmkit/core/cxx20.hpp>
 #include <llmkit/decode/stop_automaton.hpp>
 #include <memory>
 #include <optional>

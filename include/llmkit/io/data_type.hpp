@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <llmkit/core/cxx20.hpp>
 #include <llmkit/core/errors.hpp>
 #include <llmkit/text/names.hpp>
 #include <optional>
