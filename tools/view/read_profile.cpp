@@ -81,10 +81,6 @@ class tree_reader {
     for (auto entry = metrics.begin(); entry != metrics.end(); ++entry) {
       if (entry->is_null()) continue;
       stored_metric& metric = metric_named(entry.key(), index == 0 && entry->is_number());
-      if (metric.inclusive && !entry->is_number()) {
-        refuse_frame(index, in_quotes(metric.key), " is ", llmkit::detail::excerpt_of(entry->dump()),
-                     "; it must be a number");
-      }
       metric.own.emplace_back(index, entry->is_number() ? cell{entry->get<double>()} : cell{.text = text_in(*entry)});
     }
 

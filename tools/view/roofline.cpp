@@ -49,7 +49,7 @@ std::map<std::optional<std::size_t>, std::vector<sample>> samples_of(const table
     if (!(own_bytes[i] > 0 || own_flops[i] > 0) || !(nanoseconds[i] > 0)) continue;
     const std::string* outer_name = each.depth > 1 ? &shown.rows[each.parent].name : nullptr;
     samples[devices[i]].push_back(
-        {&each.name, outer_name, nanoseconds[i] * 1e-9, bytes[i], flops[i], std::max(1.0, runs[i])});
+        {&each.name, outer_name, nanoseconds[i] * 1e-9, bytes[i], flops[i], runs[i] < 1 ? 1 : runs[i]});
   }
   for (auto& [index, list] : samples) std::ranges::sort(list, std::greater{}, &sample::seconds);
   return samples;

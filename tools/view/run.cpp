@@ -1,6 +1,7 @@
 #include "run.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <filesystem>
 
@@ -21,14 +22,30 @@ void note_negative_bytes(const profile& source, notes& caveats) {
                          "; an integer may have overflowed where they were worked out"));
 }
 
+/// Proton writes a list where a scope was given a tensor, and nothing says that its items add up.
+void note_sums_of_no_numbers(const profile& source, notes& caveats) {
+  for (const stored_metric& metric : source.metrics) {
+    const auto odd = std::ranges::find_if(metric.own, [](const auto& own) { return std::isnan(own.second.number); });
+    if (!metric.inclusive || odd == metric.own.end()) continue;
+    caveats.insert(text_of(source.file, " has a value of ", in_quotes(metric.key), " that is no number, first in ",
+                           in_quotes(source.frames[odd->first].name),
+                           "; its sums and rates are unknown in and above such frames"));
+  }
+}
+
+void note_odd_values(const profile& source, notes& caveats) {
+  note_negative_bytes(source, caveats);
+  note_sums_of_no_numbers(source, caveats);
+}
+
 table table_for(const profile& source, const options& chosen, notes& caveats) {
   std::vector<std::string> metrics = chosen.metrics;
   if (metrics.empty()) metrics = chosen.baseline ? std::vector<std::string>{"time/us"} : default_metrics(source);
-  note_negative_bytes(source, caveats);
+  note_odd_values(source, caveats);
   table shown = table_of(source, metrics, caveats);
   if (chosen.baseline) {
     const profile baseline = read_profile(*chosen.baseline);
-    note_negative_bytes(baseline, caveats);
+    note_odd_values(baseline, caveats);
     shown = compare(table_of(baseline, metrics, caveats), shown);
   }
   apply_filters(shown, chosen.wanted);
