@@ -22,6 +22,17 @@ TEST_CASE("the tree is printed with inclusive values, in any number of columns")
   CHECK(view(two_kernels()).out.starts_with("time/us   time/%  gbyte/s   util  name\n"));
 }
 
+TEST_CASE("util says when it leaves flops out, or takes the peak of another card") {
+  CHECK(view(two_kernels(), {"-m", "util"}).warns("util leaves out flops of no stated width"));
+  CHECK(view(two_kernels(), {"-m", "gflop/s"}).errors.empty());
+
+  std::string json = profile_of({node("multiply", kernel(1000, R"("bytes": 1, "flops16": 156e6)"))});
+  CHECK(view(json).errors.empty());
+  json.replace(json.find("108"), 3, "56");
+  CHECK(view(json).warns("those of a card with 108 multiprocessors, and it has 56"));
+  CHECK(view(json, {"--html", "-"}).out.find("the peak flops are another card") != std::string::npos);
+}
+
 TEST_CASE("each metric has its formula, in any spelling") {
   const auto of_multiply = [](const std::string& metric) {
     const std::string row = view(two_kernels(), {"-m", metric}).rows().back();
@@ -62,7 +73,7 @@ TEST_CASE("the list has the stored metrics, and only those derived ones that can
 TEST_CASE("util takes the larger of memory and arithmetic, with flops summed over their widths") {
   const outcome result = view(two_kernels(), {"-m", "util"});
   CHECK(result.rows() == words{"0.375 ROOT", "0.375 step", "0.500 read", "0.500 multiply"});
-  CHECK(result.errors.empty());
+  CHECK(!result.warns("peak"));
 }
 
 TEST_CASE("work declared on a scope counts, on the device of the kernels around it") {

@@ -79,6 +79,7 @@ plot arithmetic_plot(const std::vector<sample>& samples, const device& which, co
     }
   }
   if (drawn.roofs.empty()) drawn.title += " (the peak flops are unknown)";
+  if (borrows_peak_flops(which)) drawn.title += " (the peak flops are another card's)";
   return drawn;
 }
 

@@ -28,6 +28,9 @@ numbers seconds_for_bytes(const profile& source, const device_list& devices) {
 }
 
 numbers seconds_for_flops(const profile& source, const device_list& devices, notes& caveats) {
+  if (std::ranges::any_of(own_numbers(source, find_metric(source, "flops"), 0), [](double n) { return n != 0; })) {
+    caveats.insert("util leaves out flops of no stated width; declare them as flops8, flops16, flops32 or flops64");
+  }
   numbers seconds(source.frames.size());
   for (const int width : flop_widths) {
     const numbers flops = own_numbers(source, find_metric(source, text_of("flops", width)), 0);
@@ -38,6 +41,11 @@ numbers seconds_for_flops(const profile& source, const device_list& devices, not
         seconds[i] = no_number;
       } else if (const auto peak = peak_flops(*which, width)) {
         seconds[i] += flops[i] / *peak;
+        if (borrows_peak_flops(*which)) {
+          caveats.insert(text_of("the peak flops of ", title_of(*which), " are those of a card with ",
+                                 architecture_of(*which).multiprocessors, " multiprocessors, and it has ",
+                                 which->multiprocessors, ", so util is not its own"));
+        }
       } else {
         caveats.insert(
             text_of("the peak flops of ", title_of(*which), " are unknown, so util is its use of bandwidth alone"));
