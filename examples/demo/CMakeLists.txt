@@ -29,6 +29,16 @@ llmkit_add_demo_test(bad_number "--top-k is '0.5'" --top-k 0.5)
 llmkit_add_demo_test(bad_stage "temperature is -1" --temperature -1)
 llmkit_add_demo_test(bad_file "not a .npy file" "${CMAKE_CURRENT_LIST_FILE}")
 
+# Three rows of float16: 1 2 1, then 1 NaN NaN, then NaN +inf -inf.
+add_test(NAME demo.write_odd_values COMMAND sh -c [[
+  printf '\223NUMPY\1\0\166\0%-117s\n' "{'descr': '>f2', 'fortran_order': False, 'shape': (3, 3), }" >odd.npy &&
+  printf '\74\0\100\0\74\0\74\0\176\0\376\0\176\0\174\0\374\0' >>odd.npy]])
+set_tests_properties(demo.write_odd_values PROPERTIES FIXTURES_SETUP odd_values)
+llmkit_add_demo_test(odd_values "row 0\n +kept.*row 1\n +holds 2 NaN, first at id 1\n +kept 1 of 3.*holds 1 .inf, first at id 1\n"
+  --on cpu odd.npy)
+llmkit_add_demo_test(odd_values_not_shown "hold 3 NaN, first in row 1.*hold 1 .inf, first in row 2" --on cpu --rows 1 odd.npy)
+set_tests_properties(demo.odd_values demo.odd_values_not_shown PROPERTIES FIXTURES_REQUIRED odd_values)
+
 llmkit_add_demo_test(chain "Chain:  top_k\\(2\\) . ban\\(.ids\\)\n.*cup of\"\n +kept 1 of 50257\n +100.00% +8887 "
   --chain "TOP_K( 2 )|ban($IDS)" --ids 6891)
 llmkit_add_demo_test(empty_chain "Chain:  no stages\n.*kept 50257 of" --on cpu "--chain= ")

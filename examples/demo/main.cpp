@@ -39,7 +39,8 @@ void show(const options& chosen) {
             << "Logits: " << logits.rows() << " x " << logits.width() << ", from "
             << (chosen.file ? chosen.file->string() : "GPT-2") << "\n"
             << "Chain:  " << chain << "\n";
-  print_rows(scores, found, logits.width(), names, chosen.entries_shown);
+  print_odd_values(logits);
+  print_rows(logits, scores, found, names, chosen.entries_shown);
   if (logits.rows() > chosen.rows_shown) std::cout << "\nThe other rows are not shown; see --rows.\n";
   std::cout << "\nSampling the whole batch takes " << std::fixed << std::setprecision(1) << found.microseconds_per_call
             << " us a call, " << (gpu.found ? "launch included" : "on one core") << ".\n";
