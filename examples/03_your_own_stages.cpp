@@ -15,6 +15,7 @@ struct soft_cap {
 
 // A rule: it reads the row's statistics and asks for a cut. This one keeps the probabilities from a * p_max^2 up.
 struct top_a {
+  static constexpr lk::stats needs = lk::stats::max | lk::stats::log_sum;  // without this it gets every statistic
   lk::param<float> a;
   LLMKIT_HOST_DEVICE auto cut(const lk::row_stats& row) const {
     return lk::keep_at_least(2 * row.max - row.log_sum + logf(a[row.index]));

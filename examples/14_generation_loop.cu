@@ -73,6 +73,7 @@ int main() {
       .tokens = lk::rows(texts, batch, capacity),
       .lengths = lengths,
       .finished = finished,
+      .prompt_length = 0,
       .stops = {.end_tokens = end_tokens, .sequences = {blank_line, ends}, .max_new_tokens = lk::per_row(limits)}};
 
   lk::gpu on{cudaStreamPerThread};
@@ -92,7 +93,7 @@ int main() {
     }
   }
 
-  const char* const reasons[] = {"running", "end token", "stop sequence", "length"};
+  const char* const reasons[] = {"running", "end token", "stop sequence", "length", "no token"};
   for (int row = 0; reply & own : replies) {
     own.text += own.matcher.flush();
     const lk::finish_reason reason = finished[row++];

@@ -35,6 +35,7 @@ outcome generate(method how) {
       .tokens = lk::rows(result.text, 1, 1 + new_tokens), .lengths = &length, .finished = &finished};
   const auto chain = lk::repetition_penalty(1.2f, state.history()) | lk::top_k(20);
 
+  const auto draft_chain = lk::temperature(0.9f) | lk::top_k(20);
   lk::cpu on;
   std::vector<int> draft(draft_length);
   std::vector<float> draft_logits(std::size_t{draft_length} * vocab);
@@ -53,7 +54,7 @@ outcome generate(method how) {
     // The draft draws with the seed and steps that the target will have. For matching, that makes it agree more often.
     for (int position = 0; position < draft_length; ++position) {
       run_model(last, 0.6f, row_of(draft_logits, position));
-      lk::sample(on, lk::chain(), lk::rows(row_of(draft_logits, position), 1, vocab), {our_seed, length + position},
+      lk::sample(on, draft_chain, lk::rows(row_of(draft_logits, position), 1, vocab), {our_seed, length + position},
                  &last);
       draft[position] = last;
       run_model(last, 1.0f, row_of(logits, position + 1));  // a real target does all positions in its one pass
@@ -65,7 +66,8 @@ outcome generate(method how) {
     if (how == method::matching) {
       lk::verify_by_matching(on, chain, target, drafted, our_seed, state, {.accepted = &accepted, .next = &next});
     } else {
-      lk::verify_by_rejection(on, chain, target, drafted, lk::rows(draft_logits, draft_length, vocab), our_seed, state,
+      const lk::drafter source{draft_chain, lk::rows(draft_logits, draft_length, vocab), lk::rng{our_seed, length}};
+      lk::verify_by_rejection(on, chain, target, drafted, source, our_seed, state,
                               {.accepted = &accepted, .next = &next});
     }
     // A real loop now drops all but `accepted` of the draft's positions from both models' caches.

@@ -194,6 +194,7 @@ set(property_tests
   properties/random_subsets_test.cpp
   properties/route_answers_test.cpp
   properties/run_lengths_test.cpp
+  properties/safe_defaults_test.cpp
   properties/score_tokens_test.cpp
   properties/selection_test.cpp
   properties/soak_test.cpp
@@ -220,7 +221,8 @@ set(fiber_tests fibers/decoding_test.cpp fibers/emulation_test.cpp fibers/engine
 add_executable(llmkit-test-fibers
   fibers/block.cpp fibers/fiber.cpp fibers/fiber_backend.cpp fibers/main.cpp ${fiber_tests})
 llmkit_compile_calls(llmkit-test-fibers "fiber_place<true>" fibers/fiber_place.hpp cpp
-  "mixed_chain f32 sample apply score_tokens"
+  "mixed_chain f32 sample apply"
+  "dynamic_chain f32 enclosed<score_tokens>"
   "dynamic_chain bf16 sample"
   "dynamic_chain f32 route"
   "dynamic_chain f32 select"

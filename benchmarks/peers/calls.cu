@@ -71,7 +71,7 @@ extern "C" {
 const char* peers_sample(cudaStream_t stream, const sampler_settings* settings, const matrix* logits, int step,
                          const matrix* tokens) {
   return attempt(stream, [&](lk::gpu& on) {
-    const lk::rng noise{.seed = 1234, .step = step};
+    const lk::rng noise{.seed = 1234, .step = step, .same_on_replay = true};
     auto* out = static_cast<int*>(tokens->data);
     if (settings->history.data != nullptr) {
       if (logits->element_bytes != sizeof(float)) lk::detail::refuse("penalties are compiled for float32 alone");

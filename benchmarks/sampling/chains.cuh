@@ -51,7 +51,7 @@ template <class Chain>
 auto sampling(inputs& in, const Chain& chain, bool with_logprobs = false) {
   lk::sample_outputs out{.tokens = in.zeroed<int>(most_rows)};
   if (with_logprobs) out.logprobs = in.zeroed<float>(most_rows);
-  return [=](lk::gpu& on, const auto& logits, int step) { lk::sample(on, chain, logits, {1234, step}, out); };
+  return [=](lk::gpu& on, const auto& logits, int step) { lk::sample(on, chain, logits, noise_at(step), out); };
 }
 
 }  // namespace bench

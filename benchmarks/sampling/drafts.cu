@@ -30,7 +30,7 @@ class speculation {
       const std::int64_t width = logits.extent(1);
       for (int position = 0; position < length; ++position) {
         const auto rows = lk::rows(&logits(position, 0), batch, width, (length + 1) * width);
-        lk::sample(on, chain, rows, {seed, position}, drawn_);
+        lk::sample(on, chain, rows, {.seed = seed, .step = position, .same_on_replay = true}, drawn_);
         check(cudaMemcpy2DAsync(drafts_of(step) + position, length * sizeof(int), drawn_, sizeof(int), sizeof(int),
                                 batch, cudaMemcpyDefault, on.stream()));
       }

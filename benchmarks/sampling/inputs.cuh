@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <llmkit/core/noise.hpp>
 #include <llmkit/llmkit.hpp>
 #include <map>
 #include <utility>
@@ -13,6 +14,9 @@
 #include "device_buffer.cuh"
 
 namespace bench {
+
+/// Each call of a timed graph has its own step, and all replays may have the same.
+inline llmkit::rng noise_at(int step) { return {.seed = 1234, .step = step, .same_on_replay = true}; }
 
 enum class token_mix : std::uint8_t {
   zipf,     ///< As in text: the chance of an id falls as `1 / (id + 1)`, so 2,048 tokens hold about 1,100 ids.

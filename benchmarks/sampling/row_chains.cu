@@ -20,7 +20,7 @@ void time_batch(sampling_cases& cases, inputs& in, const workload& work, const s
   auto* tokens = in.zeroed<int>(most_rows);
   auto* status = in.zeroed<lk::row_status>(most_rows);
   const auto require_draws = [=](lk::gpu& on, const lk::row_span<float>& logits, int step) {
-    lk::sample(on, each, logits, {1234, step}, {.tokens = tokens, .status = status});
+    lk::sample(on, each, logits, noise_at(step), {.tokens = tokens, .status = status});
     std::vector<lk::row_status> seen(logits.extent(0));
     check(cudaMemcpy(seen.data(), status, seen.size() * sizeof(lk::row_status), cudaMemcpyDefault));
     if (std::ranges::count(seen, lk::row_status::ok) != logits.extent(0)) {

@@ -23,7 +23,7 @@ void bench::time_score_tokens(sampling_cases& cases, inputs& in) {
   // Each step has other logits, and so its own tokens.
   auto* drawn = in.zeroed<int>(per_step * calls_per_graph);
   const auto draw = [=](lk::gpu& on, const lk::row_span<float>& logits, int step) {
-    lk::sample(on, lk::temperature(0.8f), logits, {1234, step}, drawn + step * per_step);
+    lk::sample(on, lk::temperature(0.8f), logits, noise_at(step), drawn + step * per_step);
   };
   cases.time({"score_tokens, top 20", {12, 24, 62, 210}}, scoring(drawn, false), draw);
   cases.time({"score_tokens, top 20, ranks"}, scoring(drawn, true), draw);

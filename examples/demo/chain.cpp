@@ -13,7 +13,7 @@ namespace lk = llmkit;
 
 lk::bindings names_of(const named_arrays& arrays) {
   lk::bindings names;
-  if (!arrays.history.empty()) names.bind("history", lk::history{.tokens = arrays.history});
+  if (!arrays.history.empty()) names.bind("history", lk::history{.tokens = arrays.history, .prompt_length = 0});
   if (!arrays.ids.empty()) names.bind("ids", arrays.ids);
   if (!arrays.ends.empty()) names.bind("ends", arrays.ends);
   if (!arrays.values.empty()) names.bind("values", arrays.values);

@@ -77,7 +77,7 @@ def compare(sampler: Sampler, logits: Tensor, seconds: float) -> list[str]:
         return torch.multinomial(sampler.their_probabilities(logits, past), 1)
 
     def ours() -> Tensor:
-        return lk.sample(logits, sampler.chain, seed=1, step=step, past=our_past).tokens
+        return lk.sample(logits, sampler.chain, seed=1, step=step, same_on_replay=True, past=our_past).tokens
 
     difference = sampler.our_probabilities(logits, past) - sampler.their_probabilities(logits, past)
     distance = float(difference.abs().sum(dim=-1).max()) / 2

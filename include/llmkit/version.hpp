@@ -5,7 +5,7 @@
 
 // NOLINTBEGIN(modernize-macro-to-enum): they are for the preprocessor
 #define LLMKIT_VERSION_MAJOR 0
-#define LLMKIT_VERSION_MINOR 1
+#define LLMKIT_VERSION_MINOR 2
 #define LLMKIT_VERSION_PATCH 0
 // NOLINTEND(modernize-macro-to-enum)
 

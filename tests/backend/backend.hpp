@@ -115,6 +115,9 @@ class backend {
   /// Whether the operations were compiled with `--use_fast_math`.
   [[nodiscard]] virtual bool has_fast_math() const { return false; }
 
+  /// Whether the host's checks can read the arguments' memory.
+  [[nodiscard]] virtual bool checks_memory() const { return false; }
+
   /// How many calls it has run on floats in place of 16-bit scores.
   [[nodiscard]] int widened_calls() const { return widened_calls_; }
 

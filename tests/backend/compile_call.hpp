@@ -135,7 +135,10 @@ struct verify {
     const auto* call = std::get_if<verify_call>(&some_call);
     if (call == nullptr) return false;
     const auto verify_these = [&](const auto& drafts) {
-      if (call->draft_logits) {
+      if (call->drafter) {
+        const lk::drafter source{lk::chain(*call->drafter), *call->draft_logits, call->draft_noise};
+        lk::verify_by_rejection(on, chain, logits, drafts, source, call->seed, call->state, call->out);
+      } else if (call->draft_logits) {
         lk::verify_by_rejection(on, chain, logits, drafts, *call->draft_logits, call->seed, call->state, call->out);
       } else {
         lk::verify_by_matching(on, chain, logits, drafts, call->seed, call->state, call->out);

@@ -5,6 +5,7 @@
 #include <llmkit/decode/decode_state.hpp>
 #include <llmkit/decode/draft_job.hpp>
 #include <llmkit/decode/perplexity_sum.hpp>
+#include <llmkit/stages/dynamic_chain.hpp>
 #include <optional>
 #include <span>
 #include <variant>
@@ -19,6 +20,8 @@ struct verify_call {
   lk::param<std::uint64_t> seed = 0;
   lk::decode_state state = {};
   lk::draft_outputs out = {};
+  std::optional<lk::dynamic_chain> drafter = {};  ///< The chain that `draft_logits` went through.
+  lk::rng draft_noise = {};
 };
 
 struct perplexity_call {

@@ -37,6 +37,8 @@ class host_backend_for final : public host_backend {
   void call(const index_call& operation) override { run_index_call(on_, operation); }
   void call(const decode_call& operation) override { run_decode_call(on_, operation); }
 
+  [[nodiscard]] bool checks_memory() const override { return lk::detail::executor<On>::facts(on_).is_host; }
+
  private:
   bool try_run(const any_chain& chain, const any_input& input, const any_call& call) override {
     return dispatch(on_, chain, input, call);

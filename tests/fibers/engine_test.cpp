@@ -37,7 +37,7 @@ TEST_CASE("random chains, on blocks") {
     dice random = dice_for(number);
     const std::array makers{random_case, random_case_with_every_stage, random_case_with_users_stages};
     test_case call = makers[number % makers.size()](random, random_width(random));
-    if (number % makers.size() == 2) call.top = 20;  // only the fibers compile `score_tokens` for users' stages
+    if (number % makers.size() == 2) call.top = 20;
     check_on_blocks(call, 1, 1, random);
   }
 }

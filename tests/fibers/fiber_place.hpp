@@ -132,7 +132,7 @@ struct llmkit::detail::executor<llmkit_test::fiber_place<ReducesWords>> {
 
   static constexpr int warp_size = 32;
 
-  static call_checker checker_for(const place_type& /*on*/, int rows, int width) { return {rows, width, nullptr}; }
+  static place_facts facts(const place_type& /*on*/) { return {}; }
 
   template <class Chain, class T, class Job>
   static void run(place_type& on, const Chain& chain, const batch<T>& input, const Job& job) {

@@ -31,6 +31,7 @@ TEST_CASE("a gpu is made, grows and goes while another thread captures") {
   const draws expected = stored.sample();
   const stored_draws out(stored.memory, call.count());
 
+  stored.noise.same_on_replay = true;
   const graph captured(capturing.stream(), [&] {
     std::async(std::launch::async, [&] { lk::gpu(other.stream()).reserve(lk::top_k(50), 2, splittable_width); }).get();
     capturing.sample(stored.chain, stored.input, stored.noise, out.all());

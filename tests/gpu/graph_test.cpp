@@ -17,6 +17,8 @@ class graph_fixture {
  protected:
   static constexpr int count = 6;
 
+  graph_fixture() { stored.noise.same_on_replay = true; }
+
   void reserve(int rows, int width) { on.place().reserve(std::get<lk::dynamic_chain>(stored.chain), rows, width); }
 
   graph capture_sample() {
@@ -72,6 +74,58 @@ TEST_CASE_FIXTURE(graph_fixture, "a graph is one kernel, and draws afresh as its
     CHECK(difference(out.read(), expected()) == "");
     CHECK(out.read().tokens != previous);
     previous = out.read().tokens;
+  }
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "frozen noise is refused, and the capture goes on") {
+  reserve(count, splittable_width);
+  const graph captured(on.stream(), [&] {
+    CHECK_REFUSED("every replay would have the same noise", on.sample(stored.chain, stored.input, {1, 0}, out.all()));
+    on.sample(stored.chain, stored.input, stored.noise, out.all());
+  });
+  captured.replay();
+  CHECK(difference(out.read(), expected()) == "");
+}
+
+TEST_CASE_FIXTURE(graph_fixture, "others may write to lent scratch between calls, and between replays") {
+  const auto scratch =
+      stored.memory.uninitialised<std::uint8_t>(lk::scratch_bytes(lk::top_p(1), count, splittable_width));
+  on.place() = lk::gpu(on.stream(), scratch);
+  force_splits(on, 2);
+  const graph captured = capture_sample();
+  for (const int filler : {0x01, 0xff, 0x40}) {
+    const stored_draws fresh(stored.memory, count);
+    expect_success(cudaMemsetAsync(scratch.data(), filler, scratch.size(), on.stream()));
+    on.sample(stored.chain, stored.input, stored.noise, fresh.all());
+    CHECK(difference(fresh.read(), expected()) == "");
+
+    expect_success(cudaMemsetAsync(scratch.data(), filler, scratch.size(), on.stream()));
+    expect_success(cudaMemsetAsync(out.all().tokens.words(), 0, count * sizeof(int), on.stream()));
+    captured.replay();
+    CHECK(difference(out.read(), expected()) == "");
+  }
+}
+
+TEST_CASE("a foreign kernel that starts early, and reads before it waits, sees what an operation wrote") {
+  constexpr int tokens = 16;
+  constexpr int k = 8;
+  gpu_backend on;
+  arena memory(on);
+  dice random = dice_for(0);
+  const auto listed = memory.filled(tokens * k, unwritten);
+  const auto seen = memory.filled(tokens * k, unwritten);
+  const auto table = lk::rows(listed, tokens, k);
+  const auto router = lk::routers::deepseek_v3(memory.filled<float>(256, 0));
+  for (int step = 0; step < 20; ++step) {
+    test_case call;
+    for (int token = 0; token < tokens; ++token) call.add_row("flat", 256, random);
+    const stored_matrix logits(memory, call.rows);
+    graph(on.stream(), [&] {
+      if (step % 2 == 0) on.route(router, {logits.view()}, {.ids = table});
+      if (step % 2 == 1) on.select(dynamic_chain(lk::top_k(k)), {logits.view()}, {.ids = table});
+      enqueue_early_copy(on.stream(), seen.data(), listed.data(), tokens * k);
+    }).replay();
+    CHECK(memory.read(seen) == memory.read(listed));
   }
 }
 

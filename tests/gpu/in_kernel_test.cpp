@@ -140,7 +140,7 @@ TEST_CASE("without its workspace a row that touches ids is refused, and one that
   sample_in_blocks(own.stream(), teams, 96, own.work);
   const draws got = own.drawn_by_rank().back();
   CHECK(got.status.front() == (lk::row_status::dead | lk::row_status::refused));
-  CHECK(got.tokens.front() == 0);
+  CHECK(got.tokens.front() == lk::dead_token);
   CHECK(got.status.back() == lk::row_status::ok);
   CHECK(got.tokens.back() == own.expected.drawn.tokens.back());
 }
@@ -153,6 +153,22 @@ TEST_CASE("a block takes a row of max_width entries, and refuses a wider one") {
   ++own.work.width;
   sample_in_blocks(own.stream(), teams, max_own_threads, own.work);
   CHECK(own.drawn_by_rank().back().status == std::vector(count, lk::row_status::dead | lk::row_status::refused));
+}
+
+TEST_CASE("a draw without its step, and skip_prompt without the prompt's length, are refused") {
+  for (const bool lacks_step : {true, false}) {
+    own_kernel own(fits_shared_memory, 96);
+    if (lacks_step) {
+      own.work.noise = {.seed = 42};
+    } else {
+      own.work.chain = lk::repetition_penalty(2, {own.memory().filled(1, 0)}, {.skip_prompt = true}) |
+                       lk::temperature(1) | lk::top_k(5) | lk::top_p(1);
+    }
+    sample_in_blocks(own.stream(), teams, 96, own.work);
+    const draws got = own.drawn_by_rank().back();
+    CHECK(got.tokens == std::vector<std::int64_t>(count, lk::dead_token));
+    for (const lk::row_status status : got.status) CHECK(lk::has(status, lk::row_status::refused));
+  }
 }
 
 TEST_CASE("a block that is no whole number of warps is refused") {

@@ -98,13 +98,13 @@ TEST_CASE("host memory is refused, unless the GPU can reach it") {
   const stored_draws out(stored.memory, 1);
   std::vector<int> ints(1000, 1);
   const lk::dynamic_chain host_chain = lk::top_k(lk::per_row(ints));
-  CHECK_REFUSED("logits points to host memory", on.sample(stored.chain, on_host, {}, out.all()));
-  CHECK_REFUSED("top_k: k points to host memory", on.sample(host_chain, stored.input, {}, out.all()));
+  CHECK_REFUSED("logits points to host memory", on.sample(stored.chain, on_host, stored.noise, out.all()));
+  CHECK_REFUSED("top_k: k points to host memory", on.sample(host_chain, stored.input, stored.noise, out.all()));
   CHECK_REFUSED("ban: ids points to host memory", lk::validate(on.place(), lk::ban(ints), 1));
   CHECK_REFUSED("dry: history points to host memory", lk::validate(on.place(), lk::dry(1, {ints}), 1));
   CHECK_REFUSED("rng: step points to host memory",
                 on.sample(stored.chain, stored.input, {.step = lk::on_device(ints)}, out.all()));
-  CHECK_REFUSED("tokens points to host memory", on.sample(stored.chain, stored.input, {}, {.tokens = ints}));
+  CHECK_REFUSED("tokens points to host memory", on.sample(stored.chain, stored.input, stored.noise, {.tokens = ints}));
   CHECK_REFUSED("output points to host memory", on.apply(stored.chain, stored.input, on_host.scores));
   CHECK_REFUSED("scratch points to host memory", lk::gpu(on.stream(), ints));
   CHECK(out.read().tokens[0] == unwritten);

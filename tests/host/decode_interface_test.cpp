@@ -6,6 +6,8 @@
 #include <llmkit/decode.hpp>
 #include <vector>
 
+#include "support/refusal.hpp"
+
 namespace lk = llmkit;
 
 TEST_CASE("each position of a draft may have a chain of its own, such as a grammar's mask") {
@@ -25,6 +27,29 @@ TEST_CASE("each position of a draft may have a chain of its own, such as a gramm
   CHECK(accepted == 2);
   CHECK(next == 0);
   CHECK(length == 3);
+}
+
+TEST_CASE("a drafter's chain has no state, and reads the history that grows") {
+  const std::vector<float> logits{3, 2, 1, 3, 2, 1};
+  const std::vector<int> drafts{1};
+  const std::vector<int> prompt{0};
+  std::vector<lk::mirostat_state> states(1);
+  std::vector<int> text(4);
+  int length = 0;
+  lk::finish_reason finished{};
+  int accepted = 0;
+  int next = 0;
+  const auto verify = [&](const auto& draft_chain) {
+    lk::verify_by_rejection(lk::cpu{}, lk::chain(), lk::rows(logits, 2, 3), lk::rows(drafts, 1, 1),
+                            lk::drafter{draft_chain, lk::rows(logits, 1, 3)}, 0,
+                            {lk::rows(text, 1, 4), &length, &finished}, {&accepted, &next});
+  };
+  const auto on_prompt = lk::presence_penalty(0.1f, {prompt});
+  CHECK_REFUSED("a chain with state", verify(lk::mirostat(5, 0.1f, states)));
+  CHECK_REFUSED("a history that does not grow", verify(on_prompt));
+  CHECK(length == 0);
+  verify([&](int /*position*/) { return on_prompt; });
+  CHECK(length == accepted + 1);
 }
 
 TEST_CASE("masks may be of bool") {

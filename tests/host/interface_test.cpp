@@ -82,6 +82,31 @@ constexpr float inf = INFINITY;
 
 }  // namespace
 
+/// Declares no `needs`.
+struct keep_by_statistics {
+  [[nodiscard]] static auto cut(const lk::row_stats& row) {
+    return lk::keep_first(static_cast<int>(std::lround(std::exp(row.entropy) + row.mean + row.sum)) - row.count + 1);
+  }
+};
+
+TEST_CASE("a rule that names no statistics gets them all") {
+  std::vector<float> scores{0.2f, 0.2f, 0.2f, 0.2f, -INFINITY};
+  lk::apply(lk::cpu{}, keep_by_statistics{}, lk::rows(scores, 1, 5), lk::rows(scores, 1, 5));
+  CHECK(scores == std::vector{0.2f, 0.2f, -INFINITY, -INFINITY, -INFINITY});
+}
+
+TEST_CASE("a router whose row dies is run again without its min_tokens") {
+  const std::vector<float> logits{1, 2, 3};
+  const std::vector<int> only{1};
+  int id = 0;
+  lk::row_status status{};
+  lk::route(lk::cpu{}, lk::allow(only) | lk::min_tokens(5, only, {.tokens = only, .prompt_length = 1}),
+            cuda::std::mdspan<const float, cuda::std::extents<int, 1, 3>>(logits.data()),
+            {.ids = lk::rows(&id, 1, 1), .status = &status});
+  CHECK(id == 1);
+  CHECK(status == lk::row_status::ok);
+}
+
 TEST_CASE("a user's map and rule join a static chain") {
   const std::array<float, 4> logits{0, 40, -1, 3};
   std::array<float, 4> left{};
@@ -100,24 +125,25 @@ TEST_CASE("arrays may be containers, spans, built-in arrays or pointers, and row
   lk::cpu on;
 
   std::vector<int> in_vector(2);
-  lk::sample(on, greedy, lk::rows(logits, 2, 3), {}, in_vector);
+  lk::sample(on, greedy, lk::rows(logits, 2, 3), {.step = 0}, in_vector);
   CHECK(in_vector == std::vector{1, 0});
 
-  lk::sample(on, greedy, lk::rows(logits.data() + 3, 1, 3), {}, cuda::std::mdspan(in_vector.data(), 1));
+  lk::sample(on, greedy, lk::rows(logits.data() + 3, 1, 3), {.step = 0}, cuda::std::mdspan(in_vector.data(), 1));
   CHECK(in_vector == std::vector{0, 0});
 
   long long in_array[2] = {};
-  lk::sample(on, greedy, cuda::std::mdspan(logits.data(), 2, 2), {}, in_array);
+  lk::sample(on, greedy, cuda::std::mdspan(logits.data(), 2, 2), {.step = 0}, in_array);
   CHECK((in_array[0] == 1 && in_array[1] == 1));
 
   const std::uint64_t live = 1;
-  lk::sample(on, greedy, lk::first_rows(lk::rows(logits.data(), 2, 3), lk::on_device(&live)), {}, in_vector.data());
+  lk::sample(on, greedy, lk::first_rows(lk::rows(logits.data(), 2, 3), lk::on_device(&live)), {.step = 0},
+             in_vector.data());
   CHECK(in_vector == std::vector{1, -1});
   CHECK_REFUSED("count is per_row", lk::first_rows(lk::rows(logits, 2, 3), lk::per_row(in_vector)));
 
   const cuda::std::mdspan<const float, cuda::std::dextents<int, 2>, cuda::std::layout_left> columns(logits.data(), 2,
                                                                                                     3);
-  CHECK_REFUSED("logits has its entries 2 apart", lk::sample(on, greedy, columns, {}, in_vector));
+  CHECK_REFUSED("logits has its entries 2 apart", lk::sample(on, greedy, columns, {.step = 0}, in_vector));
 }
 
 TEST_CASE("a dynamic chain may be appended to itself") {
@@ -129,10 +155,10 @@ TEST_CASE("a dynamic chain may be appended to itself") {
 }
 
 TEST_CASE("apply may narrow its scores") {
-  const std::array<float, 3> logits{1, 1e5f, -inf};
+  const std::array<float, 3> logits{1, -1e5f, -inf};
   std::array<__half, 3> left{};
   lk::apply(lk::cpu{}, lk::temperature(0.25f), lk::rows(logits, 1, 3), lk::rows(left, 1, 3));
-  CHECK(std::vector<float>(left.begin(), left.end()) == std::vector<float>{4, 65504, -inf});
+  CHECK(std::vector<float>(left.begin(), left.end()) == std::vector<float>{4, -65504, -inf});
 }
 
 TEST_CASE("a stage learns of the row as it was drawn from, whatever the stages before it have learnt") {
@@ -140,7 +166,8 @@ TEST_CASE("a stage learns of the row as it was drawn from, whatever the stages b
   std::array<last_token, 1> last{{{-1}}};
   std::array<lk::mirostat_state, 1> state{};
   int token = -1;
-  lk::sample(lk::cpu{}, avoid_last{last} | lk::mirostat(5, 1, state), lk::rows(logits, 1, 3), lk::rng{}, &token);
+  lk::sample(lk::cpu{}, avoid_last{last} | lk::mirostat(5, 1, state), lk::rows(logits, 1, 3), lk::rng{.step = 0},
+             &token);
   CHECK(last[0].id == token);
   CHECK(state[0].mu == doctest::Approx(10 - (std::log2(3.0) - 5)));
 }

@@ -82,18 +82,18 @@ TEST_CASE("the checks reject a result that is slightly wrong") {
   }
   SUBCASE("another token without logprobs") {
     got.tokens_only.tokens[0] = last_kept;
-    reason = "with and without logprobs";
+    reason = "with and without further outputs";
   }
   SUBCASE("a state that is off in its fourth decimal") {
     got.drawn.states[0][0][0] += 1e-4f;
     reason = "of state 0";
   }
   SUBCASE("a rank that is off by one") {
-    got.scored.ranks[0] += 1;
+    got.drawn_scores.ranks[0] += 1;
     reason = "the rank";
   }
   SUBCASE("two of the likeliest tokens in the wrong order") {
-    std::swap(got.scored.top_ids[3], got.scored.top_ids[4]);
+    std::swap(got.drawn_scores.top_ids[3], got.drawn_scores.top_ids[4]);
     reason = "score_tokens lists";
   }
   CHECK(doctest::String(fault_in(got, call, false).c_str()) == doctest::Contains(reason));

@@ -16,7 +16,7 @@ std::string chain_of(const lk::generation_config& config) {
   static constexpr std::array<int, 4> tokens{};
   const lk::history past{.tokens = tokens, .prompt_length = 2};
   lk::bindings names;
-  names.bind("past", past).bind("all", lk::history{.tokens = tokens});
+  names.bind("past", past).bind("all", lk::history{.tokens = tokens, .prompt_length = 0});
   lk::cpu on;
   const lk::model_sampler sampler(on, config, past);
   return lk::to_string(sampler.chain(), names);
@@ -55,6 +55,16 @@ TEST_CASE("stages that are off are left out") {
   CHECK(chain_of({.do_sample = true, .top_k = -1, .top_p = 2, .epsilon_cutoff = 1, .eta_cutoff = 1}).empty());
   CHECK(chain_of({.min_length = 3, .min_new_tokens = 3}) == "temperature(0)");
   CHECK(chain_of({.bad_words_ids = {{2}}, .end_tokens = {2}}) == "temperature(0)");
+}
+
+TEST_CASE("what counts from the end of the prompt needs the prompt's length") {
+  lk::cpu on;
+  const std::vector<int> tokens{1, 2};
+  CHECK_THROWS_WITH_AS(lk::model_sampler(on, {.min_new_tokens = 3, .end_tokens = {2}}, {tokens}),
+                       doctest::Contains("min_new_tokens needs the prompt_length"), lk::usage_error);
+  CHECK_THROWS_WITH_AS(lk::model_sampler(on, {.begin_suppress_tokens = {1}}, {tokens}),
+                       doctest::Contains("begin_suppress_tokens needs the prompt_length"), lk::usage_error);
+  CHECK_NOTHROW(lk::model_sampler(on, {.min_length = 3, .end_tokens = {2}}, {tokens}));
 }
 
 TEST_CASE("only stages that read the history need one") {

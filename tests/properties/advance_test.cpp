@@ -30,11 +30,16 @@ TEST_CASE("random sequences grow and finish as a plain loop has it") {
     const int rows = random.one_of({1, 4, 70});
     for (const sequence_data& each : check_random_advances(under_test(), rows, random)) ++ends[each.finished];
   }
-  for (const lk::finish_reason reason : {none, end_token, stop_sequence, length}) CHECK(ends[reason] > 100);
+  for (const lk::finish_reason reason : {none, end_token, stop_sequence, length, no_token}) CHECK(ends[reason] > 100);
 }
 
 TEST_CASE("the token that ends a sequence is its last") {
   CHECK(after({.sequences = {{{7}}}, .end_tokens = {9, 2}}, {1, 2, 3}) == sequence_data{{7, 1, 2}, end_token, 2});
+}
+
+TEST_CASE("a dead row appends nothing and finishes its sequence, and a padding row does neither") {
+  CHECK(after({.sequences = {{{7}}}}, {1, lk::dead_token, 3}) == sequence_data{{7, 1}, no_token, 1});
+  CHECK(after({.sequences = {{{7}}}}, {-1, 3}) == sequence_data{{7, 3}, none, 1});
 }
 
 TEST_CASE("a stop sequence does not begin in the prompt") {

@@ -47,7 +47,7 @@ TEST_CASE_FIXTURE(decode_fixture, "a state that does not fit is refused") {
   CHECK_REFUSED("state: finished has size 1", advance(&of::finished, finished.first(1)));
   CHECK_REFUSED("state: steps has size 1", advance(&of::steps, words.last(1)));
   CHECK_REFUSED("state: steps overlaps state: lengths", advance(&of::steps, lengths));
-  CHECK_REFUSED("the drawn tokens overlaps state: steps", advance(&of::steps, zeros));
+  CHECK_REFUSED("state: steps overlaps the drawn tokens", advance(&of::steps, zeros));
   CHECK_REFUSED("state: slots has size 1", advance(&of::slots, zeros.first(1)));
   CHECK_REFUSED("prompt_length is -1", advance(&of::prompt_length, -1));
   CHECK_REFUSED("max_length is -1", advance(&of::stops, {.max_length = -1}));
@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(decode_fixture, "drafts that do not fit are refused") {
   CHECK_REFUSED("next has size 1", verify_with([&](auto& call) { call.out.next = words.last(1); }));
   CHECK_REFUSED("next overlaps drafts", verify_with([&](auto& call) { call.out.next = zeros; }));
   CHECK_REFUSED("accepted overlaps state: lengths", verify_with([&](auto& call) { call.out.accepted = lengths; }));
-  CHECK_REFUSED("drafts overlaps state: tokens", verify_with([&](auto& call) { call.drafts = lk::rows(words, 2, 3); }));
+  CHECK_REFUSED("state: tokens overlaps drafts", verify_with([&](auto& call) { call.drafts = lk::rows(words, 2, 3); }));
   CHECK_REFUSED("seed has size 1", verify_with([&](auto& call) { call.seed = lk::per_row(zeros.first(1)); }));
 }
 

@@ -160,8 +160,9 @@ TEST_CASE("any bits in the arrays leave every token in its row") {
   const results got = run(under_test(), call);
   CHECK(got.tokens_only.tokens == got.drawn.tokens);
   for (int row = 0; row < rows; ++row) {
-    const bool is_live = got.scores[row].at(got.drawn.tokens[row]) != -inf;
-    CHECK(is_live != lk::has(got.drawn.status[row], lk::row_status::dead));
+    const std::int64_t token = got.drawn.tokens[row];
+    const bool is_dead = lk::has(got.drawn.status[row], lk::row_status::dead);
+    CHECK((is_dead ? token == lk::dead_token : got.scores[row].at(token) != -inf));
   }
 }
 

@@ -40,7 +40,7 @@ test_case three_flat_rows(int width) {
 /// The middle row is refused, and the others have the results in `expected`.
 void check_middle_row_refused(const results& got, const results& expected) {
   CHECK(got.drawn.status[1] == (lk::row_status::dead | lk::row_status::refused));
-  CHECK(got.drawn.tokens[1] == 0);
+  CHECK(got.drawn.tokens[1] == lk::dead_token);
   CHECK(got.drawn.logprobs[1] == -INFINITY);
   CHECK(got.scores[1] == std::vector<float>(got.scores[1].size(), -INFINITY));
   for (const int row : {0, 2}) CHECK(difference(of_row(got, row), of_row(expected, row)) == "");

@@ -106,13 +106,13 @@ TEST_CASE("huge scores and NaN just outside a window are not seen, and an empty 
   }
 }
 
-TEST_CASE("a list that is longer than its capacity is cut, and its count shows that") {
+TEST_CASE("a list that is longer than its capacity keeps the best, and its count shows that") {
   const select_case call{{.rows = {{1, 5, -1, 7, 3, 9}}, .chain = {above(0)}}};
   stored_case stored(under_test(), call.batch);
   const auto listed = stored.memory.filled<int>(2, unwritten);
   const auto count = stored.memory.filled<int>(1, unwritten);
   select(stored, call, {.ids = lk::rows(listed, 1, 2), .counts = count});
-  CHECK(stored.memory.read(listed) == std::vector{0, 1});
+  CHECK(stored.memory.read(listed) == std::vector{3, 5});
   CHECK(stored.memory.read(count)[0] == 5);
   select(stored, call, {.ids = lk::rows(listed, 1, 2), .counts = count, .order = lk::index_order::by_rank});
   CHECK(stored.memory.read(listed) == std::vector{5, 3});

@@ -11,6 +11,7 @@
 #include "support/chi_square.hpp"
 #include "support/draft_checks.hpp"
 #include "support/random_cases.hpp"
+#include "support/refusal.hpp"
 #include "support/row_shapes.hpp"
 
 namespace llmkit_test {
@@ -143,6 +144,100 @@ TEST_CASE("an end token in the draft is its last, and no token follows") {
   CHECK(got.accepted == token_list{2});
   CHECK(got.next == token_list{-1});
   CHECK(got.sequences[0] == sequence_data{{0, 1}, lk::finish_reason::end_token, 2});
+}
+
+TEST_CASE("a dead row ends a draft with no token") {
+  draft_case call{.loop = {.sequences = {{}}},
+                  .settings = {.temperature = 0},
+                  .logits = {{1, 0}, {NAN, NAN}, {1, 0}},
+                  .drafts = {0, 0}};
+  for (const matrix& of_draft : {matrix{}, matrix(2, {0, 0})}) {
+    call.draft_logits = of_draft;
+    const verdicts got = verify(under_test(), call);
+    CHECK(got.accepted == token_list{1});
+    CHECK(got.next == token_list{lk::dead_token});
+    CHECK(got.sequences[0] == sequence_data{{0}, lk::finish_reason::no_token, 1});
+  }
+}
+
+TEST_CASE("a token that the draft cannot have drawn makes its row refused") {
+  const verdicts got = verify(under_test(), {.loop = {.sequences = std::vector<sequence_data>(3)},
+                                             .logits = matrix(6, {0, 0, 0, 0}),
+                                             .drafts = {1, 3, 0},
+                                             .draft_logits = matrix(3, {0, -INFINITY, -INFINITY})});
+  const lk::row_status refused = lk::row_status::dead | lk::row_status::refused;
+  CHECK(got.status == std::vector{refused, refused, lk::row_status::ok});
+  for (const int row : {0, 1}) {
+    CHECK(got.next[row] == lk::dead_token);
+    CHECK(got.sequences[row] == sequence_data{{}, lk::finish_reason::no_token, 0});
+  }
+}
+
+TEST_CASE("two drafts for one slot add nothing to it") {
+  const draft_case call{
+      .loop = {.sequences = {{}, {}}, .slots = {1, 0, 1}}, .logits = matrix(6, {0, 0}), .drafts = {0, 0, 0}};
+  if (under_test().checks_memory()) {
+    CHECK_REFUSED("rows 0 and 2 share slot 1", verify(under_test(), call));
+    return;
+  }
+  const verdicts got = verify(under_test(), call);
+  const lk::row_status refused = lk::row_status::dead | lk::row_status::refused;
+  CHECK(got.status == std::vector{refused, lk::row_status::ok, refused});
+  CHECK(got.sequences[1] == sequence_data{{}, lk::finish_reason::no_token, 0});
+  CHECK(!got.sequences[0].tokens.empty());
+}
+
+/// The share of each token at each position, of sequences whose draft of two tokens `drafter` draws from `of_draft`.
+matrix shares_with_drafter(const draft_settings& drafter, const std::vector<float>& of_draft, draft_case call) {
+  const int rows = call.loop.rows();
+  const std::vector<float> target = call.logits.at(0);
+  call.logits = matrix(3 * std::size_t{1} * rows, target);
+  call.draft_logits = matrix(2 * std::size_t{1} * rows, of_draft);
+  call.drafter = drafter;
+  call.drafts.resize(call.draft_logits.size());
+
+  arena memory(under_test());
+  const stored_loop own(memory, call.loop);
+  const stored_matrix logits(memory, matrix(rows, of_draft), {.type = dtype::bf16});
+  const auto drawn = memory.filled<std::int64_t>(rows, unwritten);
+  for (int position = 0; position < 2; ++position) {
+    under_test().sample(drafter.chain(own.state().history()), {logits.view()}, own.state().noise(call.seed),
+                        {.tokens = drawn});
+    under_test().call(advance_call{drawn, own.state()});
+    for (int row = 0; const std::int64_t token : memory.read(drawn)) call.drafts[2 * row++ + position] = token;
+  }
+
+  const verdicts got = verify(under_test(), call);
+  CHECK(std::ranges::count(got.status, lk::row_status::ok) == rows);
+  matrix shares(2, std::vector<float>(target.size()));
+  for (int position = 0; position < 2; ++position) {
+    for (const sequence_data& each : got.sequences) {
+      if (std::ssize(each.tokens) > position) ++shares[position].at(each.tokens[position]);
+    }
+    const float total = std::accumulate(shares[position].begin(), shares[position].end(), 0.0f);
+    for (float& share : shares[position]) share /= total;
+  }
+  return shares;
+}
+
+TEST_CASE("with the drafter's own logits and chain, rejection keeps the target's distribution") {
+  const std::vector<float> scores{25.125f, 24.75f, 24.25f};
+  const draft_case call{.loop = {.sequences = std::vector<sequence_data>(60'000), .capacity = 3},
+                        .settings = {.temperature = 0.7f},
+                        .logits = {scores}};
+  // Rounding the drafter's scores to bfloat16 would give 0.501, 0.354 and 0.145.
+  const std::vector<float> right{0.534f, 0.313f, 0.153f};
+  // A wrong history or a wrong coin at the second position would give a wrong q there.
+  for (const draft_settings drafter :
+       {draft_settings{.temperature = 0.7f}, {.penalty = 1.05f, .temperature = 0.7f, .xtc_probability = 0.5f}}) {
+    for (const bool with_state_noise : {false, true}) {
+      draft_case trial = call;
+      trial.drafts_with_state_noise = with_state_noise;
+      for (const std::vector<float>& shares : shares_with_drafter(drafter, scores, trial)) {
+        for (std::size_t id = 0; id < right.size(); ++id) CHECK(std::abs(shares[id] - right[id]) < 0.012f);
+      }
+    }
+  }
 }
 
 TEST_CASE("rejection accepts the last token that a cut leaves, and not the next") {

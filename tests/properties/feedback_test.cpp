@@ -111,8 +111,6 @@ TEST_CASE("only a draw from a live row changes a state") {
 
   stored.apply();
   CHECK(stored.take_states() == std::vector{before, before});
-  if (!under_test().has_fast_math()) stored.score({0, 1, 2, 3, 4}, 5);
-  CHECK(stored.take_states() == std::vector{before, before});
 
   for (matrix after : stored.sample().states) {
     CHECK(after[0] != before[0]);

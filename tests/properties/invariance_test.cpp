@@ -89,8 +89,9 @@ TEST_CASE("a live score stays finite in a 16-bit output") {
     return stored.apply({.type = type}).at(0);
   };
   constexpr float inf = INFINITY;
-  CHECK(left_by(0.25f, {32768, -32768, 1.5f, -inf}, dtype::f16) == std::vector<float>{65504, -65504, 6, -inf});
-  CHECK(left_by(1, {inf, 1.5f, NAN}, dtype::bf16) == std::vector<float>{0x1.fep127f, 1.5f, -inf});
+  CHECK(left_by(0.25f, {8192, -32768, 1.5f, -inf}, dtype::f16) == std::vector<float>{32768, -65504, 6, -inf});
+  CHECK(left_by(0.25f, {32768, 32736, 1.5f, -inf}, dtype::f16) == std::vector<float>{0, -128, -65504, -inf});
+  CHECK(left_by(1, {inf, 1.5f, NAN}, dtype::bf16) == std::vector<float>{0, -0x1.fep127f, -inf});
 }
 
 }  // namespace llmkit_test

@@ -56,16 +56,12 @@ TEST_CASE("XTC leaves the last of the likely entries, and the protected ones") {
   CHECK(kept_by({xtc(0.1f, 0)}, halving) == first(5));
 }
 
-TEST_CASE("XTC's coin falls as often as it should, and without an rng it is that of seed 0 and step 0") {
+TEST_CASE("XTC's coin falls as often as it should") {
   constexpr int rows = 2000;
   const test_case call{.rows = matrix(rows, halving), .chain = {xtc(0.1f, 0.3f)}, .seed = 0};
   const matrix left = check_against_reference(under_test(), call).scores;
   const auto cut_rows = std::ranges::count(left, -inf, [](const scores& row) { return row[1]; });
   CHECK(std::abs(cut_rows - 600) < 100);  // five standard deviations
-
-  stored_case stored(under_test(), call);
-  under_test().apply(stored.chain, stored.input, stored.input.scores);
-  CHECK(difference(stored.scores.read(), left) == "");
 }
 
 TEST_CASE("dynamic temperature rises with the entropy") {

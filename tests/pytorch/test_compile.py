@@ -10,10 +10,10 @@ SAMPLER = "repetition_penalty($r, $past) | mirostat(3, 0.1, $mu)"
 
 def everything(logits: Tensor, r: Tensor, past: lk.History, mu: Tensor, step: int | Tensor) -> tuple[object, ...]:
     drawn = lk.sample(logits, SAMPLER, seed=1, step=step, r=r, past=past, mu=lk.MirostatState(mu))
-    scored = lk.score_tokens(logits, "mirostat(3, 0.1, $mu)", drawn.tokens, top=3, mu=lk.MirostatState(mu))
+    scored = lk.score_tokens(logits, "temperature($r)", drawn.tokens, top=3, r=r)
     routed = lk.route(logits[:, :16], "top_k(2) | softmax()", 2, shared=1)
     selected = lk.select(logits, "top_k(4)", 4, lengths=past.lengths)
-    return drawn, scored, routed, selected, lk.sample(logits, "", seed=2, step=step)
+    return drawn, scored, routed, selected, lk.sample(logits, "", seed=2, step=step, top=2, raw=True)
 
 
 class Compile(Case):
@@ -29,13 +29,13 @@ class Compile(Case):
     def test_opcheck(self) -> None:
         logits, r, past = self.batch(5)
         names = ["r", "past.tokens", "past.lengths", "mu.mirostat"]
-        plain = (logits, "top_k(2)", [], [], [], 1, 2)
-        bound = (logits, SAMPLER, names, [r, past.tokens, past.lengths], [self.zeros(5, 2)], 1, 2)
+        plain = (logits, "top_k(2)", [], [], [], 1, 2, False)
+        bound = (logits, SAMPLER, names, [r, past.tokens, past.lengths], [self.zeros(5, 2)], 1, 2, False)
         operators = torch.ops.llmkit
         for operator, arguments in [
-            (operators.sample, (*plain, False)),
-            (operators.sample, (*bound, True)),
-            (operators.score_tokens, (*bound, past.lengths, 3)),
+            (operators.sample, (*plain, False, None, False)),
+            (operators.sample, (*bound, True, 2, True)),
+            (operators.score_tokens, (*plain, past.lengths, 3)),
             (operators.route, (*plain, 2, 1, 0.5)),
             (operators.select, (*plain, 4, False, 0, False)),
             (operators.select, (*bound, 4, True, 0, True)),

@@ -13,9 +13,15 @@ WIDTH = 128256  # so wide that the blocks which share a row meet in the scratch
 
 def best_two(logits: Tensor) -> tuple[Tensor, ...]:
     """The same two ids, by each operation."""
-    first = lk.sample(logits, "top_k(1)", seed=0, step=0).tokens
+    first = lk.sample(logits, "top_k(1)", seed=0, step=0, same_on_replay=True).tokens
     return (
-        torch.stack([first, lk.sample(logits, "ban($i) | top_k(1)", seed=0, step=0, i=first[:, None]).tokens], dim=1),
+        torch.stack(
+            [
+                first,
+                lk.sample(logits, "ban($i) | top_k(1)", seed=0, step=0, same_on_replay=True, i=first[:, None]).tokens,
+            ],
+            dim=1,
+        ),
         lk.score_tokens(logits, "", first, top=2).top_ids,
         lk.route(logits, "top_k(2)", 2).ids.long(),
         lk.select(logits, "top_k(2)", 2, by_rank=True).ids.long(),
@@ -49,6 +55,16 @@ class Cuda(Case):
             logits.copy_(self.random(2, WIDTH))
             graph.replay()
             self.assert_best_two(results, logits)
+
+    def test_a_capture_refuses_noise_that_it_would_freeze(self) -> None:
+        logits, graph = self.random(2, WIDTH), torch.cuda.CUDAGraph()
+        expected = lk.sample(logits, "", seed=1, step=2).tokens
+        with torch.cuda.graph(graph):
+            with self.assertRaisesRegex(ValueError, "every replay would have the same noise"):
+                lk.sample(logits, "", seed=1, step=2)
+            drawn = lk.sample(logits, "", seed=1, step=2, same_on_replay=True)
+        graph.replay()
+        self.assert_same(drawn.tokens, expected)
 
     def test_a_graph_moves_its_step_and_its_state_on(self) -> None:
         logits, t, live = self.random(4, WIDTH), self.tensor([1.0] * 4), self.tensor(4)

@@ -67,9 +67,11 @@ class Errors(Case):
     def test_the_operator_writes_only_what_its_schema_declares(self) -> None:
         logits, state = self.zeros(3, 10), self.zeros(3, 2)
         with self.raises(TypeError, "mu.mirostat is not used"):
-            torch.ops.llmkit.sample(logits, "mirostat(5, 0.1, $mu)", ["mu.mirostat"], [state], [], 0, 0, False)
+            torch.ops.llmkit.sample(
+                logits, "mirostat(5, 0.1, $mu)", ["mu.mirostat"], [state], [], 0, 0, False, False, None, False
+            )
         with self.raises(ValueError, "names has 0 entries, for 1 tensors"):
-            torch.ops.llmkit.sample(logits, "", [], [state], [], 0, 0, False)
+            torch.ops.llmkit.sample(logits, "", [], [state], [], 0, 0, False, False, None, False)
 
     def test_text(self) -> None:
         self.refuses(ValueError, "there is no built-in stage 'topp'; the nearest is top_p", "topp(0.9)")

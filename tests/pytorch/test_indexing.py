@@ -48,7 +48,8 @@ class Indexing(Case):
         selected = lk.select(scores, "above(0)", 2)
         self.assertEqual(selected.ids.tolist(), [[0, 1], [1, -1], [-1, -1]])
         self.assertEqual(selected.counts.tolist(), [3, 1, 0])
-        self.assertEqual(selected.status.tolist(), [0, 0, lk.Status.DEAD])
+        self.assertEqual(selected.status.tolist(), [lk.Status.TRUNCATED, 0, lk.Status.DEAD])
+        self.assertEqual(lk.select(self.tensor([[1.0, 2, 3]]), "", 2).ids.tolist(), [[1, 2]])
         self.assertEqual(lk.select(scores, "above(0)", 0).counts.tolist(), [3, 1, 0])
 
     def test_windows_and_pages(self) -> None:

@@ -58,7 +58,7 @@ class Sampling(Case):
     def test_dead_nan_and_padding_rows(self) -> None:
         logits = self.tensor([[0, 9], [-math.inf, -math.inf], [math.nan, 1], [0, 9]])
         drawn = lk.sample(logits, "top_k(1)", seed=0, step=0, live_rows=self.tensor(3))
-        self.assertEqual(drawn.tokens.tolist(), [1, 0, 1, -1])
+        self.assertEqual(drawn.tokens.tolist(), [1, lk.DEAD_TOKEN, 1, -1])
         self.assertEqual(drawn.status.tolist(), [0, lk.Status.DEAD, lk.Status.SAW_NAN, 0])
 
     def test_a_batch_may_have_no_rows(self) -> None:
@@ -80,6 +80,37 @@ class Sampling(Case):
                 self.assert_same(scored.ranks, order.argsort().gather(1, at)[:, 0] + 1)
                 self.assert_same(scored.top_ids, order[:, :5])
                 self.assert_near(scored.top_logprobs, logprobs.gather(1, order[:, :5]))
+
+    def test_sample_scores_its_token_before_its_state_changes(self) -> None:
+        logits, state = self.random(50, 3000), lk.MirostatState(self.zeros(50, 2))
+        drawn = lk.sample(logits, "mirostat(5, 1, $mu)", seed=1, step=0, top=3, mu=state)
+        kept = logits.masked_fill(logits.softmax(1) < 2**-10, -math.inf).log_softmax(1)
+        self.assert_near(drawn.logprobs, kept.gather(1, drawn.tokens[:, None])[:, 0])
+        self.assert_same(drawn.ranks, ranked(logits).argsort().gather(1, drawn.tokens[:, None])[:, 0] + 1)
+        self.assert_near(drawn.top_logprobs, kept.topk(3).values)
+        with self.assertRaisesRegex(ValueError, "ask sample for"):
+            lk.score_tokens(logits, "mirostat(5, 1, $mu)", drawn.tokens, mu=state)
+
+    def test_raw_figures_are_the_models_own(self) -> None:
+        logits = self.random(4, 50257)
+        drawn = lk.sample(logits, "temperature(0.5) | top_k(9)", seed=1, step=0, top=20, raw=True)
+        self.assert_same(drawn.tokens, lk.sample(logits, "temperature(0.5) | top_k(9)", seed=1, step=0).tokens)
+        self.assert_near(drawn.logprobs, logits.log_softmax(1).gather(1, drawn.tokens[:, None])[:, 0])
+        self.assert_same(drawn.top_ids, ranked(logits)[:, :20])
+
+    def test_what_would_be_a_guess_is_refused(self) -> None:
+        logits, tokens = self.random(2, 9), self.tensor([0, 1])
+        with self.assertRaisesRegex(ValueError, "needs its step"):
+            lk.score_tokens(logits, "xtc(0.2, 0.5)", tokens)
+        with self.assertRaisesRegex(ValueError, "needs the prompt_length"):
+            lk.sample(logits, "min_tokens(3, $ids, $past)", seed=0, step=0, ids=tokens, past=tokens[:, None])
+
+    def test_a_row_that_dies_is_run_without_its_min_tokens(self) -> None:
+        end, past = self.tensor([4]), lk.History(self.tensor([[1]]), prompt_lengths=self.tensor([1]))
+        drawn = lk.sample(
+            self.random(1, 9), "allow($end) | min_tokens(5, $end, $past)", seed=0, step=0, end=end, past=past
+        )
+        self.assertEqual(drawn.tokens.tolist(), [4])
 
     def test_score_tokens_sees_the_coin_that_sample_tossed(self) -> None:
         logits = self.tensor([2.0, 1.5, 0.0]).expand(64, 3)

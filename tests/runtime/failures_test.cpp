@@ -1,6 +1,7 @@
 // Each failure gives a clear exception, launches nothing and leaks nothing.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <llmkit/ops/loaded_kernel.hpp>
 #include <llmkit/ops/place_memory.hpp>
@@ -28,7 +29,9 @@ struct fresh_runtime {
 struct wide_call : fresh_runtime {
   static constexpr int width = 131'072;
 
-  void sample() { on.sample(lk::dynamic_chain(lk::top_k(50)), logits, {}, {.tokens = ids}); }
+  void sample(const lk::rng& noise = {.seed = 1, .step = 0, .same_on_replay = true}) {
+    on.sample(lk::dynamic_chain(lk::top_k(50)), logits, noise, {.tokens = ids});
+  }
   void select() { on.select(lk::dynamic_chain(lk::top_k(2048)), logits, {.ids = lk::rows(ids, 1, 2048)}); }
 
   gpu_backend on;
@@ -94,6 +97,39 @@ TEST_CASE_FIXTURE(wide_call, "growth during capture is refused") {
   CHECK_REFUSED("its stream is being captured", lk::detail::place_words<lk::gpu>(on.place(), 1));
   CHECK(runtime.allocations.size() == own_allocations);
   CHECK(runtime.launches == 0);
+}
+
+TEST_CASE_FIXTURE(wide_call, "a capture refuses noise that it would freeze, unless that is meant") {
+  sample({.seed = 1, .step = 0});
+  on.stream()->is_capturing = true;
+  CHECK_REFUSED("pass .step = on_device(pointer)", sample({.seed = 1, .step = 0}));
+  CHECK(runtime.launches == 1);
+
+  const auto counter = memory.uninitialised<std::uint64_t>(1);
+  sample({.seed = 1, .step = lk::on_device(counter)});
+  sample({.seed = lk::on_device(counter), .step = 0});
+  sample({.seed = 1, .step = 0, .same_on_replay = true});
+  CHECK(runtime.launches == 4);
+}
+
+TEST_CASE_FIXTURE(wide_call, "the tickets in lent scratch are cleared for every call") {
+  const auto scratch = memory.uninitialised<std::uint8_t>(lk::scratch_bytes(lk::top_k(1), 1, width));
+  on.place() = lk::gpu(on.stream(), scratch);
+  for (const bool selects : {false, true}) {
+    std::ranges::fill(scratch, 0xff);
+    selects ? select() : sample();
+    CHECK(std::ranges::count(scratch, 0) == lk::detail::ticket_bytes);
+  }
+  ids = {reinterpret_cast<int*>(scratch.data()), 1};
+  CHECK_REFUSED("tokens overlaps the lent scratch", sample());
+}
+
+TEST_CASE_FIXTURE(wide_call, "registered host memory is refused if the GPU sees it at another address") {
+  runtime.registered = {{ids.data(), ids.data()}};
+  sample();
+  runtime.registered = {{ids.data(), ids.data() + 1}};
+  CHECK_REFUSED("tokens is registered host memory", sample());
+  CHECK(runtime.launches == 1);
 }
 
 TEST_CASE_FIXTURE(wide_call, "allocating, waiting and freeing leave another thread's capture intact") {

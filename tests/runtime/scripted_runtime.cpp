@@ -108,6 +108,10 @@ cudaError_t __wrap_cudaPointerGetAttributes(cudaPointerAttributes* attributes, c
   *attributes = {};
   attributes->type = cudaMemoryTypeDevice;
   attributes->devicePointer = runtime.has_context ? const_cast<void*>(address) : nullptr;
+  if (runtime.registered.contains(address)) {
+    attributes->type = cudaMemoryTypeHost;
+    attributes->devicePointer = runtime.registered[address];
+  }
   return cudaSuccess;
 }
 

@@ -24,6 +24,8 @@ struct scripted_runtime {
   cudaError_t memset_result = cudaSuccess;
   std::map<const void*, int> architecture_of = {};  ///< For kernels; 90 if it is not listed.
 
+  std::map<const void*, void*> registered = {};  ///< Host memory, with its address on the device.
+
   /// Whether another thread captures in global mode, and whether a call has spoilt that.
   bool other_thread_captures = false;
   bool has_spoilt_capture = false;

@@ -62,7 +62,8 @@ std::string fault_in_row(const results& got, const reference::row& expected, con
   if (status != (flag(is_dead, lk::row_status::dead) | flag(expected.saw_nan(), lk::row_status::saw_nan))) {
     return text("the status is ", static_cast<unsigned>(status));
   }
-  if (is_dead) return token == 0 && logprob == -INFINITY ? "" : text("a dead row gave ", token, " and ", logprob);
+  if (is_dead)
+    return token == lk::dead_token && logprob == -INFINITY ? "" : text("a dead row gave ", token, " and ", logprob);
   if (token < 0 || token >= expected.width() || (agrees && scores[token] == -INFINITY)) {
     return text("token ", token, " is not one that apply keeps");
   }
@@ -104,14 +105,25 @@ draws draws_of_row(const draws& all, int row) {
 }
 
 /// `scores` is what the chain left of the row.
-std::string fault_in_scored(const results& got, int row, const reference::row& expected,
+std::string fault_in_scored(const scored_tokens& all, const results& got, int row, const reference::row& expected,
                             const std::vector<float>& scores) {
-  if (got.scored.tokens.empty()) return "";
-  const scored_tokens own = of_row(got.scored, row);
+  if (all.tokens.empty()) return "";
+  const scored_tokens own = of_row(all, row);
   if (must_agree(got, expected) && own.status[0] != got.drawn.status[row])
-    return text("score_tokens has the status ", static_cast<unsigned>(own.status[0]));
+    return text("scoring has the status ", static_cast<unsigned>(own.status[0]));
   return reference::fault_in_token_scores(expected, scores, own.tokens[0],
                                           {own.logprobs[0], own.ranks[0], own.top_ids, own.top_logprobs});
+}
+
+/// Checks `score_tokens`, and the same figures from `sample`. `input` is the row before the chain.
+std::string fault_in_all_scored(const results& got, int row, const reference::row& expected,
+                                const std::vector<float>& scores, const std::vector<float>& input) {
+  const reference::row raw(got.raw_scores.tokens.empty() ? std::vector<float>() : input, {.index = row});
+  std::vector<float> raw_scores(raw.width(), -INFINITY);
+  for (const reference::entry& each : raw.entries()) raw_scores[each.id] = each.score;
+  return first_of({fault_in_scored(got.scored, got, row, expected, scores),
+                   fault_in_scored(got.drawn_scores, got, row, expected, scores),
+                   fault_in_scored(got.raw_scores, got, row, raw, raw_scores)});
 }
 
 /// For each row the token that was drawn, one beside it, or any id up to just outside the row.
@@ -138,8 +150,13 @@ results run(stored_case& stored) {
   got.mixes_types = apply_widens != sample_widens;
   got.tokens_only = stored.sample_tokens_only();
   const test_case& call = stored.source();
-  if (call.top && !stored.on().has_fast_math())
-    got.scored = stored.score(tokens_to_score(call, got.drawn.tokens), *call.top);
+  if (!call.top || stored.on().has_fast_math()) return got;
+  const bool has_state = !got.drawn.states.empty() || std::holds_alternative<mixed_chain>(stored.chain);
+  if (!has_state) got.scored = stored.score(tokens_to_score(call, got.drawn.tokens), *call.top);
+  if (!got.mixes_types) {
+    got.drawn_scores = stored.sample_and_score(*call.top, false);
+    got.raw_scores = stored.sample_and_score(*call.top, true);
+  }
   return got;
 }
 
@@ -151,7 +168,8 @@ scored_tokens of_row(const scored_tokens& all, int row) {
 }
 
 results of_row(const results& all, int row) {
-  return {{all.scores[row]}, draws_of_row(all.drawn, row), draws_of_row(all.tokens_only, row), of_row(all.scored, row)};
+  return {{all.scores[row]},       draws_of_row(all.drawn, row),  draws_of_row(all.tokens_only, row),
+          of_row(all.scored, row), of_row(all.drawn_scores, row), of_row(all.raw_scores, row)};
 }
 
 results run(backend& on, const test_case& call) {
@@ -184,7 +202,8 @@ std::string difference(const scored_tokens& a, const scored_tokens& b) {
 
 std::string difference(const results& a, const results& b) {
   return first_of({difference(a.scores, b.scores), difference(a.drawn, b.drawn),
-                   difference(a.tokens_only, b.tokens_only), difference(a.scored, b.scored)});
+                   difference(a.tokens_only, b.tokens_only), difference(a.scored, b.scored),
+                   difference(a.drawn_scores, b.drawn_scores), difference(a.raw_scores, b.raw_scores)});
 }
 
 std::string fault_in(const results& got, const test_case& call, bool fast_math, tally* count) {
@@ -192,7 +211,7 @@ std::string fault_in(const results& got, const test_case& call, bool fast_math, 
     if (call.is_padding(row)) {
       const std::vector<float> nothing{-INFINITY};
       return first_of({fault_in_padding(got, row), fault_in_states(got.drawn, call, row, nullptr),
-                       fault_in_scored(got, row, {nothing, {}}, nothing)});
+                       fault_in_all_scored(got, row, {nothing, {}}, nothing, nothing)});
     }
     const reference::row expected = call.expected(row, fast_math);
     if (count != nullptr) {
@@ -201,14 +220,18 @@ std::string fault_in(const results& got, const test_case& call, bool fast_math, 
     }
     if (std::string fault = fault_in_row(got, expected, call.noise(row)); !fault.empty()) return fault;
     const reference::row* drawn_from = lk::has(got.drawn.status[row], lk::row_status::dead) ? nullptr : &expected;
-    return first_of(
-        {fault_in_states(got.drawn, call, row, drawn_from), fault_in_scored(got, row, expected, got.scores[row])});
+    return first_of({fault_in_states(got.drawn, call, row, drawn_from),
+                     fault_in_all_scored(got, row, expected, got.scores[row], call.rows[row])});
   };
   for (int row = 0; row < call.count(); ++row) {
     if (const std::string fault = fault_at(row); !fault.empty()) return text("row ", row, ": ", fault);
   }
-  const std::string found = difference(draws{got.drawn.tokens, {}, {}, got.drawn.states}, got.tokens_only);
-  return found.empty() ? "" : "with and without logprobs, " + found;
+  const draws plain{got.drawn.tokens, {}, {}, got.drawn.states};
+  std::string found = difference(plain, got.tokens_only);
+  for (const scored_tokens* scored : {&got.drawn_scores, &got.raw_scores}) {
+    if (!scored->tokens.empty()) found += difference(plain, draws{scored->tokens, {}, {}, scored->states});
+  }
+  return found.empty() ? "" : "with and without further outputs, " + found;
 }
 
 results check_against_reference(backend& on, const test_case& call, tally* count) {

@@ -22,9 +22,11 @@ std::unique_ptr<backend> fresh_backend();
 struct results {
   matrix scores;
   draws drawn;
-  draws tokens_only;          ///< From a call with no other output, which takes other paths.
-  scored_tokens scored = {};  ///< If the case has a `top`.
-  bool mixes_types = false;   ///< Whether only one of `apply` and `sample` read floats, whose sums round differently.
+  draws tokens_only;                ///< From a call with no other output, which takes other paths.
+  scored_tokens scored = {};        ///< If the case has a `top`, and no state.
+  scored_tokens drawn_scores = {};  ///< From `sample`, if the case has a `top`.
+  scored_tokens raw_scores = {};    ///< From `sample` with `raw`, likewise.
+  bool mixes_types = false;  ///< Whether only one of `apply` and `sample` read floats, whose sums round differently.
 };
 
 results run(stored_case& stored);

@@ -50,7 +50,7 @@ sequence_data* loop_case::running(int row) {
 
 void loop_case::append(int row, std::int64_t token) {
   sequence_data* own = running(row);
-  if (own == nullptr || token < 0) return;
+  if (own == nullptr || token == -1) return;
   token_list& tokens = own->tokens;
   const auto is_full = [&] {
     return std::ssize(tokens) >= std::min(capacity, max_length) || std::ssize(tokens) - prompt_length >= max_new_tokens;
@@ -60,6 +60,10 @@ void loop_case::append(int row, std::int64_t token) {
            std::equal(stop.rbegin(), stop.rend(), tokens.rbegin());
   };
   const bool has_room = !is_full();
+  if (has_room && token == lk::dead_token) {
+    own->finished = lk::finish_reason::no_token;
+    return;
+  }
   if (has_room) tokens.push_back(token);
   if (has_room && has_steps) ++own->step;
   if (has_room && std::ranges::count(end_tokens, token) > 0) {
@@ -148,7 +152,10 @@ std::vector<sequence_data> check_random_advances(backend& on, int rows, dice& ra
   const stored_loop stored(memory, loop);
   for (int step = 0; step < 8; ++step) {
     token_list drawn = random_tokens(random, rows, vocabulary + 1);
-    for (int row = 0; row < rows; ++row) loop.append(row, --drawn[row]);
+    for (int row = 0; row < rows; ++row) {
+      drawn[row] = random.chance(0.02) ? lk::dead_token : drawn[row] - 1;
+      loop.append(row, drawn[row]);
+    }
     stored_ids(memory, drawn, !loop.wide).visit([&](auto ids) { on.call(advance_call{ids, stored.state()}); });
     REQUIRE(stored.read() == loop.sequences);
   }

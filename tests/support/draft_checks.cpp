@@ -36,6 +36,13 @@ matrix at_position(const draft_case& call, int position) {
   return rows;
 }
 
+/// Whether the draft's logits give its token no probability.
+bool is_impossible(const draft_case& call, int row, int position) {
+  const std::int64_t token = call.drafts[row * call.length() + position];
+  const std::vector<float>& scores = call.draft_logits[row * call.length() + position];
+  return token >= 0 && (token >= std::ssize(scores) || !(scores[token] > -INFINITY));
+}
+
 /// Advances by the tokens of `step(decoder, position)`. Rows stop once they leave their drafts.
 template <class Step>
 verdicts follow_drafts(backend& on, const draft_case& call, Step step) {
@@ -57,6 +64,7 @@ verdicts follow_drafts(backend& on, const draft_case& call, Step step) {
       const std::size_t length = own->tokens.size();
       loop.append(row, drawn.tokens[row]);
       result.status[row] = result.status[row] | drawn.status[row];
+      if (drawn.tokens[row] == lk::dead_token) result.next[row] = lk::dead_token;
       if (own->tokens.size() == length) continue;
       if (position < call.length() && drawn.tokens[row] == call.drafts[row * call.length() + position]) {
         ++result.accepted[row];
@@ -72,6 +80,11 @@ verdicts follow_drafts(backend& on, const draft_case& call, Step step) {
 }
 
 }  // namespace
+
+dynamic_chain draft_settings::chain(const lk::history& past) const {
+  return lk::repetition_penalty(penalty, past) | lk::temperature(temperature) | lk::top_k(k) | lk::top_p(p) |
+         lk::xtc(0.05f, xtc_probability);
+}
 
 draft_chain draft_settings::chain(const lk::history& past, std::span<lk::mirostat_state> states, arena& memory) const {
   const auto no_slots = memory.filled(states.size(), -1);
@@ -96,6 +109,11 @@ verdicts verify(backend& on, const draft_case& call) {
   if (!call.draft_logits.empty()) {
     const stored_matrix of_draft(memory, call.draft_logits, {.type = dtype::bf16, .offset = 1, .gap = 2});
     arguments.draft_logits = std::get<lk::row_span<__nv_bfloat16>>(of_draft.view());
+  }
+  if (call.drafter) {
+    const lk::decode_state& state = decoder.loop.state();
+    arguments.drafter = call.drafter->chain(state.history());
+    arguments.draft_noise = call.drafts_with_state_noise ? state.noise(call.seed) : lk::rng{call.seed, 0};
   }
   on.verify(decoder.chain, stored_matrix(memory, call.logits, {.gap = call.loop.wide ? 1 : 0}).view(), arguments);
   verdicts result{accepted.read(), next.read(), memory.read(status), {}, {}};
@@ -164,13 +182,18 @@ verdicts check_rejection(backend& on, const draft_case& call) {
     draws drawn = out.read();
     const matrix scores = left.read();
     for (int row = 0; row < call.loop.rows(); ++row) {
-      if (position > got.accepted[row] || (position == got.accepted[row] && got.next[row] < 0)) continue;
+      if (position < call.length() && is_impossible(call, row, position)) {
+        drawn.status[row] = drawn.status[row] | lk::row_status::dead | lk::row_status::refused;
+        drawn.tokens[row] = lk::dead_token;
+      }
+      if (position > got.accepted[row] || (position == got.accepted[row] && got.next[row] == -1)) continue;
       const std::int64_t token =
           position < got.accepted[row] ? call.drafts[row * call.length() + position] : got.next[row];
       const bool is_dead = lk::has(drawn.status[row], lk::row_status::dead);
       // The replay's own draws move mirostat's state another way.
       if (position == 0 || !call.settings.has_mirostat)
-        CHECK((is_dead ? token == 0 : scores[row].at(token) > -INFINITY));
+        CHECK((is_dead ? token == lk::dead_token : scores[row].at(token) > -INFINITY));
+
       drawn.tokens[row] = token;
     }
     return drawn;

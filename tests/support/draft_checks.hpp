@@ -1,6 +1,7 @@
 // Random checks of the verification of drafts, against plain decoding.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "support/decode_checks.hpp"
@@ -17,6 +18,7 @@ struct draft_settings {
   bool has_mirostat = false;
 
   [[nodiscard]] draft_chain chain(const lk::history& past, std::span<lk::mirostat_state> states, arena& memory) const;
+  [[nodiscard]] dynamic_chain chain(const lk::history& past) const;  ///< Without mirostat.
 };
 
 struct verdicts {
@@ -36,6 +38,8 @@ struct draft_case {
   token_list drafts = {};    ///< Sequence after sequence.
   matrix draft_logits = {};  ///< Exact in bfloat16. With them, it is verified by rejection.
   std::uint64_t seed = 1;
+  std::optional<draft_settings> drafter = {};  ///< The chain that the draft was drawn with, from `seed`.
+  bool drafts_with_state_noise = false;        ///< Or else with plain steps from 0.
 
   [[nodiscard]] int length() const { return static_cast<int>(drafts.size()) / loop.rows(); }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "support/text.hpp"
@@ -39,28 +40,42 @@ std::string first_difference(const char* name, const std::vector<T>& got, const 
   return text(name, "[", wrong - got.begin(), "] is ", *wrong, ", not ", *wanted, ". ");
 }
 
+/// The first `count` entries, by id.
+whole_list front_by_id(const whole_list& list, int count) {
+  std::map<std::int64_t, float> front;
+  for (int i = 0; i < count && i < std::ssize(list.listed); ++i) front[list.listed[i]] = list.scores[i];
+  whole_list sorted;
+  for (const auto& [id, score] : front) {
+    sorted.listed.push_back(id);
+    sorted.scores.push_back(score);
+  }
+  return sorted;
+}
+
 struct expected_outputs {
   ids listed, pairs, complement, mask, counts, complement_counts, status;
   std::vector<float> scores;
 
-  void add(const output_choice& choice, int row, const whole_list& list) {
+  void add(const output_choice& choice, int row, const whole_list& list, const whole_list& written) {
     std::vector<bool> is_listed(list.width);
-    ids slots;
     ids words(std::max(choice.mask_words, (list.width + 31) / 32));
     for (const std::int64_t id : list.listed) {
       is_listed.at(id) = true;
-      slots.push_back(slot_of(choice, row, id));
       words[id / 32] = static_cast<std::int32_t>(words[id / 32] | std::int64_t{1} << id % 32);
     }
+    ids slots;
+    for (const std::int64_t id : written.listed) slots.push_back(slot_of(choice, row, id));
     ids others;
     for (int id = 0; id < list.width; ++id) {
       if (!is_listed[id]) others.push_back(slot_of(choice, row, id));
     }
-    counts.push_back(std::ssize(slots));
+    counts.push_back(std::ssize(list.listed));
     complement_counts.push_back(std::ssize(others));
-    status.push_back(static_cast<int>(list.status));
+    const bool is_cut = (choice.has_list() && std::ssize(list.listed) > choice.capacity) ||
+                        (choice.complement >= 0 && std::ssize(others) > choice.complement);
+    status.push_back(static_cast<int>(is_cut ? list.status | lk::row_status::truncated : list.status));
     if (choice.has_ids) append<std::int64_t>(listed, slots, choice.capacity, -1, choice.gap);
-    if (choice.has_scores) append(scores, list.scores, choice.capacity, -INFINITY, choice.gap);
+    if (choice.has_scores) append(scores, written.scores, choice.capacity, -INFINITY, choice.gap);
     append<std::int64_t>(complement, others, choice.complement, -1, choice.gap);
     append<std::int64_t>(mask, words, choice.mask_words, 0, choice.gap);
     for (int i = 0; choice.has_pairs && i < choice.capacity; ++i) {
@@ -138,7 +153,10 @@ stored_indices::stored_indices(arena& memory, int rows, const output_choice& cho
 
 std::string stored_indices::fault(const std::vector<whole_list>& lists) const {
   expected_outputs right;
-  for (int row = 0; row < rows_; ++row) right.add(choice_, row, lists.at(row));
+  for (int row = 0; row < rows_; ++row) {
+    const whole_list& list = lists.at(row);
+    right.add(choice_, row, list, list.scores.empty() || choice_.by_rank ? list : front_by_id(list, choice_.capacity));
+  }
   ids status;
   for (const lk::row_status flags : memory_->read(status_)) status.push_back(static_cast<int>(flags));
   return first_difference("ids", ids_.read(), right.listed) + first_difference("pairs", pairs_.read(), right.pairs) +

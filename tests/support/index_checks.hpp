@@ -29,6 +29,8 @@ struct output_choice {
   int page_size = 0;            ///< 0 for no pages.
   std::vector<ids> pages = {};  ///< A row of the table for each row.
 
+  [[nodiscard]] bool has_list() const { return capacity >= 0 && (has_ids || has_pairs); }
+
   friend std::ostream& operator<<(std::ostream& out, const output_choice& self);
 };
 
@@ -54,7 +56,8 @@ class stored_indices {
 
   [[nodiscard]] const lk::index_outputs& outputs() const { return outputs_; }
 
-  /// Describes the first entry of any output that does not follow from `lists`, or returns "".
+  /// Describes the first entry of any output that does not follow from `lists`, or returns "". Lists with scores are in
+  /// rank order.
   [[nodiscard]] std::string fault(const std::vector<whole_list>& lists) const;
 
   /// For a choice with ids and scores, whose capacity cuts nothing. It leaves the widths 0.

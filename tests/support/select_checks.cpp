@@ -148,7 +148,7 @@ std::vector<whole_list> check_selection(backend& on, const select_case& call, di
     arena memory(on);
     const stored_indices out(memory, call.rows(), choice);
     select(stored, call, out.outputs());
-    CHECK(out.fault(choice.by_rank ? by_rank : by_id) == "");
+    CHECK(out.fault(by_rank) == "");
   }
   return by_rank;
 }

@@ -29,6 +29,8 @@ struct stage {
   int needs_experts = 0;
   lk::group_choice groups = {};
   bool measures_runs = false;
+
+  bool gives_way = false;  ///< Whether a row that dies is run again without it.
 };
 
 // stages/cuts.cpp

@@ -75,7 +75,8 @@ void check_random_subsets(backend& on, int width, dice& random) {
   const std::vector<whole_list> lists = draw_subsets(on, {rows, width, size}, {seed, step});
   for (int row = 0; row < rows; ++row) check_least_noise(lists[row], {seed, step, static_cast<std::uint32_t>(row)});
 
-  const output_choice choice = random_outputs(random, rows, width, size, false);
+  output_choice choice = random_outputs(random, rows, width, size, false);
+  choice.capacity = std::max(choice.capacity, size);
   INFO(choice);
   arena memory(on);
   const stored_indices out(memory, rows, choice);

@@ -13,12 +13,22 @@ void test_case::add_row(std::string_view shape, int width, dice& random) {
 }
 
 reference::row test_case::expected(int row, bool fast_math) const {
-  reference::row left(rows.at(row), {.index = row,
-                                     .coin = noise(row).coin(),
-                                     .fast_math = fast_math,
-                                     .keeps_merged_order = std::ranges::all_of(chain, &stage::keeps_merged_order)});
+  const reference::row_setting setting{.index = row,
+                                       .coin = noise(row).coin(),
+                                       .fast_math = fast_math,
+                                       .keeps_merged_order = std::ranges::all_of(chain, &stage::keeps_merged_order)};
+  reference::row left(rows.at(row), setting);
   for (const stage& each : chain) each.expect(left);
-  return left;
+  if (left.surely() > 0 || !left.is_known() || std::ranges::none_of(chain, &stage::gives_way)) return left;
+  if (!left.is_dead()) {
+    left.give_up();  // rounding decides whether it dies
+    return left;
+  }
+  reference::row again(rows.at(row), setting);
+  for (const stage& each : chain) {
+    if (!each.gives_way) each.expect(again);
+  }
+  return again;
 }
 
 reference::noise test_case::noise(int row) const {
@@ -111,7 +121,9 @@ draws stored_case::sample_tokens_only() {
   return {out.read().tokens, {}, {}, take_states()};
 }
 
-scored_tokens stored_case::score(const std::vector<std::int64_t>& tokens, int top) {
+/// `fill(tokens, outputs)` makes the call.
+template <class Fill>
+scored_tokens stored_case::with_score_outputs(const std::vector<std::int64_t>& tokens, int top, Fill fill) {
   arena outputs(*on_);
   const std::size_t count = source_->count();
   const stored_ids given(outputs, tokens, source_->wide_integers);
@@ -125,9 +137,23 @@ scored_tokens stored_case::score(const std::vector<std::int64_t>& tokens, int to
       .logprobs = logprobs, .top_logprobs = lk::rows(top_logprobs, source_->count(), top), .status = status};
   ranks.visit([&](auto ids) { out.ranks = ids; });
   top_ids.visit([&](auto ids) { out.top_ids = lk::rows(ids, source_->count(), top); });
-  given.visit([&](auto ids) { on_->score_tokens(chain, input, ids, out, noise); });
+  given.visit([&](auto ids) { fill(ids, out); });
   return {given.read(),   outputs.read(logprobs),     ranks.read(),
           top_ids.read(), outputs.read(top_logprobs), outputs.read(status)};
+}
+
+scored_tokens stored_case::score(const std::vector<std::int64_t>& tokens, int top) {
+  return with_score_outputs(
+      tokens, top, [&](auto ids, const lk::score_outputs& out) { on_->score_tokens(chain, input, ids, out, noise); });
+}
+
+scored_tokens stored_case::sample_and_score(int top, bool raw) {
+  const std::vector<std::int64_t> blank(source_->count(), unwritten);
+  scored_tokens scored = with_score_outputs(blank, top, [&](auto ids, const lk::score_outputs& out) {
+    on_->sample(chain, input, noise, {ids, out.logprobs, out.status, out.ranks, out.top_ids, out.top_logprobs, raw});
+  });
+  scored.states = take_states();
+  return scored;
 }
 
 matrix stored_case::apply(layout out) {

@@ -31,7 +31,7 @@ struct test_case {
   bool wide_integers = false;    ///< Whether ids, ranks and the count of `first_rows` have 64 bits.
   bool as_row_chains = false;    ///< Whether the chain reaches the library in `row_chains`.
   bool as_narrow_chain = false;  ///< Whether it does as a `narrow_chain`, which only `route` takes.
-  std::optional<int> top = {};   ///< If it is set, the checks also call `score_tokens`, for so many entries.
+  std::optional<int> top = {};   ///< If it is set, the checks also score tokens, and list so many entries.
   std::string shapes = {};       ///< For messages.
 
   void add_row(std::string_view shape, int width, dice& random);
@@ -66,6 +66,7 @@ struct scored_tokens {
   std::vector<std::int64_t> top_ids;  ///< Row after row.
   std::vector<float> top_logprobs;
   std::vector<lk::row_status> status;
+  std::vector<matrix> states = {};  ///< As in `draws`, if the tokens were drawn.
 };
 
 /// An array of 32-bit or of 64-bit ids.
@@ -112,6 +113,7 @@ class stored_case {
   draws sample_tokens_only();
   matrix apply(layout out = {});
   scored_tokens score(const std::vector<std::int64_t>& tokens, int top);
+  scored_tokens sample_and_score(int top, bool raw);
 
   /// Returns the stages' states as they are now, and puts back the case's own.
   std::vector<matrix> take_states();
@@ -126,6 +128,9 @@ class stored_case {
   lk::rng noise;
 
  private:
+  template <class Fill>
+  scored_tokens with_score_outputs(const std::vector<std::int64_t>& tokens, int top, Fill fill);
+
   backend* on_;
   const test_case* source_;
   std::vector<std::function<matrix()>> state_takers_;

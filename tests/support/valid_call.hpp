@@ -49,7 +49,7 @@ class valid_call {
  protected:
   any_chain chain = lk::dynamic_chain(lk::top_k(2));
   any_input input{lk::rows(logits, count, width)};
-  lk::rng noise;
+  lk::rng noise{.seed = 1, .step = 0};
   lk::sample_outputs out = drawn_.all();
 };
 

@@ -33,7 +33,7 @@ void launch(const argument& scores, const inputs& in, const Call& call) {
   if (device.is_cuda()) {
     const c10::cuda::CUDAGuard guard(device);
     // The scratch may be freed while the kernel runs: the allocator gives it only to later work on the same stream.
-    // In a capture it comes from the graph's own pool, and each replay clears its tickets.
+    // In a capture it comes from the graph's own pool.
     const std::size_t bytes = lk::scratch_bytes(in.chain, in.rows, in.width);
     const at::Tensor scratch = at::empty({static_cast<std::int64_t>(bytes)}, at::device(device).dtype(at::kByte));
     lk::gpu on{c10::cuda::getCurrentCUDAStream(), std::span(scratch.mutable_data_ptr<std::uint8_t>(), bytes)};

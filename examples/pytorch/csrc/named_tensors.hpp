@@ -55,7 +55,7 @@ class named_tensors {
 
   /// An integer for the batch or for each row, or `otherwise` if there is no such tensor.
   template <class T>
-  lk::param<T> take_integers(std::string_view name, T otherwise) {
+  lk::param<T> take_integers(std::string_view name, const lk::param<T>& otherwise) {
     const argument* given = take(name);
     if (given == nullptr) return otherwise;
     const bool is_shared = given->tensor.dim() == 0;

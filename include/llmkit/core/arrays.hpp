@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/config.hpp>
+#include <llmkit/core/region.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -112,6 +113,7 @@ class input_array {
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr const void* data() const { return data_; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const { return size_; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
+  [[nodiscard]] region memory() const { return {data_, element_bytes_, size_}; }
 
   /// `count` elements from `offset` on. The caller sees to it that they exist.
   [[nodiscard]] LLMKIT_HOST_DEVICE input_array slice(std::int64_t offset, int count) const {
@@ -188,6 +190,14 @@ LLMKIT_HOST_DEVICE inline int entry_for(int row, bool by_row, const input_array&
   return at < static_cast<std::uint64_t>(count) ? static_cast<int>(at) : -1;
 }
 
+/// Each row's slot among `count`, or -1.
+struct slot_map {
+  input_array slots;
+  int count = 0;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE int operator[](int row) const { return entry_for(row, true, slots, count); }
+};
+
 /// An array that is written. Left out, it is not `given`.
 template <class T>
 class output_array {
@@ -201,9 +211,8 @@ class output_array {
   constexpr output_array(std::nullptr_t) : given_(true) {}
 
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return given_; }
-  [[nodiscard]] constexpr const void* data() const { return array_.data; }
-  [[nodiscard]] constexpr std::int64_t size() const { return array_.size; }
   [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int element_bytes() { return sizeof(T); }
+  [[nodiscard]] region memory() const { return {array_.data, sizeof(T), array_.size}; }
 
   LLMKIT_HOST_DEVICE void write(std::int64_t i, T value) const {
     if (given_) array_.data[i] = value;
@@ -229,9 +238,8 @@ class id_output {
   constexpr id_output(std::nullptr_t) : given_(true) {}
 
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return given_; }
-  [[nodiscard]] constexpr const void* data() const { return data_; }
-  [[nodiscard]] constexpr std::int64_t size() const { return size_; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
+  [[nodiscard]] region memory() const { return {data_, element_bytes_, size_}; }
 
   /// An array of 32-bit ids takes the low half.
   LLMKIT_HOST_DEVICE void write(std::int64_t i, std::int64_t id) const {

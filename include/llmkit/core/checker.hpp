@@ -7,55 +7,65 @@
 #include <llmkit/core/history.hpp>
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/list.hpp>
+#include <llmkit/core/memory_claims.hpp>
 #include <llmkit/core/param.hpp>
 #include <llmkit/core/row_state.hpp>
 #include <string_view>
+#include <type_traits>
 
 namespace llmkit {
-namespace detail {
-class call_checker;
-}  // namespace detail
 
 /// Given to a stage's `check`. Each member throws a `usage_error` that names the argument and its value.
 class checker {
  public:
-  /// Requires that the parameter's arrays exist and cover every row.
+  checker(detail::memory_claims& claims, detail::access reading, int rows, int width)
+      : claims_(&claims), reading_(reading), rows_(rows), width_(width) {}
+
+  /// Requires that the parameter's arrays exist, cover every row, and overlap no output.
   template <class T>
   void require(std::string_view name, const param<T>& value) const {
-    if (!value.is_number()) require_entries(name, value.values_, value.by_row_, value.slots_);
+    if (!value.is_number()) claim(name, detail::source_access::of(value), reading_);
   }
 
   /// Also requires that a plain number is `valid`. `expected` completes "it must be ...".
   template <class T, class Predicate>
   void require(std::string_view name, const param<T>& value, std::string_view expected, Predicate valid) const {
     require(name, value);
-    if (!value.values_.given() && !valid(value.value_)) {
-      detail::refuse(name, " is ", value.value_, "; it must be ", expected);
-    }
+    if (value.is_number() && !valid(value[0])) detail::refuse(name, " is ", value[0], "; it must be ", expected);
   }
 
   /// Requires a list for every row, of at most `longest` entries.
   template <class T>
   void require(std::string_view name, const list<T>& value, int longest = max_list) const {
     if (value.width() > longest) detail::refuse(name, " has ", value.width(), " entries a row; the most is ", longest);
-    if (value.width() == 0) {
-      if (value.slots_.given()) require_array(name, "'s slot array", value.slots_, rows_);
-    } else {
-      require_entries(name, entries{value.first_.data(), value.count_, value.first_.element_bytes()}, value.by_row_,
-                      value.slots_);
-    }
+    claim(name, detail::source_access::of(value), reading_);
   }
 
   void require(std::string_view name, const history& past) const {
     if (!past.tokens.given()) detail::refuse(name, " has no tokens; give it a table, even if no row has a token yet");
-    require(name, past.tokens, max_history);
+    if (past.tokens.width() > max_history) require(name, past.tokens, max_history);
+    // The next token may be drawn straight into the unused part of the table.
+    require(name, past.length.is_number() ? past.tokens.first(past.length[0]) : past.tokens);
     if (!past.length.is_number()) require(detail::text_of(name, "'s length"), past.length);
     if (!past.prompt_length.is_number()) require(detail::text_of(name, "'s prompt_length"), past.prompt_length);
+    claims_->note_history(detail::source_access::of(past.length).values.data);
   }
 
+  /// For a stage that tells the prompt from what follows it.
+  static void require_prompt_length(std::string_view name, const param<int>& prompt_length) {
+    if (!prompt_length.given()) {
+      detail::refuse(name, " needs the prompt_length, which was left out; give it, even if it is 0");
+    }
+  }
+
+  /// Also requires that nothing else lies in a state that is not `const`.
   template <class T>
   void require(std::string_view name, const row_state<T>& state) const {
-    require_entries(name, entries{state.first_, state.count_, alignof(T)}, true, state.slots_);
+    const auto source = detail::source_access::of(state);
+    claim(name, source, std::is_const_v<T> ? reading_ : detail::access::written);
+    if (!std::is_const_v<T> && source.slots.given()) {
+      claims_->note_state(name, detail::slot_map{source.slots, static_cast<int>(source.values.count)});
+    }
   }
 
   /// Requires a choice of groups that is within the limits and fits the rows.
@@ -75,73 +85,20 @@ class checker {
   [[nodiscard]] int width() const { return width_; }
 
  private:
-  friend class detail::call_checker;
-
-  /// An array of anything, for `require_array`.
-  struct entries {
-    const void* first = nullptr;
-    int count = 0;
-    int alignment = 1;
-
-    [[nodiscard]] const void* data() const { return first; }
-    [[nodiscard]] int size() const { return count; }
-    [[nodiscard]] int element_bytes() const { return alignment; }
-  };
-
-  /// Whether the place where the call runs can reach an address.
-  using reach_test = bool (*)(const void*);
-
-  checker(int rows, int width, reach_test reaches) : rows_(rows), width_(width), reaches_(reaches) {}
-
-  template <class Array>
-  void require_entries(std::string_view name, const Array& values, bool by_row,
-                       const detail::input_array& slots) const {
-    if (slots.given()) {
-      require_array(name, "'s slot array", slots, rows_);
-      if (values.size() > 0) require_array(name, "", values, rows_ > 0 ? 1 : 0);
-    } else {
-      require_array(name, "", values, by_row || rows_ == 0 ? rows_ : 1);
+  void claim(std::string_view name, const detail::source_access::source& source, detail::access how) const {
+    std::int64_t used = source.by_row || rows_ == 0 ? rows_ : 1;
+    if (source.slots.given()) {
+      claims_->add(detail::text_of(name, "'s slot array"), source.slots.memory(), rows_, reading_);
+      // Any entry may be used, but a bare pointer does not say how many there are.
+      if (rows_ > 0) used = source.values.count < INT32_MAX ? source.values.count : 1;
     }
+    claims_->add(name, source.values, used, how);
   }
 
-  template <class Array>
-  void require_array(std::string_view name, std::string_view part, const Array& array, std::int64_t needed) const {
-    if (needed == 0) return;
-    if (array.data() == nullptr) {
-      detail::refuse(name, part, " is null", array.size() == 0 ? " or has size 0" : "", "; it must hold ", needed);
-    }
-    if (array.size() < needed) detail::refuse(name, part, " has size ", array.size(), "; it must hold ", needed);
-    if (reinterpret_cast<std::uintptr_t>(array.data()) % static_cast<unsigned>(array.element_bytes()) != 0) {
-      detail::refuse(name, part, " is not aligned to its ", array.element_bytes(), "-byte elements");
-    }
-    if (reaches_ != nullptr && !reaches_(array.data())) {
-      detail::refuse(name, part, " points to host memory, or another GPU's, that this GPU cannot reach");
-    }
-  }
-
+  detail::memory_claims* claims_;
+  detail::access reading_;
   int rows_;
   int width_;
-  reach_test reaches_;
 };
 
-namespace detail {
-
-/// What operations check beyond parameters.
-class call_checker : public checker {
- public:
-  call_checker(int rows, int width, reach_test reaches) : checker(rows, width, reaches) {}
-
-  /// Requires an element for every row.
-  template <class Array>
-  void require_rows(std::string_view name, const Array& array) const {
-    require_array(name, "", array, rows_);
-  }
-
-  template <class Array>
-  void require_size(std::string_view name, const Array& array, std::int64_t needed) const {
-    require_array(name, "", array, needed);
-  }
-};
-
-}  // namespace detail
 }  // namespace llmkit

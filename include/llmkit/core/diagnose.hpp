@@ -41,6 +41,7 @@ consteval void diagnose_action() {
   static_assert(
       has_static_takes_removed<S> || !requires { &S::takes_removed; }, "a stage's `takes_removed` must be static");
   static_assert(has_static_only_counts<S> || !requires { &S::only_counts; }, "a stage's `only_counts` must be static");
+  static_assert(has_static_gives_way<S> || !requires { &S::gives_way; }, "a stage's `gives_way` must be static");
   static_assert(has_static_needs<S> || !requires { &S::needs; }, "a stage's `needs` must be static");
   static_assert(!touch_map<S> || !keeps_order<S>, "a stage with `touches` cannot promise `keeps_order`");
   static_assert(
@@ -61,7 +62,7 @@ consteval bool diagnose_stage() {
   if constexpr (binds<S>) {
     static_assert(
         !(acts<S> || learns<S> || may_be_off<S> || has_static_keeps_order<S> || has_static_takes_removed<S> ||
-          has_static_only_counts<S> || has_static_needs<S>),
+          has_static_only_counts<S> || has_static_gives_way<S> || has_static_needs<S>),
         "a stage with `bind` has `check` and nothing else that acts; those members belong to what `bind` returns");
     static_assert(!(checks<bound> || binds<bound> || touches<bound>),
                   "what `bind` returns has no `check`, `touches` or `bind` of its own");

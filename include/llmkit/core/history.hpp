@@ -12,7 +12,7 @@ namespace llmkit {
 struct history {
   id_list tokens = {};
   param<int> length = INT32_MAX;  ///< The tokens in use. It is clamped to the table's width.
-  param<int> prompt_length = 0;
+  param<int> prompt_length = {};  ///< Required by the stages that tell the prompt from what follows it.
 
   /// The row's tokens, oldest first. They are not `given` if its slot or its length is negative.
   [[nodiscard]] LLMKIT_HOST_DEVICE id_view operator[](int row) const {

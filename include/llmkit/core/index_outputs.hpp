@@ -23,8 +23,8 @@ struct page_table {
   int size = 0;  ///< The entries in a page.
 };
 
-/// Give any of them. Ids are 32-bit or 64-bit. A list that is too long for its output is cut, and a shorter one is
-/// padded with -1.
+/// Give any of them. Ids are 32-bit or 64-bit. Of a list that is too long for its output the best entries stay, and
+/// the row is `truncated`. A shorter one is padded with -1.
 struct index_outputs {
   /// `[rows, capacity]`.
   detail::output_table<detail::id_output> ids = {};

@@ -6,11 +6,10 @@
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/config.hpp>
 #include <llmkit/core/errors.hpp>
+#include <llmkit/core/param.hpp>
 #include <type_traits>
 
 namespace llmkit {
-
-class checker;
 
 namespace detail {
 
@@ -141,10 +140,21 @@ class list {
     return list_view<T>(first_.slice((at < 0 ? 0 : at) * stride_, width()).given_if(at >= 0));
   }
 
+  /// The first `count` entries of each row's list, or as many as there are.
+  [[nodiscard]] list first(int count) const {
+    list front = *this;
+    front.first_ = first_.slice(0, count < 0 ? 0 : (count < width() ? count : width()));
+    return front;
+  }
+
   bool operator==(const list&) const = default;
 
  private:
-  friend class checker;
+  friend struct detail::source_access;
+
+  [[nodiscard]] detail::region memory() const {
+    return {first_.data(), first_.element_bytes(), count_, width(), stride_};
+  }
 
   detail::input_array first_;
   detail::input_array slots_;

@@ -11,11 +11,12 @@ namespace llmkit {
 /// Fixes a draw. Use a new `step` for each token.
 ///
 /// With one seed for the batch, each row's number picks its noise. With `per_row` seeds, a row's noise does not depend
-/// on its place in the batch. In a captured graph the step must be `on_device` or `per_row`: a plain number is frozen
-/// by the capture, and every replay would draw the same noise.
+/// on its place in the batch.
 struct rng {
   param<std::uint64_t> seed = 0;
-  param<std::uint64_t> step = 0;
+  param<std::uint64_t> step = {};  ///< Required for a draw or a coin.
+  /// A capture freezes plain numbers, so it refuses a plain seed with a plain step unless this is set.
+  bool same_on_replay = false;
 };
 
 namespace detail {

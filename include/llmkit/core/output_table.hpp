@@ -5,8 +5,7 @@
 #include <cstdint>
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/errors.hpp>
-#include <llmkit/core/overlap.hpp>
-#include <string_view>
+#include <llmkit/core/rows.hpp>
 
 namespace llmkit::detail {
 
@@ -39,16 +38,9 @@ class output_table {
   /// The same memory, if it holds 32-bit ids; or else a matrix that is null.
   [[nodiscard]] matrix<std::int32_t> words() const { return {first_.words(), stride_, 0, width_}; }
 
-  // As an array of rows, for the checker.
-  [[nodiscard]] const void* data() const { return first_.data(); }
-  [[nodiscard]] std::int64_t size() const { return count_; }
   [[nodiscard]] LLMKIT_HOST_DEVICE int element_bytes() const { return first_.element_bytes(); }
-
-  /// Of the first `rows` rows, which must be contiguous and apart.
-  [[nodiscard]] footprint checked_footprint(std::string_view name, int rows) const {
-    require_plain_rows(name, rows, width_, stride_, entry_stride_);
-    const std::int64_t bytes = element_bytes();
-    return {name, address_of(data()), width_ * bytes, rows > 1 ? stride_ * bytes : 0, width_ > 0 ? rows : 0};
+  [[nodiscard]] region memory() const {
+    return {first_.memory().data, element_bytes(), count_, width_, stride_, entry_stride_};
   }
 
  private:

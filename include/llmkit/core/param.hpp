@@ -9,9 +9,21 @@
 
 namespace llmkit {
 
-class checker;
-
 namespace detail {
+
+/// Lets the host's checks see where a parameter, a list or a state lies.
+struct source_access {
+  struct source {
+    region values;  ///< Null for a plain number.
+    input_array slots;
+    bool by_row = false;
+  };
+
+  template <class Argument>
+  static source of(const Argument& argument) {
+    return {argument.memory(), argument.slots_, argument.by_row_};
+  }
+};
 
 /// Where a parameter's values lie, before it is known which stage will read them.
 template <class Element>
@@ -70,24 +82,29 @@ class param {
                 "a param holds a float, an int or a std::uint64_t");
 
  public:
+  /// Left out. It reads as 0.
   param() = default;
 
   template <detail::converts_to_param<T> Number>
-  LLMKIT_HOST_DEVICE constexpr param(Number value) : value_(convert(value)) {}
+  LLMKIT_HOST_DEVICE constexpr param(Number value) : value_(convert(value)), given_(true) {}
 
   template <class Element>
     requires(std::floating_point<Element> == std::floating_point<T>)
   LLMKIT_HOST_DEVICE constexpr param(const detail::param_source<Element>& source)
-      : values_(source.values), slots_(source.slots), by_row_(source.by_row) {}
+      : values_(source.values), slots_(source.slots), by_row_(source.by_row), given_(true) {}
 
   /// The row's value, or `off` if the row has none.
   [[nodiscard]] LLMKIT_HOST_DEVICE T value_or(int row, T off) const {
     if (!values_.given()) return value_;
-    return detail::read_for_row(values_, slots_, by_row_, row, off);
+    const T value = detail::read_for_row(values_, slots_, by_row_, row, off);
+    return std::same_as<T, std::uint64_t> ? value + value_ : value;
   }
 
   /// The row's value, or zero if the row has none.
   [[nodiscard]] LLMKIT_HOST_DEVICE T operator[](int row) const { return value_or(row, T{}); }
+
+  /// False if it was left out, which is not the same as 0.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return given_; }
 
   /// Whether rows may have different values.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is_per_row() const { return by_row_; }
@@ -95,10 +112,22 @@ class param {
   /// Whether it is a plain number, which the host may read.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is_number() const { return !values_.given(); }
 
+  /// Whether it is this plain number.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is(T number) const { return is_number() && value_ == number; }
+
+  /// A step that is `count` further on, wherever it is read from.
+  [[nodiscard]] constexpr param plus(T count) const
+    requires std::same_as<T, std::uint64_t>
+  {
+    param later = *this;
+    later.value_ += count;
+    return later;
+  }
+
   bool operator==(const param&) const = default;
 
  private:
-  friend class checker;
+  friend struct detail::source_access;
 
   template <class Number>
   LLMKIT_HOST_DEVICE static constexpr T convert(Number value) {
@@ -109,10 +138,13 @@ class param {
     }
   }
 
+  [[nodiscard]] detail::region memory() const { return values_.memory(); }
+
   detail::input_array values_;
   detail::input_array slots_;
-  T value_{};
+  T value_{};  ///< The plain number, or what `plus` has added.
   bool by_row_ = false;
+  bool given_ = false;
 };
 
 }  // namespace llmkit

@@ -4,11 +4,10 @@
 #include <concepts>
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/config.hpp>
+#include <llmkit/core/param.hpp>
 #include <type_traits>
 
 namespace llmkit {
-
-class checker;
 
 /// An array with a `T` for each row, or `per_row(array, slots)`.
 template <class T>
@@ -40,8 +39,15 @@ class row_state {
   bool operator==(const row_state&) const = default;
 
  private:
-  friend class checker;
+  friend struct detail::source_access;
   friend class row_state<const T>;
+
+  static constexpr bool by_row_ = true;
+
+  [[nodiscard]] detail::region memory() const {
+    constexpr auto units = static_cast<std::int64_t>(sizeof(T) / alignof(T));
+    return {first_, alignof(T), count_, units, units};
+  }
 
   T* first_ = nullptr;
   detail::input_array slots_;

@@ -70,10 +70,7 @@ struct matrix {
     return {reinterpret_cast<Other*>(first), stride, count, width};
   }
 
-  // As an array of rows, for the checker.
-  [[nodiscard]] const void* data() const { return first; }
-  [[nodiscard]] std::int64_t size() const { return count; }
-  [[nodiscard]] static constexpr int element_bytes() { return sizeof(T); }
+  [[nodiscard]] region memory() const { return {first, sizeof(T), count, width, stride}; }
 };
 
 /// An operation's input. Rows from `live_rows` on are padding.

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <llmkit/core/arrays.hpp>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/rows.hpp>
 #include <string_view>
 
@@ -29,15 +28,7 @@ struct slot_table {
     return static_cast<std::int64_t>(first.slice(token * stride, k).read<std::uint64_t>(choice));
   }
 
-  // As an array of rows, for the checker.
-  [[nodiscard]] const void* data() const { return first.data(); }
-  [[nodiscard]] int size() const { return tokens; }
-  [[nodiscard]] int element_bytes() const { return first.element_bytes(); }
-
-  [[nodiscard]] detail::footprint footprint(std::string_view name) const {
-    const std::int64_t bytes = element_bytes();
-    return {name, address_of(data()), k * bytes, tokens > 1 ? stride * bytes : 0, tokens};
-  }
+  [[nodiscard]] region memory() const { return {first.data(), first.element_bytes(), tokens, k, stride}; }
 };
 
 }  // namespace llmkit::detail

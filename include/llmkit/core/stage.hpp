@@ -148,13 +148,49 @@ template <class S>
 concept only_counts = has_static_only_counts<S> && static_cast<bool>(S::only_counts);
 
 template <class S>
-inline constexpr stats needs_of = stats::max | stats::log_sum;
+concept has_static_gives_way = requires { requires !std::is_member_pointer_v<decltype(&S::gives_way)>; };
+
+/// Whether a row that the chain leaves dead is run again without it.
+template <class S>
+concept gives_way = has_static_gives_way<S> && static_cast<bool>(S::gives_way);
+
+template <class S>
+inline constexpr stats needs_of = stats::all;
 
 template <class S>
 concept has_static_needs = requires { requires !std::is_member_pointer_v<decltype(&S::needs)>; };
 
 template <has_static_needs S>
 inline constexpr stats needs_of<S> = S::needs;
+
+/// Whether a draw changes its state.
+template <class Stage>
+concept has_state = learns<bound_t<Stage>> || (adapts<bound_t<Stage>> && learns<adapted_t<bound_t<Stage>>>);
+
+/// Whether the row's coin can change what the stage does.
+template <class Stage>
+LLMKIT_HOST_DEVICE bool tosses_coin([[maybe_unused]] const Stage& stage) {
+  if constexpr (requires { stage.ignores_coin(); }) {
+    return !stage.ignores_coin();
+  } else {
+    return binds_coin<Stage>;
+  }
+}
+
+template <class Stage>
+concept may_lack_prompt_length = requires(const Stage& stage) { stage.lacks_prompt_length(); };
+
+template <class Stage>
+concept may_lack_argument = binds_coin<Stage> || may_lack_prompt_length<Stage>;
+
+/// The device's form of two checks of the host, for the chains that the host does not see.
+template <class Stage>
+LLMKIT_HOST_DEVICE bool lacks_argument(const Stage& stage, bool has_step) {
+  if constexpr (may_lack_prompt_length<Stage>) {
+    if (stage.lacks_prompt_length()) return true;
+  }
+  return !has_step && tosses_coin(stage);
+}
 
 /// Whether what it leaves is a prefix in rank order that a count and a threshold describe.
 template <class Bound>

@@ -20,7 +20,7 @@ struct row_stats {
   float sum = NAN;        ///< Of the scores themselves.
 };
 
-/// The statistics that a stage reads, as a set of flags; by default `max | log_sum`. The others mean nothing.
+/// The statistics that a stage reads, as a set of flags; by default all of them. The others mean nothing.
 enum class stats : std::uint32_t {
   none = 0,
   max = 1,
@@ -29,6 +29,7 @@ enum class stats : std::uint32_t {
   count = 8,
   spread = 16,  ///< `mean` and `deviation`.
   sum = 32,
+  all = 63,
 };
 
 LLMKIT_HOST_DEVICE constexpr stats operator|(stats a, stats b) {

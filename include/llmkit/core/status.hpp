@@ -6,12 +6,16 @@
 
 namespace llmkit {
 
+/// The token of a dead row. It is no id, and differs from the -1 of a padding row.
+inline constexpr int dead_token = -2;
+
 /// A set of flags.
 enum class row_status : std::uint32_t {
   ok = 0,
-  dead = 1,     ///< No entry was left to choose from.
-  saw_nan = 2,  ///< The input held a NaN, which was removed.
-  refused = 4,  ///< The row is past a limit that the host could not check. It is `dead` too.
+  dead = 1,       ///< No entry was left to choose from.
+  saw_nan = 2,    ///< The input held a NaN, which was removed.
+  refused = 4,    ///< The row is past a limit that the host could not check. It is `dead` too.
+  truncated = 8,  ///< A list of indices did not fit its output.
 };
 
 LLMKIT_HOST_DEVICE constexpr row_status operator|(row_status a, row_status b) {

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <llmkit/decode/sequence.hpp>
 #include <llmkit/engine/block_work.hpp>
+#include <llmkit/engine/shared_slots.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 
 namespace llmkit {
@@ -19,16 +21,26 @@ struct advance_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int row, std::byte* /*memory*/) const {
     wait_for_previous_kernel();
-    let_next_kernel_start();
     const int token = drawn.read<int>(row);
-    if (const sequence own(state, row); token >= 0 && own.is_running()) own.append(team.warp(), token);
+    const sequence own(state, row);
+    const bool has_twin =
+        shares_slot(team.warp(), slots_of(state), row, drawn.size(), [&](int other) { return is_live(other); });
+    // A vote, because a twin may finish the sequence between the lanes' loads.
+    if (is_live(row) && !team.warp().any(!own.is_running())) own.append(team.warp(), has_twin ? dead_token : token);
+  }
+
+  /// A padding row may still hold the slot that it had in an earlier step.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_live(int row) const {
+    const int token = drawn.read<int>(row);
+    return token >= 0 || token == dead_token;
   }
 };
 
 }  // namespace detail
 
 /// Appends each row's token to its sequence, moves its length and step on, and sets `finished` if a stop is met or the
-/// table is full. It leaves alone the sequences that are finished, and the rows whose token or slot is negative.
+/// table is full. A `dead_token` finishes its sequence with `no_token`. It leaves alone the sequences that are
+/// finished, and the rows whose slot is negative or whose token is the -1 of padding.
 ///
 /// `drawn` is a span or container of 32-bit or 64-bit integers, whose size is the number of rows.
 template <detail::place On, detail::sized_array_like Drawn>
@@ -36,10 +48,11 @@ template <detail::place On, detail::sized_array_like Drawn>
 void advance(On&& on, Drawn&& drawn, const decode_state& state) {
   using place = detail::executor_of<On>;
   const detail::input_array tokens(detail::as_array(drawn));
-  const detail::call_checker call = place::checker_for(on, tokens.size(), 0);
-  call.require_rows("the drawn tokens", tokens);
-  detail::check_state(call, state, {detail::footprint_of("the drawn tokens", tokens, tokens.size())});
-  place::run(on, detail::block_grid{tokens.size()}, detail::advance_work{tokens, state});
+  const detail::advance_work work{tokens, state};
+  detail::call_checker call(on, tokens.size(), 0);
+  call.reads("the drawn tokens", tokens);
+  detail::check_state(call, state, tokens.size(), [&](int row) { return work.is_live(row); });
+  place::run(on, detail::block_grid{tokens.size()}, work);
 }
 
 }  // namespace llmkit

@@ -3,16 +3,24 @@
 
 #include <cstdint>
 #include <llmkit/core/arrays.hpp>
+#include <llmkit/core/errors.hpp>
 #include <llmkit/core/history.hpp>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/noise.hpp>
 #include <llmkit/core/output_table.hpp>
 #include <llmkit/core/token_sequences.hpp>
+#include <string_view>
 
 namespace llmkit {
 
 /// If several hold at once, a sequence gets the first.
-enum class finish_reason : std::uint8_t { none, end_token, stop_sequence, length };
+enum class finish_reason : std::uint8_t {
+  none,
+  end_token,
+  stop_sequence,
+  length,
+  no_token,  ///< Its row was dead or refused, and nothing was appended.
+};
 
 /// Each is a list or a parameter, and so may differ by row.
 struct stop_rules {
@@ -59,6 +67,15 @@ struct slot_array : input_array {
   slot_array(Slots&& slots) : input_array(as_array(slots)) {}
 };
 
+/// Where sequences have slots, rows move, and what goes by row would reach another request.
+inline void require_by_slot(std::string_view name, const source_access::source& argument, const slot_map& sequences) {
+  if (!sequences.slots.given() || !argument.by_row) return;
+  if (!argument.slots.given()) {
+    refuse("the state has slots, but ", name, " goes by row, and would reach another request; give it as ",
+           "per_row(values, slots)");
+  }
+}
+
 }  // namespace detail
 
 /// Points at the caller's arrays. The first four have an entry for each slot; integers are 32 or 64 bits wide.
@@ -70,11 +87,12 @@ struct decode_state {
 
   /// Optional: each row's slot, or -1 for none. No two rows may share one. Without them, row `r` has slot `r`.
   detail::slot_array slots = {};
-  param<int> prompt_length = 0;
+  param<int> prompt_length = {};  ///< Required for `max_new_tokens` and stop sequences.
   stop_rules stops = {};
 
   /// For the stages that read a history.
   [[nodiscard]] llmkit::history history() const {
+    require_by_slot("prompt_length", prompt_length);
     detail::table_source<std::int64_t> table = tokens.in;
     table.slots = slots;
     return {table, by_slot(lengths), prompt_length};
@@ -82,10 +100,15 @@ struct decode_state {
 
   /// Noise whose step moves on with each token of its sequence.
   [[nodiscard]] rng noise(const param<std::uint64_t>& seed) const {
+    require_by_slot("the seed", seed);
     return {seed, by_slot(steps.out.given() ? steps : lengths)};
   }
 
  private:
+  void require_by_slot(std::string_view name, const auto& argument) const {
+    detail::require_by_slot(name, detail::source_access::of(argument), {slots, tokens.in.count});
+  }
+
   [[nodiscard]] detail::param_source<int> by_slot(const detail::counter_array& counters) const {
     return {counters.in.slice(0, detail::smaller(counters.in.size(), tokens.in.count)), slots, true};
   }

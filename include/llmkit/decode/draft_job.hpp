@@ -10,6 +10,7 @@
 #include <llmkit/decode/sequence.hpp>
 #include <llmkit/engine/draw.hpp>
 #include <llmkit/engine/learn.hpp>
+#include <llmkit/engine/shared_slots.hpp>
 
 namespace llmkit {
 
@@ -17,7 +18,8 @@ namespace llmkit {
 struct draft_outputs {
   /// How many tokens of the draft joined the sequence.
   detail::id_output accepted = {};
-  /// The token that joined it after those; -1 if none did, because the sequence is finished.
+  /// The token that joined it after those; `dead_token` if the row was dead or refused there, and -1 if the sequence
+  /// had finished.
   detail::id_output next = {};
   /// The flags of all positions that were read.
   detail::output_array<row_status> status = {};
@@ -37,11 +39,11 @@ struct matching {
 
   template <class Row>
   LLMKIT_DETAIL_INLINE int token_of(Row& row) const {
-    return walk_and_draw(row, *this).token;
+    return walk_and_draw(row, false).token;
   }
 };
 
-/// `method.token_of` is collective, and tells the first warp the token, or -1 for a dead row. It finds its noise and
+/// `method.token_of` is collective, and tells the first warp the token, or `dead_token`. It finds its noise and
 /// the drafted token in the row's storage. The draft stands for as long as the two tokens are the same.
 template <class Method>
 struct draft_job {
@@ -51,18 +53,23 @@ struct draft_job {
   draft_outputs out;
   Method method;
   int position = 0;
+  slot_map stage_slots = {};  ///< Those of a stage's state.
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_total() const { return method.reads_total(); }
 
-  template <class T>
-  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const batch<T>& input, int row) const {
-    const bool is_reached = draft_reaches(out.accepted, row, position);
-    return {0, is_reached && sequence(state, row).is_running() ? input.scores.width : 0};
+  template <class Team, class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const Team& team, const batch<T>& input, int row) const {
+    const bool runs = draft_reaches(out.accepted, row, position) && sequence(state, row).is_running();
+    return {0, !has_twin(team, row) && runs ? input.scores.width : 0};
   }
 
   template <class Team, class T>
   LLMKIT_DETAIL_INLINE void skip(const Team& team, const batch<T>& /*input*/, int row) const {
-    if (position == 0 && team.rank() == 0) write(row, 0, -1, row_status::ok);
+    if (position > 0) return;
+    const bool is_refused = has_twin(team, row);
+    if (team.rank() != 0) return;
+    if (const sequence own(state, row); is_refused && own.is_running()) own.finish(finish_reason::no_token);
+    write(row, 0, is_refused ? dead_token : -1, is_refused ? row_status::dead | row_status::refused : row_status::ok);
   }
 
   LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const {
@@ -73,19 +80,28 @@ struct draft_job {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const step_set learners = row.steps.learners(row.team);
-    const int chosen = method.token_of(row);
-    learn(row, learners, chosen);
+    const int token = method.token_of(row);
+    learn(row, learners, token);
     if (!row.in_first_warp()) return;
     const int index = row.steps.row();
-    const int token = larger(chosen, 0);  // a dead row gives 0, as it does in `sample`
     const bool has_joined = sequence(state, index).append(row.team.warp(), token);
     if (row.team.rank() != 0) return;
     const bool stands = has_joined && token == row.shared().given_id;
-    write(index, position + (stands ? 1 : 0), has_joined && !stands ? token : -1,
-          chosen < 0 ? status | row.dead_status() : status);
+    const bool is_dead = token == dead_token;
+    write(index, position + (stands ? 1 : 0), (has_joined && !stands) || is_dead ? token : -1,
+          is_dead ? status | row.dead_status() : status);
   }
 
  private:
+  /// Collective. It does not look at `finished`, which a twin may be writing: all blocks of a row must agree.
+  template <class Team>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_twin(const Team& team, int row) const {
+    const auto has_sequence = [&](int other) { return slots_of(state)[other] >= 0; };
+    if (position > 0 || !has_sequence(row)) return false;
+    return shares_slot(team, slots_of(state), row, drafts.tokens, has_sequence) ||
+           shares_slot(team, stage_slots, row, drafts.tokens, has_sequence);
+  }
+
   LLMKIT_DETAIL_INLINE void write(int row, int accepted, int next, row_status status) const {
     out.accepted.write(row, accepted);
     out.next.write(row, next);

@@ -20,11 +20,14 @@ class attention_flags {
 
   template <class T>
   explicit attention_flags(const matrix<const T>& mask)
-      : bytes_{reinterpret_cast<const std::uint8_t*>(mask.first), mask.stride * mask.element_bytes(), mask.count,
-               mask.width * mask.element_bytes()},
-        element_bytes_(mask.element_bytes()) {}
+      : bytes_{reinterpret_cast<const std::uint8_t*>(mask.first), mask.stride * int{sizeof(T)}, mask.count,
+               mask.width * int{sizeof(T)}},
+        element_bytes_(sizeof(T)) {}
 
-  [[nodiscard]] detail::footprint footprint() const { return footprint_of("attention_mask", bytes_); }
+  [[nodiscard]] region memory() const {
+    if (element_bytes_ == 0) return {.width = 0};
+    return {bytes_.first, element_bytes_, bytes_.count, bytes_.width / element_bytes_, bytes_.stride / element_bytes_};
+  }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_padding(int sequence, int position) const {
     if (element_bytes_ == 0) return false;
@@ -52,8 +55,8 @@ struct loss_job {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
 
-  template <class T>
-  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const batch<T>& input, int row) const {
+  template <class Team, class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const Team& /*team*/, const batch<T>& input, int row) const {
     const std::int64_t label = label_of(row);
     return {0, label >= 0 && label < input.scores.width ? input.scores.width : 0};
   }
@@ -73,7 +76,7 @@ struct loss_job {
     if (row.team.rank() != 0) return;
     kinds[row.steps.row()] = label_kind::predicted;
     // The engine leaves out a NaN, but a figure for a broken model must not look sound.
-    if (has(status, row_status::saw_nan)) scoring.out.logprobs.write(row.steps.row(), NAN);
+    if (has(status, row_status::saw_nan)) scoring.scorer.out.logprobs.write(row.steps.row(), NAN);
   }
 
  private:
@@ -102,7 +105,6 @@ struct loss_sum_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int /*block*/, std::byte* memory) const {
     wait_for_previous_kernel();
-    let_next_kernel_start();
     auto* of_strand = reinterpret_cast<double*>(memory);
     double* of_bundle = of_strand + strands;
     int predicted = 0;

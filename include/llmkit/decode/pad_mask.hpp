@@ -5,10 +5,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/param.hpp>
 #include <llmkit/engine/block_work.hpp>
 #include <llmkit/engine/sweep.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 
 namespace llmkit {
@@ -30,7 +30,6 @@ struct pad_mask_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* /*memory*/) const {
     wait_for_previous_kernel();
-    let_next_kernel_start();
     int own = 0;
     for_each_index(team, mask.count, [&](int row) { own = larger(own, lengths.read<int>(row)); });
     const auto longest = static_cast<int>(team.max_word(static_cast<std::uint32_t>(own)));
@@ -67,14 +66,13 @@ void pad_mask(On&& on, Lengths&& lengths, const param<std::uint64_t>& step, cons
   static_assert(!std::is_const_v<element>, "pad_mask writes to `mask`, so its elements cannot be const");
   const auto slots = detail::as_any_matrix<element>("mask", mask).template as<std::uint8_t>();
   detail::pad_mask_work work{detail::input_array(detail::as_array(lengths)), step, slots};
-  const detail::call_checker call = place::checker_for(on, slots.count, slots.width);
-  call.require_rows("lengths", work.lengths);
-  call.require_rows("mask", slots);
+  detail::call_checker call(on, slots.count, slots.width);
+  call.reads("lengths", work.lengths);
+  call.writes("mask", slots);
+
   if (step.is_number() && step[0] > INT64_MAX)
     detail::refuse("pad_mask: step is ", static_cast<std::int64_t>(step[0]), "; it must be 0 or more");
-  call.require("pad_mask: step", step);
-  detail::require_apart(
-      {detail::footprint_of("lengths", work.lengths, slots.count), detail::footprint_of("mask", slots)});
+  call.arguments().require("pad_mask: step", step);
 
   const int most_blocks = detail::has_warps<On> ? 8 * place::multiprocessors(on) : 1;
   work.blocks = static_cast<int>(std::min<std::int64_t>(work.pieces(), most_blocks));

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <llmkit/decode/loss_jobs.hpp>
 #include <llmkit/decode/perplexity_sum.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/row_notes.hpp>
 
 namespace llmkit {
@@ -29,19 +30,20 @@ void add_losses(On& on, const Chain& chain, const batch<T>& input, const slot_ta
   using place = executor<On>;
   const int rows = input.scores.count;
   const int rows_each = rows_per_sequence(labels, rows);
-  const call_checker call = check_call(on, chain, "logits", input, rng{});
-  call.require_size("labels", labels, labels.tokens);
-  place::checker_for(on, 1, 0).require("the sum", sum);
-  const footprint written{"the sum", address_of(sum[0]), sizeof(perplexity_sum), 0, 1};
-  for (const footprint& read :
-       {footprint_of("logits", input.scores), labels.footprint("labels"), attention.footprint()})
-    require_apart({read, written});
+  call_checker call(on, rows, input.scores.width);
+  call.reads("logits", input.scores);
+  call.runs(chain, rng{}, chain_use::scores);
+  call.reads("labels", labels, labels.tokens);
+  call.reads("attention_mask", attention, labels.tokens);
+  call.set_rows(1);
+  call.arguments().require("the sum", sum);
+
   if (rows == 0) return;
 
   std::uint32_t* notes = row_notes(on, gpu_scratch_bytes(demand_of(chain), rows, input.scores.width), rows);
   auto* logprobs = reinterpret_cast<float*>(notes);
   auto* kinds = reinterpret_cast<label_kind*>(notes + rows);
-  place::run(on, chain, input, loss_job{{}, {{}, {}, {.logprobs = logprobs}}, labels, attention, rows_each, kinds});
+  place::run(on, chain, input, loss_job{{}, {{}, {}, {{.logprobs = logprobs}}}, labels, attention, rows_each, kinds});
   const int warps = warps_on<On>(loss_sum_work::max_threads);
   place::run(on, block_grid{1, warps, loss_sum_work::block_bytes}, loss_sum_work{logprobs, kinds, rows, sum[0]});
 }
@@ -70,7 +72,6 @@ void add_to_perplexity(On&& on, const Chain& chain, const Logits& logits, const 
     detail::refuse("attention_mask has ", mask.count, " rows of ", mask.width, "; it must have ", table.tokens, " of ",
                    table.k, ", as labels has");
   }
-  detail::executor_of<On>::checker_for(on, mask.count, 0).require_rows("attention_mask", mask);
   detail::add_losses(on, chain, detail::as_batch("logits", logits), table, detail::attention_flags(mask), sum);
 }
 

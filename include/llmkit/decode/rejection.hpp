@@ -22,15 +22,15 @@ struct softmax_scale {
   }
 };
 
-/// Finds the scales of one position's draft logits, for an empty chain.
+/// Finds the scales of one position's draft logits. Its chain is empty.
 struct scale_job {
   rng noise;
   id_output accepted;
   int position = 0;
   softmax_scale* scales = nullptr;
 
-  template <class T>
-  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const batch<T>& input, int row) const {
+  template <class Team, class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const Team& /*team*/, const batch<T>& input, int row) const {
     return {0, draft_reaches(accepted, row, position) ? input.scores.width : 0};
   }
 
@@ -47,24 +47,49 @@ struct scale_job {
   }
 };
 
+/// A matrix of any type of score. The type is a value, so that one kernel serves them all.
+struct any_scores {
+  const void* first = nullptr;
+  std::int64_t stride = 0;
+  int width = 0;
+  bool is_float = true;
+  bool is_half = false;
+
+  any_scores() = default;
+
+  template <class T>
+  explicit any_scores(const matrix<const T>& scores)
+      : first(scores.first),
+        stride(scores.stride),
+        width(scores.width),
+        is_float(std::same_as<T, float>),
+        is_half(std::same_as<T, __half>) {}
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float at(int row, int id) const {
+    const std::int64_t index = row * stride + id;
+    if (is_float) return static_cast<const float*>(first)[index];
+    const std::uint32_t bits = load_bits(static_cast<const __half*>(first) + index);
+    return is_half ? widen<__half>(bits) : widen<__nv_bfloat16>(bits);
+  }
+};
+
 /// One row of the draft's logits. An id outside it has no probability.
-template <class T>
 struct draft_row {
-  const T* scores = nullptr;
+  const any_scores* scores = nullptr;
+  int index = 0;
   int width = 0;
   softmax_scale scale;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE float logprob_of(int id) const {
-    return id >= 0 && id < width ? scale.logprob_of(clean(widen<T>(load_bits(scores + id)))) : removed;
+    return id >= 0 && id < width ? scale.logprob_of(clean(scores->at(index, id))) : removed;
   }
 };
 
 /// The handicap that leaves each entry the weight `p - q`, or none.
-template <class T>
 struct less_the_draft {
   static constexpr float least_winner = -FLT_MAX;
 
-  draft_row<T> draft;
+  draft_row draft;
   float log_total = 0;  ///< Of the target's row.
 
   LLMKIT_DETAIL_INLINE float operator()(float below_best, int id) const {
@@ -74,9 +99,8 @@ struct less_the_draft {
   }
 };
 
-template <class T>
 struct rejection {
-  matrix<const T> draft_logits;  ///< Of one position.
+  any_scores draft_logits;  ///< Of one position.
   const softmax_scale* scales = nullptr;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
@@ -86,47 +110,42 @@ struct rejection {
 
   template <class Row>
   LLMKIT_DETAIL_INLINE int token_of(Row& row) const {
-    const wide_walk walked = walk_wide(row, row.steps.rules(), true, false);
     const int drafted = row.shared().given_id;
-    const draft_row<T> draft = row_against(row.steps.row(), drafted);
-    if (walked.shortlist_size == 0) return row.best == removed ? -1 : on_wide(row, draft, drafted);
-    if (!row.in_first_warp()) return -1;
-    const auto list = walk_shortlist(row, walked);
-    return list.best() == removed ? -1 : on_list(list, row.shared().noise, draft, drafted);
+    // With no drafted token the row is empty, and the draw is from p itself.
+    const int index = row.steps.row();
+    const draft_row draft =
+        drafted < 0 ? draft_row{} : draft_row{&draft_logits, index, draft_logits.width, scales[index]};
+    // A token that q cannot have drawn shows that q is not the draft's, and no verdict would be exact.
+    if (drafted >= 0 && draft.logprob_of(drafted) == removed) row.refuse();
+    const walk_end end = walk(row, row.steps.rules(), true, false);
+    if (is_dead(row, end)) return dead_token;
+    if (end.listed == 0) return on_wide(row, draft, drafted);
+    return row.in_first_warp() ? on_list(list_left(row, end), row.shared().noise, draft, drafted) : dead_token;
   }
 
  private:
-  /// It is empty if no token was drafted, or one that the draft could not have drawn. The draw is then from p itself.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE draft_row<T> row_against(int index, int drafted) const {
-    if (drafted < 0) return {};
-    draft_row<T> draft{draft_logits.row(index), draft_logits.width, scales[index]};
-    if (draft.logprob_of(drafted) == removed) draft.width = 0;
-    return draft;
-  }
-
-  LLMKIT_DETAIL_INLINE static bool stands(const row_noise& noise, const draft_row<T>& draft, int drafted,
-                                          float logprob) {
+  LLMKIT_DETAIL_INLINE static bool stands(const row_noise& noise, const draft_row& draft, int drafted, float logprob) {
     return draft.width > 0 && logprob != removed &&
            noise.coin() < fast_exp(smaller(logprob - draft.logprob_of(drafted), 0.0f));
   }
 
   /// If only rounding made p fall short of q, no entry is in excess, and the draw is from p.
   template <class Row>
-  LLMKIT_DETAIL_INLINE static int on_wide(const Row& row, const draft_row<T>& draft, int drafted) {
+  LLMKIT_DETAIL_INLINE static int on_wide(const Row& row, const draft_row& draft, int drafted) {
     const row_noise& noise = row.shared().noise;
     const softmax_scale scale{row.best, log_of(row.total_mass())};
     const key entry = drafted >= 0 && drafted < row.width ? make_key(row.base_score(drafted), drafted) : 0;
     const float score = entry >= row.floor ? row.mapped(score_of(entry)) : removed;
     if (stands(noise, draft, drafted, scale.logprob_of(score))) return drafted;
     LLMKIT_DETAIL_NO_UNROLL
-    for (less_the_draft<T> excess{draft, scale.log_total};; excess.draft.width = 0) {
-      if (const int id = wide_race<Row, less_the_draft<T>>(row, noise, excess).run(); id != last_id) return id;
+    for (less_the_draft excess{draft, scale.log_total};; excess.draft.width = 0) {
+      if (const int id = wide_race<Row, less_the_draft>(row, noise, excess).run(); id != last_id) return id;
       if (excess.draft.width == 0) return row.best_tile * tile_width;  // a faulty stage must not lead to a wild read
     }
   }
 
   template <class List>
-  LLMKIT_DETAIL_INLINE static int on_list(const List& list, const row_noise& noise, const draft_row<T>& draft,
+  LLMKIT_DETAIL_INLINE static int on_list(const List& list, const row_noise& noise, const draft_row& draft,
                                           int drafted) {
     const softmax_scale scale{list.best(), log_of(list.total_mass())};
     key entry = make_key(removed, drafted);
@@ -134,7 +153,7 @@ struct rejection {
       if (list.id(i) == drafted) entry = make_key(list.score(i), drafted);
     });
     if (stands(noise, draft, drafted, scale.logprob_of(score_of(list.team().max(entry))))) return drafted;
-    const less_the_draft<T> excess{draft, scale.log_total};
+    const less_the_draft excess{draft, scale.log_total};
     key leader = 0;
     for_each_index(list.team(), list.size(), [&](int i) {
       leader = larger(leader, race_key(noise, excess(list.score(i) - scale.best, list.id(i)), list.id(i)));

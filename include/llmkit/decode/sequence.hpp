@@ -2,43 +2,50 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <llmkit/core/checker.hpp>
-#include <llmkit/core/overlap.hpp>
+#include <llmkit/core/status.hpp>
 #include <llmkit/decode/decode_state.hpp>
 #include <llmkit/engine/sweep.hpp>
+#include <llmkit/ops/call_checker.hpp>
 
 namespace llmkit::detail {
+
+LLMKIT_HOST_DEVICE inline slot_map slots_of(const decode_state& state) { return {state.slots, state.tokens.in.count}; }
 
 class sequence {
  public:
   LLMKIT_DETAIL_INLINE sequence(const decode_state& state, int row)
       : state_(state),
         row_(row),
-        slot_(entry_for(row, true, state.slots, state.tokens.in.count)),
+        slot_(slots_of(state)[row]),
         length_(slot_ >= 0 ? state.lengths.in.read<int>(slot_) : -1) {}
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_running() const {
     return length_ >= 0 && state_.finished.read(slot_) == finish_reason::none;
   }
 
-  /// Collective, for a running sequence. Returns false if it had no room, and has only been finished.
+  /// Collective, for a running sequence. Returns false if it has only been finished, for want of room or of a token.
   template <class Warp>
   LLMKIT_DETAIL_INLINE bool append(const Warp& warp, int token) const {
     const int prompt = larger(state_.prompt_length[row_], 0);
     const std::int64_t room = longest(prompt) - length_;
-    finish_reason reason = room > 0 ? stop_at(warp, token, prompt) : finish_reason::none;
-    if (reason == finish_reason::none && room <= 1) reason = finish_reason::length;
+    const bool joins = room > 0 && token != dead_token;
+    finish_reason reason = joins ? stop_at(warp, token, prompt) : finish_reason::none;
+    if (reason == finish_reason::none && room <= (joins ? 1 : 0)) reason = finish_reason::length;
+    if (reason == finish_reason::none && !joins) reason = finish_reason::no_token;
     warp.sync();  // every lane has read the state
-    if (warp.rank() != 0) return room > 0;
-    state_.finished.write(slot_, reason);
-    if (room <= 0) return false;
+    if (warp.rank() != 0) return joins;
+    finish(reason);
+    if (!joins) return false;
     state_.tokens.out.write(slot_, length_, token);
     state_.lengths.out.write(slot_, length_ + 1);
     if (state_.steps.out.given())
       state_.steps.out.write(slot_, static_cast<std::int64_t>(state_.steps.in.read<std::uint64_t>(slot_) + 1));
     return true;
   }
+
+  /// For one thread.
+  LLMKIT_DETAIL_INLINE void finish(finish_reason reason) const { state_.finished.write(slot_, reason); }
 
  private:
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::int64_t longest(int prompt) const {
@@ -71,34 +78,33 @@ class sequence {
   int length_;
 };
 
-/// `others` are the call's other arrays, none of which may overlap those of the state.
-inline void check_state(const call_checker& call, const decode_state& state, std::initializer_list<footprint> others) {
+/// `is_live(row)` is asked only where the arrays are in host memory.
+template <class IsLive>
+void check_state(call_checker& call, const decode_state& state, int rows, IsLive is_live) {
   if (!state.tokens.out.given()) refuse("state has no tokens; give it a table, with a row for each sequence");
   const int slots = state.tokens.in.count;
   if (state.tokens.out.width() < 1) refuse("state: tokens has width 0; it must be 1 or more");
-  if (state.slots.given()) {
-    call.require_rows("state: slots", state.slots);
-    call.require_size("state: tokens", state.tokens.out, slots);
-  } else {
-    call.require_rows("state: tokens", state.tokens.out);
-  }
-  call.require_size("state: lengths", state.lengths.out, slots);
-  call.require_size("state: finished", state.finished, slots);
-  if (state.steps.out.given()) call.require_size("state: steps", state.steps.out, slots);
+  if (state.slots.given()) call.reads("state: slots", state.slots);
+  call.writes("state: tokens", state.tokens.out, state.slots.given() ? slots : larger(slots, rows), access::extended);
+  call.writes("state: lengths", state.lengths.out, slots, access::extended);
+  call.writes("state: finished", state.finished, slots, access::extended);
+  call.may_write("state: steps", state.steps.out, slots, access::extended);
 
+  const auto require = [&](std::string_view name, const auto& argument, auto... validity) {
+    require_by_slot(name, source_access::of(argument), slots_of(state));
+    call.arguments().require(name, argument, validity...);
+  };
   const auto is_a_length = [](int value) { return value >= 0; };
-  call.require("state: prompt_length", state.prompt_length, "0 or more", is_a_length);
-  call.require("stops: end_tokens", state.stops.end_tokens);
-  call.require("stops: sequences' tokens", state.stops.sequences.tokens);
-  call.require("stops: sequences' ends", state.stops.sequences.ends);
-  call.require("stops: max_length", state.stops.max_length, "0 or more", is_a_length);
-  call.require("stops: max_new_tokens", state.stops.max_new_tokens, "0 or more", is_a_length);
-
-  const footprint tokens = state.tokens.out.checked_footprint("state: tokens", slots);
-  const footprint lengths = footprint_of("state: lengths", state.lengths.out, slots);
-  const footprint finished = footprint_of("state: finished", state.finished, slots);
-  const footprint steps = footprint_of("state: steps", state.steps.out, slots);
-  for (const footprint& other : others) require_apart({tokens, lengths, finished, steps, other});
+  const stop_rules& stops = state.stops;
+  require("state: prompt_length", state.prompt_length, "0 or more", is_a_length);
+  require("stops: end_tokens", stops.end_tokens);
+  require("stops: sequences' tokens", stops.sequences.tokens);
+  require("stops: sequences' ends", stops.sequences.ends);
+  require("stops: max_length", stops.max_length, "0 or more", is_a_length);
+  require("stops: max_new_tokens", stops.max_new_tokens, "0 or more", is_a_length);
+  if (!stops.max_new_tokens.is(INT32_MAX)) checker::require_prompt_length("stops: max_new_tokens", state.prompt_length);
+  if (stops.sequences.ends.width() > 0) checker::require_prompt_length("stops: sequences", state.prompt_length);
+  call.require_own_slots("state: slots", slots_of(state), is_live);
 }
 
 }  // namespace llmkit::detail

@@ -6,18 +6,25 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <llmkit/core/noise.hpp>
 #include <llmkit/decode/draft_job.hpp>
 #include <llmkit/decode/rejection.hpp>
+#include <llmkit/ops/apply.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <llmkit/ops/row_notes.hpp>
 #include <string_view>
+#include <type_traits>
 
 namespace llmkit {
 namespace detail {
 
 template <class Chains>
-decltype(auto) chain_at(const Chains& chains, int position) {
-  if constexpr (std::invocable<const Chains&, int>) {
+concept by_position = std::invocable<const Chains&, int>;
+
+template <class Chains>
+decltype(auto) chain_at(const Chains& chains, [[maybe_unused]] int position) {
+  if constexpr (by_position<Chains>) {
     return chains(position);
   } else {
     return chains;
@@ -31,75 +38,122 @@ batch<T> at_position(const matrix<const T>& logits, int position, int rows_each)
 }
 
 /// The checked arguments of a verification, but for its method's own.
-template <class On, class Chains, class Logits>
+template <class On, class Chains, class T>
 class verification {
-  using place = executor_of<On>;
-  using score = typename Logits::value_type;
-
  public:
-  /// `also_read` is a further input, which no output may overlap.
-  verification(On& on, const Chains& chains, const matrix<const score>& logits, const slot_table& drafts,
-               const param<std::uint64_t>& seed, const decode_state& state, const draft_outputs& out,
-               const footprint& also_read = {})
+  verification(On& on, const Chains& chains, const batch<T>& logits, const slot_table& drafts,
+               const param<std::uint64_t>& seed, const decode_state& state, const draft_outputs& out)
       : on_(on),
         chains_(chains),
-        logits_(logits),
+        logits_(logits.scores),
         drafts_(drafts),
         noise_(state.noise(seed)),
         state_(state),
-        out_(out) {
-    const int count = drafts.tokens;
-    require_rows_each("logits", logits.count, drafts.k + 1);
-    const call_checker call = place::checker_for(on, count, logits.width);
-    call.require_rows("logits", logits);
-    call.require_rows("drafts", drafts);
-    call.require("seed", seed);
-    call.require_rows("accepted", out.accepted);
-    call.require_rows("next", out.next);
-    if (out.status.given()) call.require_rows("status", out.status);
-    const footprint accepted = footprint_of("accepted", out.accepted, count);
-    const footprint next = footprint_of("next", out.next, count);
-    const footprint status = footprint_of("status", out.status, count);
-    const std::initializer_list<footprint> inputs{footprint_of("logits", logits), drafts.footprint("drafts"),
-                                                  also_read};
-    for (const footprint& read : inputs) require_apart({read, accepted, next, status});
-    check_state(call, state, inputs);
-    check_state(call, state, {accepted, next, status});
-    for (int position = 0; position <= drafts.k; ++position) {
-      const auto& chain = chain_at(chains, position);
-      check_chain(chain, call);
-      engine_bytes_ = std::max(engine_bytes_, gpu_scratch_bytes(demand_of(chain), count, logits.width));
+        out_(out),
+        checked_(on, drafts.tokens, logits.scores.width) {
+    reads_rows("logits", logits_, drafts.k + 1);
+    checked_.reads("drafts", drafts);
+    checked_.writes("accepted", out.accepted);
+    checked_.writes("next", out.next);
+    checked_.may_write("status", out.status);
+    check_state(checked_, state, drafts.tokens, [](int /*row*/) { return true; });
+  }
+
+  /// For a matrix with `each` rows for every sequence.
+  template <class Score>
+  void reads_rows(std::string_view name, const matrix<Score>& rows, int each) {
+    if (const std::int64_t needed = std::int64_t{drafts_.tokens} * each; rows.count != needed) {
+      refuse(name, " has ", rows.count, " rows; for ", drafts_.tokens, " drafts of ", drafts_.k,
+             " tokens it must have ", needed);
     }
+    checked_.reads(name, rows, rows.count);
   }
 
-  void require_rows_each(std::string_view name, int rows, int each) const {
-    const std::int64_t needed = std::int64_t{drafts_.tokens} * each;
-    if (rows == needed) return;
-    refuse(name, " has ", rows, " rows; for ", drafts_.tokens, " drafts of ", drafts_.k, " tokens it must have ",
-           needed);
+  /// Call it after `reads_rows`. Returns the most scratch that a position takes on a GPU.
+  std::size_t check_chains() {
+    std::size_t engine_bytes = 0;
+    for (int position = 0; position <= (by_position<Chains> ? drafts_.k : 0); ++position) {
+      const auto& chain = chain_at(chains_, position);
+      call_checker call = checked_;  // the positions share their states
+      call.runs(chain, noise_, chain_use::draws);
+      stage_slots_ = call.require_own_states([&](int row) { return slots_of(state_)[row] >= 0; });
+      engine_bytes = std::max(engine_bytes, gpu_scratch_bytes(demand_of(chain), drafts_.tokens, logits_.width));
+    }
+    if (stage_slots_.slots == state_.slots) stage_slots_ = {};
+    return engine_bytes;
   }
 
-  /// The most scratch that a position takes on a GPU.
-  [[nodiscard]] std::size_t engine_bytes() const { return engine_bytes_; }
+  /// The same for the chains that the draft was drawn with, on rows of `width`.
+  template <class DraftChains>
+  [[nodiscard]] std::size_t check_draft_chains(const DraftChains& chains, const rng& noise, int width) const {
+    std::size_t engine_bytes = 0;
+    for (int position = 0; position < (by_position<DraftChains> ? drafts_.k : 1); ++position) {
+      const auto& chain = chain_at(chains, position);
+      call_checker call = checked_;
+      call.set_width(width);
+      call.runs(chain, noise, chain_use::scores);
+      for (const void* lengths : call.claims().history_lengths()) {
+        if (by_position<DraftChains> || lengths == state_.lengths.in.data()) continue;
+        refuse(
+            "the draft's chain reads a history that does not grow with the sequences; give it state.history(), "
+            "or pass a function that gives the chain for a position");
+      }
+      engine_bytes = std::max(engine_bytes, gpu_scratch_bytes(demand_of(chain), drafts_.tokens, width));
+    }
+    return engine_bytes;
+  }
+
+  /// `noise` as it was for the draft's token at `position`. The state's own steps have moved on by then.
+  [[nodiscard]] rng noise_at(rng noise, int position) const {
+    const void* steps = source_access::of(noise.step).values.data;
+    const bool moves = steps != nullptr && (steps == state_.lengths.in.data() || steps == state_.steps.in.data());
+    if (!moves) noise.step = noise.step.plus(static_cast<std::uint64_t>(position));
+    return noise;
+  }
 
   template <class Method>
   void run(int position, const Method& method) const {
-    place::run(on_, chain_at(chains_, position), at_position(logits_, position, drafts_.k + 1),
-               draft_job<Method>{noise_, state_, drafts_, out_, method, position});
+    executor<On>::run(on_, chain_at(chains_, position), at_position(logits_, position, drafts_.k + 1),
+                      draft_job<Method>{noise_, state_, drafts_, out_, method, position, stage_slots_});
+  }
+
+  /// Rejection sampling. `scores_at(position)` gives the scores whose softmax the draft was drawn from.
+  template <class ScoresAt>
+  void run_against(ScoresAt scores_at, softmax_scale* scales) const {
+    for (int position = 0; position < drafts_.k; ++position) {
+      const auto draft = scores_at(position);
+      executor<On>::run(on_, llmkit::chain(), draft, scale_job{{}, out_.accepted, position, scales});
+      run(position, rejection{any_scores(draft.scores), scales});
+    }
+    run(drafts_.k, rejection{});
   }
 
  private:
   On& on_;
   const Chains& chains_;
-  matrix<const score> logits_;
+  matrix<const T> logits_;
   slot_table drafts_;
   rng noise_;
   const decode_state& state_;
   const draft_outputs& out_;
-  std::size_t engine_bytes_ = 0;
+  call_checker checked_;
+  slot_map stage_slots_;
 };
 
+static_assert(sizeof(softmax_scale) == row_note_bytes);
+
 }  // namespace detail
+
+/// How a draft was drawn: `sample` with `chain` on `logits`, which has `n` rows for each sequence and any width.
+template <class Chain, detail::matrix_view Logits>
+struct drafter {
+  Chain chain;  ///< It has no state. It may be a function that gives the chain for a position.
+  Logits logits;
+  rng noise = {};  ///< That of the draft's first token. Each further token had the next step.
+};
+
+template <class Chain, class Logits, class... Noise>
+drafter(Chain, Logits, Noise...) -> drafter<Chain, Logits>;
 
 /// Draws each position's token as `sample` would with `state.noise(seed)`, and appends it as `advance` would, up to the
 /// first that differs from the draft. The sequences are those of plain decoding, whatever the drafts.
@@ -110,41 +164,58 @@ template <detail::place On, class Chain, detail::matrix_view Logits, detail::id_
 void verify_by_matching(On&& on, const Chain& chain, const Logits& logits, const Drafts& drafts,
                         const param<std::uint64_t>& seed, const decode_state& state, const draft_outputs& out) {
   const detail::slot_table drafted("drafts", drafts);
-  const detail::verification<On, Chain, Logits> call(on, chain, detail::as_batch("logits", logits).scores, drafted,
-                                                     seed, state, out);
+  detail::verification call(on, chain, detail::as_batch("logits", logits), drafted, seed, state, out);
+  const std::size_t engine_bytes = call.check_chains();
   if (drafted.tokens == 0) return;
-  detail::row_notes(on, call.engine_bytes(), 0);  // too little scratch must show before a sequence has grown
+  detail::row_notes(on, engine_bytes, 0);  // too little scratch must show before a sequence has grown
   for (int position = 0; position <= drafted.k; ++position) call.run(position, detail::matching{});
 }
 
-/// The same by rejection sampling, for drafts that were drawn from the softmax of `draft_logits`, which has `n` rows
-/// for each sequence and any width. The sequences have the distribution of plain decoding, and more of a draft stands.
+/// Verifies by rejection sampling. The sequences have the distribution of plain decoding, and more of a draft stands
+/// than by matching. A row with a token that `source` cannot have drawn is `refused`.
+///
+/// It needs the scratch of `scratch_bytes(chain, batch, width, source.chain)`.
+template <detail::place On, class Chain, detail::matrix_view Logits, detail::id_matrix Drafts, class DraftChain,
+          class DraftLogits>
+void verify_by_rejection(On&& on, const Chain& chain, const Logits& logits, const Drafts& drafts,
+                         const drafter<DraftChain, DraftLogits>& source, const param<std::uint64_t>& seed,
+                         const decode_state& state, const draft_outputs& out) {
+  const detail::slot_table drafted("drafts", drafts);
+  const auto draft = detail::as_batch("the drafter's logits", source.logits).scores;
+  detail::verification call(on, chain, detail::as_batch("logits", logits), drafted, seed, state, out);
+  call.reads_rows("the drafter's logits", draft, drafted.k);
+  const std::size_t engine_bytes =
+      std::max(call.check_chains(), call.check_draft_chains(source.chain, source.noise, draft.width));
+  const int count = drafted.tokens;
+  if (count == 0) return;
+
+  std::uint32_t* notes = detail::row_notes(on, engine_bytes, count, detail::draft_score_bytes(count, draft.width));
+  const detail::matrix<float> left{reinterpret_cast<float*>(detail::after_notes(notes, count)),
+                                   detail::draft_stride(draft.width), count, draft.width};
+  const auto scores_at = [&](int position) {
+    detail::executor_of<On>::run(on, detail::chain_at(source.chain, position),
+                                 detail::at_position(draft, position, drafted.k),
+                                 detail::apply_job<float>{call.noise_at(source.noise, position), left});
+    return detail::batch<float>{left.as<const float>()};
+  };
+  call.run_against(scores_at, reinterpret_cast<detail::softmax_scale*>(notes));
+}
+
+/// Verifies drafts that were drawn from the plain softmax of `draft_logits`, with no chain.
 template <detail::place On, class Chain, detail::matrix_view Logits, detail::id_matrix Drafts,
           detail::matrix_view DraftLogits>
 void verify_by_rejection(On&& on, const Chain& chain, const Logits& logits, const Drafts& drafts,
                          const DraftLogits& draft_logits, const param<std::uint64_t>& seed, const decode_state& state,
                          const draft_outputs& out) {
   const detail::slot_table drafted("drafts", drafts);
-  const auto draft = detail::as_batch("draft_logits", draft_logits);
-  const detail::verification<On, Chain, Logits> call(on, chain, detail::as_batch("logits", logits).scores, drafted,
-                                                     seed, state, out,
-                                                     detail::footprint_of("draft_logits", draft.scores));
-  call.require_rows_each("draft_logits", draft.scores.count, drafted.k);
-  detail::check_call(on, llmkit::chain(), "draft_logits", draft, rng{});
+  const auto draft = detail::as_batch("draft_logits", draft_logits).scores;
+  detail::verification call(on, chain, detail::as_batch("logits", logits), drafted, seed, state, out);
+  call.reads_rows("draft_logits", draft, drafted.k);
   const int count = drafted.tokens;
+  const std::size_t engine_bytes = std::max(call.check_chains(), detail::gpu_scratch_bytes({}, count, draft.width));
   if (count == 0) return;
-
-  static_assert(sizeof(detail::softmax_scale) == detail::row_note_bytes);
-  const std::size_t engine_bytes =
-      std::max(call.engine_bytes(), detail::gpu_scratch_bytes({}, count, draft.scores.width));
-  auto* scales = reinterpret_cast<detail::softmax_scale*>(detail::row_notes(on, engine_bytes, count));
-  using method = detail::rejection<typename DraftLogits::value_type>;
-  for (int position = 0; position < drafted.k; ++position) {
-    const auto own = detail::at_position(draft.scores, position, drafted.k);
-    detail::executor_of<On>::run(on, llmkit::chain(), own, detail::scale_job{{}, out.accepted, position, scales});
-    call.run(position, method{own.scores, scales});
-  }
-  call.run(drafted.k, method{});
+  call.run_against([&](int position) { return detail::at_position(draft, position, drafted.k); },
+                   reinterpret_cast<detail::softmax_scale*>(detail::row_notes(on, engine_bytes, count)));
 }
 
 }  // namespace llmkit

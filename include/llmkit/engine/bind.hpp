@@ -19,6 +19,8 @@ consteval unsigned roles_of() {
   if (stats_reader<Bound>) roles |= step::cuts | step::reads_stats;
   if (learns<running>) roles |= step::cuts | step::learns;
   if (group_rule<Bound>) roles |= step::groups;
+  if (gives_way<Bound>) roles |= step::gives_way;
+  if (chooser<Bound>) roles |= step::is_replaced;
   if (is_choice_edge<Bound>) roles |= std::same_as<Bound, choice_start> ? step::starts_choice : step::ends_choice;
   return roles;
 }
@@ -32,6 +34,9 @@ LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_
     const mask_map mask{on ? bound.mask(row) : mask_view()};
     on = mask.words.given();
     into.stage.hold<typename Kinds::all>(mask);
+  } else if constexpr (chooser<Bound>) {
+    if constexpr (Kinds::may_give_way) into.chooser.hold<typename Kinds::all>(bound);
+    into.stage.hold<typename Kinds::all>(bound);
   } else if constexpr (fixed_roles != 0) {
     into.stage.hold<typename Kinds::all>(bound);
   }
@@ -68,6 +73,19 @@ LLMKIT_DETAIL_INLINE bool is_on([[maybe_unused]] const Bound& bound, [[maybe_unu
   }
 }
 
+template <class Chain>
+LLMKIT_DETAIL_INLINE bool any_lacks_argument([[maybe_unused]] const Chain& chain, [[maybe_unused]] int row,
+                                             [[maybe_unused]] const rng& noise) {
+  bool lacks = false;
+  if constexpr (kinds_for<Chain>::may_refuse) {
+    for (int position = 0; position < link_traits<Chain>::size(chain, row); ++position) {
+      link_traits<Chain>::visit(chain, row, position,
+                                [&](const auto& stage) { lacks |= lacks_argument(stage, noise.step.given()); });
+    }
+  }
+  return lacks;
+}
+
 template <class Kinds, class Stage>
 LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, const rng& noise, step& into) {
   const auto& bound = bind_stage(stage, row, noise);
@@ -80,6 +98,10 @@ LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, const rng& nois
     }
   }
   describe<Kinds>(bound, row, on, into);
+  if constexpr (may_lack_argument<Stage>) {
+    if (lacks_argument(stage, noise.step.given())) into.roles = step::refuses;
+  }
+  if constexpr (Kinds::may_give_way) into.bound_roles = into.roles;
 }
 
 }  // namespace llmkit::detail

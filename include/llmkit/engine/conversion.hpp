@@ -23,10 +23,7 @@ struct index_input {
     return first.slice(index * stride, first.size());
   }
 
-  // As an array of rows, for the checker.
-  [[nodiscard]] const void* data() const { return first.data(); }
-  [[nodiscard]] std::int64_t size() const { return count; }
-  [[nodiscard]] int element_bytes() const { return first.element_bytes(); }
+  [[nodiscard]] region memory() const { return {first.data(), first.element_bytes(), count, first.size(), stride}; }
 };
 
 struct conversion_work {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <llmkit/core/noise.hpp>
+#include <llmkit/core/status.hpp>
 #include <llmkit/engine/race.hpp>
 #include <llmkit/engine/shortlist.hpp>
 #include <llmkit/engine/walk.hpp>
@@ -49,13 +50,6 @@ LLMKIT_DETAIL_INLINE verdict judge(const Row& row, const open_cut& cut, key entr
   return before >= cut.target + rounding_allowance(before) ? verdict::goes : verdict::too_close;
 }
 
-/// The row after the maps that follow an open cut.
-template <class Row>
-LLMKIT_DETAIL_INLINE Row with_all_maps(Row row) {
-  take_maps_before(row, 0);
-  return row;
-}
-
 /// Collective. Every thread learns the winner. The winner of the whole row is also the winner after an open cut, if it
 /// survives that cut. If it does not, neither does any entry after it, and the race is run again on the rest.
 /// Returns -1 if rounding could decide: the cut must then be carried out, for a draw to agree with `apply`.
@@ -73,56 +67,54 @@ LLMKIT_DETAIL_INLINE int draw(const Row& row, const open_cut& cut, const row_noi
   }
 }
 
-/// As for a dead row, by default.
+/// A dead row's, by default.
 struct draw_outcome {
-  int token = -1;
+  int token = dead_token;
   float logprob = removed;  ///< Only if the job `reads_total`.
+  walk_end end = {};
 };
 
-/// Collective. Runs the rest of the chain in the first warp, which learns the outcome. Meanwhile the other warps make
-/// the noise, which serves each entry that no map moves.
+/// Collective. The first warp learns the outcome. While it finishes the chain, the other warps make the noise, which
+/// serves each entry that no map moves.
 template <class Row>
-LLMKIT_DETAIL_INLINE draw_outcome finish_and_draw(Row& row, const wide_walk& walked, bool reads_total) {
+LLMKIT_DETAIL_INLINE draw_outcome draw_from_list(Row& row, const walk_end& end, bool reads_total) {
   using team_type = typename Row::team_type;
   row_storage& s = row.shared();
   const int helpers = team_type::size() - team_type::warp_size;
-  const bool is_helped = helpers > 0 && walked.shortlist_size > 1;
+  const bool is_helped = helpers > 0 && end.listed > 1;
   const bool in_first_warp = same_in_warp(row.team.rank()) < team_type::warp_size;
-  int size = 0;
-  if (in_first_warp) {
-    size = walk_shortlist(row, walked).size();
-  } else if (is_helped) {
+  if (!in_first_warp && is_helped) {
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row.team.rank() - team_type::warp_size; i < walked.shortlist_size; i += helpers)
+    for (int i = row.team.rank() - team_type::warp_size; i < end.listed; i += helpers)
       s.listed.logs[i] = log_variable(s.noise, s.listed.ids[i]);
   }
   if (is_helped) row.team.sync();
-  if (!in_first_warp) return {};
+  if (!in_first_warp) return {.end = end};
 
-  const shortlist list(row.team.warp(), row.steps, s, size);
-  if (list.best() == removed) return {};
+  const auto list = list_left(row, end);
+  if (list.best() == removed) return {.end = end};
   const drawn winner = draw(list, [&](int i) {
     const bool is_made = is_helped && (!Row::kinds::may_reorder || s.listed.ids[i] == list.id(i));
     return is_made ? s.listed.logs[i] : log_variable(s.noise, list.id(i));
   });
-  return {winner.id, reads_total ? winner.below_best - log_of(list.total_mass()) : 0};
+  return {winner.id, reads_total ? winner.below_best - log_of(list.total_mass()) : 0, end};
 }
 
 /// Collective. Runs the chain, and draws with the noise in the row's storage. The first warp learns the outcome.
-template <class Row, class Job>
-LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, const Job& job) {
-  const bool reads_total = job.reads_total();
-  wide_walk walked = open_with_shortlist(row);
-  if (walked.shortlist_size > 0) return finish_and_draw(row, walked, reads_total);  // a copy that spills nothing
-
-  walked.rules_left = row.steps.rules();
+template <class Row>
+LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total) {
+  if (const wide_walk opened = open_with_shortlist(row); opened.shortlist_size > 0) {
+    const walk_end end = finish_shortlist(row, opened);
+    if (!must_give_way(row, end)) return draw_from_list(row, end, reads_total);  // a copy that spills nothing
+  }
+  walk_end end{.open_rule = row.steps.rules()};
   LLMKIT_DETAIL_NO_UNROLL
   for (bool may_leave_open = !reads_total;; may_leave_open = false) {
-    walked = walk_wide(row, walked.rules_left, reads_total, may_leave_open);
-    if (walked.shortlist_size > 0) return finish_and_draw(row, walked, reads_total);
-    if (row.best == removed || with_all_maps(row).best == removed) return {};
-    if (const int token = draw(row, walked.last_cut, row.shared().noise); token >= 0)
-      return {token, reads_total ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0};
+    end = walk(row, end.open_rule, reads_total, may_leave_open);
+    if (end.listed > 0) return draw_from_list(row, end, reads_total);
+    if (is_dead(row, end)) return {.end = end};
+    if (const int token = draw(row, end.last_cut, row.shared().noise); token >= 0)
+      return {token, reads_total ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0, end};
   }
 }
 

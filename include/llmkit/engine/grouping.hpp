@@ -277,7 +277,6 @@ struct place_work {
     if constexpr (!IsNear) wait_for_previous_kernel();
     placer.clear();
     if constexpr (IsNear) wait_for_previous_kernel();
-    let_next_kernel_start();
     if (is_alone && job.layout.blocks > 1) placer.count_all_blocks();
     placer.count_warps();
     if (!is_alone) {

@@ -12,7 +12,8 @@ namespace llmkit::detail {
 
 /// Checked outputs.
 struct index_targets {
-  int capacity = 0;  ///< Of the list.
+  int capacity = 0;       ///< Of the list.
+  bool has_list = false;  ///< Whether there are ids or pairs, even of capacity 0.
   bool is_by_rank = false;
   bool wants_sets = false;    ///< Whether there is a mask or a complement.
   bool wants_totals = false;  ///< Whether there are counts or a status.
@@ -30,6 +31,7 @@ inline index_targets targets_for(const index_outputs& out, int capacity) {
   const bool has_pages = out.pages.table.given();
   const bool is_plain = !has_pages && !out.scores.given() && !out.pairs.given();
   return {.capacity = capacity,
+          .has_list = out.ids.given() || out.pairs.given(),
           .is_by_rank = out.order == index_order::by_rank && capacity > 0,
           .wants_sets = out.mask.given() || out.complement.given(),
           .wants_totals = out.counts.given() || out.complement_counts.given() || out.status.given(),
@@ -47,6 +49,9 @@ class index_writer {
   [[nodiscard]] LLMKIT_DETAIL_INLINE int capacity() const { return targets_.capacity; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int complement_capacity() const { return out_.complement.width(); }
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_by_rank() const { return targets_.is_by_rank; }
+
+  /// Whether a list of `count` ids must be cut to its best entries.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool must_cut(int count) const { return capacity() > 0 && count > capacity(); }
 
   /// Whether an output needs the ids as marks.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool wants_sets() const { return targets_.wants_sets; }
@@ -117,7 +122,9 @@ class index_writer {
     if (team.rank() != 0) return;
     if (out_.counts.given()) out_.counts.write(row_, count);
     if (out_.complement_counts.given()) out_.complement_counts.write(row_, removed_count);
-    out_.status.write(row_, status);
+    const bool is_cut =
+        (targets_.has_list && count > capacity()) || (out_.complement.given() && removed_count > complement_capacity());
+    out_.status.write(row_, is_cut ? status | row_status::truncated : status);
   }
 
  private:

@@ -1,6 +1,7 @@
 // Tells the stages with state what was drawn.
 #pragma once
 
+#include <llmkit/core/status.hpp>
 #include <llmkit/engine/build_overlay.hpp>
 #include <llmkit/engine/walk.hpp>
 
@@ -29,13 +30,19 @@ LLMKIT_DETAIL_OUTLINE void tell_learners(Row row, step_set learners, int token) 
   }
 }
 
-/// Collective. The first thread knows `token`, which is -1 for a dead row.
+/// Collective. Gives every thread the first thread's token.
+template <class Team>
+LLMKIT_DETAIL_INLINE int share_token(const Team& team, int token) {
+  return static_cast<int>(team.max(team.rank() == 0 ? static_cast<key>(token - dead_token) : 0)) + dead_token;
+}
+
+/// Collective. The first thread knows `token`.
 template <class Row>
 LLMKIT_DETAIL_INLINE void learn([[maybe_unused]] const Row& row, [[maybe_unused]] step_set learners,
                                 [[maybe_unused]] int token) {
   if constexpr (Row::kinds::may_learn) {
     if (learners == 0) return;
-    token = static_cast<int>(row.team.max(row.team.rank() == 0 ? static_cast<key>(token + 1) : 0)) - 1;
+    token = share_token(row.team, token);
     if (token >= 0) tell_learners(row, row.steps.learners(row.team), token);  // one may have adapted to be off
   }
 }

@@ -86,6 +86,7 @@ class narrow_context {
 
   bool has_chosen = false;  ///< Whether a `choose_by` has ended, so that its keys are aside.
   bool is_refused = false;
+  bool has_died = false;       ///< Whether this is a second run, without the stages that give way.
   bool is_unfinished = false;  ///< Whether work was left out, so that the scores mean nothing.
 
  private:

@@ -124,7 +124,7 @@ LLMKIT_DETAIL_INLINE cut_request ask_narrow(Row& row, const Bound& bound) {
 template <class Row, class Stage, class Bound>
 LLMKIT_DETAIL_INLINE cut_request run_narrow(Row& row, [[maybe_unused]] const Stage& stage,
                                             [[maybe_unused]] const Bound& bound) {
-  if (!is_on(bound, row.index())) return {};
+  if (!is_on(bound, row.index()) || (gives_way<Bound> && row.has_died)) return {};
   if constexpr (std::same_as<Bound, choice_start>) {
     row.start_choice();
   } else if constexpr (std::same_as<Bound, choice_end>) {

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/engine/block_work.hpp>
@@ -28,7 +27,7 @@ LLMKIT_DETAIL_INLINE auto* packets_of(T* row) {
 template <int Count, class T>
 bool splits_into_packets(const matrix<T>& rows) {
   constexpr auto alignment = static_cast<std::int64_t>(alignof(packet<std::remove_const_t<T>, Count>));
-  return rows.width % Count == 0 && address_of(rows.first) % alignment == 0 &&
+  return rows.width % Count == 0 && rows.memory().address() % alignment == 0 &&
          (rows.count < 2 || rows.stride % Count == 0);
 }
 

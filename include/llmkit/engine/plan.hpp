@@ -5,6 +5,7 @@
 #include <llmkit/core/keys.hpp>
 #include <llmkit/engine/bind.hpp>
 #include <llmkit/engine/step_kinds.hpp>
+#include <llmkit/engine/sweep.hpp>
 #include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
@@ -34,7 +35,7 @@ class plan {
   /// overlap.
   template <class Team, class Chain>
   LLMKIT_DETAIL_INLINE plan(const Team& team, const Chain& chain, int size, const rng& noise, step* steps, int row)
-      : steps_(steps), row_(row) {
+      : steps_(steps), row_(row), size_(size) {
     const int warps = Team::size() / Team::warp_size;
     const int own = team.rank() / Team::warp_size + team.rank() % Team::warp_size * warps;
     for (int position = own; position < size; ++position) {
@@ -44,14 +45,25 @@ class plan {
       if (Team::warp_size >= max_stages) break;  // there is a thread for every stage
     }
     team.sync();
-    const auto where = [&](step::role role) {
-      return team.bits_where([&](int position) { return position < size && steps[position].is(role); });
-    };
-    maps_ = where(step::maps);
-    rules_ = where(step::cuts);
-    if constexpr (Kinds::may_reorder) reordering_ = where(step::reorders);
-    if constexpr (Kinds::may_touch) touching_ = where(step::touches);
-    if constexpr (Kinds::may_overlay) maps_all_ = where(step::maps_all);
+    read_roles(team);
+  }
+
+  /// Collective. Goes back to the chain as it was bound, without the steps that give way.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void give_way(const Team& team) {
+    team.sync();
+    for_each_index(team, size_, [&](int position) { steps_[position].give_way(); });
+    team.sync();
+    read_roles(team);
+  }
+
+  /// Makes it the plan of an empty chain.
+  LLMKIT_DETAIL_INLINE void clear() { maps_ = rules_ = reordering_ = touching_ = maps_all_ = 0; }
+
+  /// Collective over each warp. Whether any step of the chain has the role.
+  template <class Team>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_role(const Team& team, step::role role) const {
+    return team.bits_where([&](int position) { return position < size_ && steps_[position].is(role); }) != 0;
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int row() const { return row_; }
@@ -175,6 +187,18 @@ class plan {
   }
 
  private:
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void read_roles(const Team& team) {
+    const auto where = [&](step::role role) {
+      return team.bits_where([&](int position) { return position < size_ && steps_[position].is(role); });
+    };
+    maps_ = where(step::maps);
+    rules_ = where(step::cuts);
+    if constexpr (Kinds::may_reorder) reordering_ = where(step::reorders);
+    if constexpr (Kinds::may_touch) touching_ = where(step::touches);
+    if constexpr (Kinds::may_overlay) maps_all_ = where(step::maps_all);
+  }
+
   template <class Candidates, class Visitor>
   LLMKIT_DETAIL_INLINE void visit_unguarded(step_set steps, Visitor visitor) const {
     first_step(steps).stage.template visit<typename Kinds::all>(Candidates{}, visitor);
@@ -182,6 +206,7 @@ class plan {
 
   step* steps_;
   int row_;
+  int size_;
   step_set maps_ = 0;
   step_set rules_ = 0;
   step_set reordering_ = 0;

@@ -67,13 +67,11 @@ LLMKIT_DETAIL_INLINE bool list_if_ready(const Row& row, int k, Write write) {
 template <class Row, class Write>
 LLMKIT_DETAIL_INLINE bool list_wide(Row& row, int k, Write write) {
   static_assert(max_top <= candidate_capacity && max_top <= resident_tiles);
-  const wide_walk walked =
-      walk_wide(row, row.steps.rules(), false, false, [&] { return cut_access::unwrap(keep_first(k)); });
-  const bool is_wide = walked.shortlist_size == 0;
-  int count = is_wide && row.best != removed ? smaller(row.gather(row.floor), k) : 0;
+  const walk_end end = walk(row, row.steps.rules(), false, false, [&] { return cut_access::unwrap(keep_first(k)); });
+  const bool is_wide = end.listed == 0;
+  const int count = smaller(is_wide && row.best != removed ? row.gather(row.floor) : end.list_size, k);
   row.team.sync();
   if (!row.in_first_warp()) return false;
-  if (!is_wide) count = smaller(walk_shortlist(row, walked).size(), k);
 
   const auto warp = row.team.warp();
   row_storage& s = row.shared();

@@ -31,11 +31,20 @@ LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const 
     }
     warp.sync();
   }
-  narrow_row<narrow_context<Warp, Storage, false>> row({warp, shared, logits.width, logits.index}, logits.scores);
-  walk_narrow(row, chain, noise, k, [&](auto& left, row_status status) {
-    if (!list_narrow(left, k, write)) status = status | row_status::dead;
-    end(left.is_refused ? status | row_status::refused : status);
-  });
+  LLMKIT_DETAIL_NO_UNROLL
+  for (bool has_died = false;; has_died = true) {
+    narrow_row<narrow_context<Warp, Storage, false>> row({warp, shared, logits.width, logits.index}, logits.scores);
+    row.has_died = has_died;
+    bool runs_again = false;
+    walk_narrow(row, chain, noise, k, [&](auto& left, row_status status) {
+      const bool is_live = list_narrow(left, k, write);
+      runs_again = kinds_for<Chain>::may_give_way && !is_live && !left.is_refused && !has_died;
+      if (!is_live) status = status | row_status::dead;
+      if (!runs_again) end(left.is_refused ? status | row_status::refused : status);
+    });
+    if (!runs_again) return;
+    warp.sync();
+  }
 }
 
 }  // namespace llmkit::detail

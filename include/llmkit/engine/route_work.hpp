@@ -65,7 +65,6 @@ struct narrow_route_work {
     const int token = block * (Team::warp_size == 1 ? 1 : warps) + in_block;
     if (token >= input.scores.count) return;
     wait_for_previous_kernel();
-    let_next_kernel_start();
     if (token < input.live_rows[0]) {
       route_narrow(
           warp, reinterpret_cast<storage*>(memory)[in_block], chain, job.noise,

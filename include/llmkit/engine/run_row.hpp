@@ -123,19 +123,20 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   if constexpr (kinds::may_overlay) {
     if (is_behind) advance(row, row.steps.rules(), job.reads_total());
   }
-  if (is_too_long) row.refuse();
+  if constexpr (kinds::may_give_way) row.may_give_way = row.steps.has_role(team, step::gives_way);
+  if (is_too_long || (kinds::may_refuse && row.steps.has_role(team, step::refuses))) row.refuse();
   job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
 }
 
 /// Collective. The same for a row of a batch. One thread calls `job.pad(row)` for a padding row.
 ///
-/// A job may instead have `window_of(input, row)`, the part of the row to run on. If that is empty, a whole team calls
-/// `job.skip(team, input, row)`.
+/// A job may instead have `window_of(team, input, row)`, the part of the row to run on. If that is empty, a whole team
+/// calls `job.skip(team, input, row)`.
 template <class Team, class Chain, class T, class Job>
 LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const Chain& chain, const batch<T>& input,
                                   const Job& job, int index, const row_share& share) {
-  if constexpr (requires { job.window_of(input, index); }) {
-    if (const auto own = job.window_of(input, index); own.width > 0) {
+  if constexpr (requires { job.window_of(team, input, index); }) {
+    if (const auto own = job.window_of(team, input, index); own.width > 0) {
       row_share of_window = share;
       of_window.tiles_each = tiles_per_split(own.width, share.count);
       run_scores(team, shared, chain, input.scores.row(index) + own.start, own.width, job, index, of_window);

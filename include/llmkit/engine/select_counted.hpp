@@ -24,7 +24,6 @@ struct counted_selection {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
     wait_for_previous_kernel();
-    let_next_kernel_start();
     const int row = block / layout.splits;
     const auto scores = source.scores_of(team, row);
     const count_space space = count_space_in({memory, layout.space_bytes});
@@ -76,7 +75,7 @@ struct counted_selection {
     return part;
   }
 
-  /// Returns false if another team finishes the row. A list by rank that is cut takes a second search, for its front.
+  /// Returns false if another team finishes the row. A list that is cut takes a second search, for its front.
   template <class Team, class Row>
   LLMKIT_DETAIL_INLINE bool select(const Team& team, int row, const Row& scores, const count_space& space,
                                    row_prefix prefix, row_part part, outcome& all) const {
@@ -88,7 +87,7 @@ struct counted_selection {
       const found_prefix found = count_search<Team, Row, true>(team, scores, space, part.own_marks, prefix).find(part);
       if (found.is_left_over) return false;
       if (is_first) all = {scores.width, found.count, status_of_list(found.count, found.saw_nan)};
-      const bool is_last = !writer.is_by_rank() || found.count <= writer.capacity();
+      const bool is_last = !writer.must_cut(found.count);
       index_listing(team, writer, spare, listed_forms{.list = is_last, .sets = is_first})
           .add({part.own_marks, 0, scores.width, found.count}, score_of);
       if (is_last) break;

@@ -27,7 +27,6 @@ struct ranked_selection {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int row, std::byte* memory) const {
     wait_for_previous_kernel();
-    let_next_kernel_start();
     auto& shared = *reinterpret_cast<ranked_storage*>(memory);
     const auto scores = source.scores_of(team, row);
     const int id = team.rank();
@@ -77,16 +76,22 @@ struct ranked_selection {
     const int id = team.rank();
     int count = 0;
     int before = 0;
+    int listed_before = 0;
+    const int most_listed = smaller(wanted, writer.capacity());
     LLMKIT_DETAIL_UNROLL
     for (int word = 0; word < max_ranked_width / 32; ++word) {
       const int other = 32 * word + id % 32;
       const std::uint32_t staying = team.lanes_where(other < width && shared.ranks[other] < wanted);
       count += cuda::std::popcount(staying);
       before += cuda::std::popcount(staying & bits_below(id, word));
+      if (most_listed < wanted) [[unlikely]] {
+        const std::uint32_t listed = team.lanes_where(other < width && shared.ranks[other] < most_listed);
+        listed_before += cuda::std::popcount(listed & bits_below(id, word));
+      }
     }
     const int rank = shared.ranks[id];
-    if (rank < wanted) {
-      writer.put(writer.is_by_rank() ? rank : before, id,
+    if (rank < most_listed) {
+      writer.put(writer.is_by_rank() ? rank : (most_listed < wanted ? listed_before : before), id,
                  [&](int /*id*/) { return source.mapped(row, score_of(shared.keys[id])); });
     }
     if (writer.wants_sets()) [[unlikely]] {

@@ -16,23 +16,24 @@ class wide_selection {
  public:
   LLMKIT_DETAIL_INLINE wide_selection(Row& row, const index_writer& writer) : row_(row), writer_(writer) {}
 
-  /// Collective. Walks the chain, and returns the length of the whole list. A list by rank that is too long takes one
-  /// more cut, for its front.
+  /// Collective. Walks the chain, and returns the length of the whole list. A list that is too long takes one more
+  /// cut, for its front.
   LLMKIT_DETAIL_INLINE int run() {
     int count = 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (bool is_first = true;; is_first = false) {
       const auto closing = [&] { return cut_access::unwrap(is_first ? keep_all() : keep_first(writer_.capacity())); };
-      const wide_walk walked = walk_wide(row_, is_first ? row_.steps.rules() : 0, false, false, closing);
+      const walk_end end = walk(row_, is_first ? row_.steps.rules() : 0, false, false, closing);
       row_.has_sums = false;
-      const bool is_short = walked.shortlist_size > 0;
-      const int listed = is_short ? list_shortlist(walked) : 0;
+      const bool is_short = end.listed > 0;
+      const int listed = is_short ? list_shortlist(end) : 0;
       const int marked =
           is_short && !(is_first && writer_.wants_sets()) ? listed : list_marks(is_short, listed, is_first);
       if (is_first) count = marked;
-      if (is_short || !writer_.is_by_rank()) return count;
-      if (marked <= writer_.capacity() || !is_first) break;
+      if (is_short) return count;
+      if (!writer_.must_cut(marked) || !is_first) break;
     }
+    if (!writer_.is_by_rank()) return count;
     const auto key_of = [&](int id) { return make_key(row_.base_score(id), id); };
     rank_sort(row_.team, writer_, spare(), smaller(count, writer_.capacity()), key_of).run(mapped_score{row_});
     return count;
@@ -55,21 +56,22 @@ class wide_selection {
     return {all.data + taken, all.size - taken};
   }
 
-  /// Collective. Finishes the chain and writes the list. The live entries, whose number this returns, come first.
-  LLMKIT_DETAIL_INLINE int list_shortlist(const wide_walk& walked) {
+  /// Collective. Writes the list. The live entries, whose number this returns, come first.
+  LLMKIT_DETAIL_INLINE int list_shortlist(const walk_end& end) {
     const key* entries = row_.shared().shortlist;
     row_.team.sync();
     int own = 0;
     if (row_.in_first_warp()) {
-      const auto list = walk_shortlist(row_, walked);
+      const auto list = list_left(row_, end);
       for_each_index(list.team(), list.size(), [&](int i) { own += list.score(i) != removed ? 1 : 0; });
     }
     const int live = row_.team.total(own);
-    for_each_index(row_.team, live, [&](int i) {
+    const int listed = smaller(live, writer_.capacity());
+    for_each_index(row_.team, listed, [&](int i) {
       const int id = id_of(entries[i]);
       int lower_ids = 0;
       LLMKIT_DETAIL_NO_UNROLL
-      for (int other = 0; other < (writer_.is_by_rank() ? 0 : live); ++other) {
+      for (int other = 0; other < (writer_.is_by_rank() ? 0 : listed); ++other) {
         lower_ids += id_of(entries[other]) < id ? 1 : 0;
       }
       writer_.put(writer_.is_by_rank() ? i : lower_ids, id, [&](int /*id*/) { return score_of(entries[i]); });
@@ -113,8 +115,8 @@ struct select_job {
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
   LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
 
-  template <class T>
-  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const batch<T>& input, int row) const {
+  template <class Team, class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const Team& /*team*/, const batch<T>& input, int row) const {
     return window_in(input, bounds, row);
   }
 

@@ -111,20 +111,34 @@ struct step {
     starts_choice = 512,
     ends_choice = 1024,
     groups = 2048,
+    gives_way = 4096,     ///< A row that dies is run again without it.
+    refuses = 8192,       ///< It lacks an argument.
+    is_replaced = 16384,  ///< The walk puts another stage in its place.
     /// A shortlist cannot run these.
     needs_row = touches | starts_choice | ends_choice | groups,
   };
 
   held_value<max_bound_bytes> stage;
-  held_value<max_source_bytes> source;  ///< What its `touches` returned.
-  key floor_before;                     ///< For a map that reorders: the cuts made in the order that it ends.
+  union {
+    held_value<max_source_bytes> source;  ///< What its `touches` returned.
+    held_value<max_bound_bytes> chooser;  ///< A copy of a stage that `is_replaced`, which touches no ids.
+  };
+  key floor_before;  ///< For a map that reorders: the cuts made in the order that it ends.
   filter_edge filter;
   row_scale scale;
-  cut_request request;  ///< Unless it `reads_stats`.
-  std::uint16_t roles;  ///< None, if the stage is off.
+  cut_request request;        ///< Unless it `reads_stats`.
+  std::uint16_t roles;        ///< None, if the stage is off.
+  std::uint16_t bound_roles;  ///< `roles` before the walk changed them.
   std::uint16_t needs;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is(role wanted) const { return (roles & wanted) != 0; }
+
+  /// Undoes what the walk did to the step, and turns it off if it gives way.
+  LLMKIT_DETAIL_INLINE void give_way() {
+    roles = (bound_roles & gives_way) != 0 ? std::uint16_t{0} : bound_roles;
+    if (is(is_replaced)) stage = chooser;
+    floor_before = lowest_live_key;
+  }
 
   /// Does to one entry what an edge of `choose_by` does. Other steps do nothing.
   LLMKIT_DETAIL_INLINE void swap_aside(float& score, float& aside) const {

@@ -97,6 +97,10 @@ template <class Bound>
 concept stats_reader =
     (rule<Bound> && needs_of<Bound> != stats::none) || filter_rule<Bound> || group_rule<Bound> || adapts<Bound>;
 
+/// Whether the walk puts another stage in its place.
+template <class Bound>
+concept chooser = adapts<Bound> || group_rule<Bound>;
+
 /// What the engine measures before it asks a stage.
 template <class Bound>
 inline constexpr stats measures_for =
@@ -138,6 +142,7 @@ struct kinds_of<type_set<Bounds...>, type_set<Runnings...>, Sources> {
   static constexpr bool may_read_stats = stats_readers::size > 0;
   static constexpr bool may_cut_groups = (group_rule<Bounds> || ...);
   static constexpr bool may_choose = (is_choice_edge<Bounds> || ...);
+  static constexpr bool may_give_way = (gives_way<Bounds> || ...);
   static constexpr stats may_measure = (stats::none | ... | measures_for<Bounds>);
   static constexpr bool may_read_entropy = has(may_measure, stats::entropy);
   static constexpr bool may_read_spread = (reads_spread(measures_for<Bounds>) || ...);
@@ -151,7 +156,9 @@ struct step_kinds;
 template <class... Stages>
 struct step_kinds<type_set<Stages...>>
     : kinds_of<union_of<type_set<bound_t<Stages>>...>, union_of<type_set<running_t<bound_t<Stages>>>...>,
-               union_of<typename sources_of<Stages>::type...>> {};
+               union_of<typename sources_of<Stages>::type...>> {
+  static constexpr bool may_refuse = (may_lack_argument<Stages> || ...);
+};
 
 template <class Chain>
 using kinds_for = step_kinds<typename link_traits<Chain>::stages>;

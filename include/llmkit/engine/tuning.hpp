@@ -133,4 +133,11 @@ constexpr std::size_t gpu_scratch_bytes(const demand& wanted, int rows, int widt
 /// An operation of several kernels may pass this much for each row from one to the next, after the engine's scratch.
 inline constexpr std::size_t row_note_bytes = 8;
 
+/// Rejection sampling keeps what a drafter's chain leaves of one position as floats, in rows that start on 16 bytes.
+constexpr int draft_stride(int width) { return (width + 3) / 4 * 4; }
+
+constexpr std::size_t draft_score_bytes(int rows, int width) {
+  return static_cast<std::size_t>(rows) * static_cast<std::size_t>(draft_stride(width)) * sizeof(float) + 16;
+}
+
 }  // namespace llmkit::detail

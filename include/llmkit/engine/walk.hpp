@@ -57,6 +57,21 @@ LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] boo
   }
 }
 
+/// Collective. Takes the row back to just before the first rule of its plan, which has changed.
+template <class Row>
+LLMKIT_DETAIL_INLINE void start_again(Row& row, bool reads_total) {
+  row.base_maps = row.lead_maps = 0;
+  row.floor = lowest_live_key;
+  row.is_clean = row.is_plain_overlay = false;
+  take_maps_before(row, row.steps.rules());
+  if constexpr (Row::kinds::may_overlay) {
+    if (!build_overlay(row, true)) return row.refuse();
+  }
+  row.expect(summary_for(row, row.steps.rules(), reads_total));
+  resummarise(row, 0);
+  adopt_summaries(row, row.summaries);
+}
+
 /// A mass cut that has not been carried out. An entry stays if the mass before it (or with it) is short of `target`.
 struct open_cut {
   mass target = 0;  ///< 0 if there is no such cut.
@@ -130,12 +145,71 @@ LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_to
   return {};
 }
 
-/// Collective over the first warp. Runs the rest of the chain.
+/// The row after the maps that follow an open cut.
 template <class Row>
-LLMKIT_DETAIL_INLINE auto walk_shortlist(Row& row, const wide_walk& walked) {
-  shortlist list(row.team.warp(), row.steps, row.shared(), walked.shortlist_size);
-  list.finish(walked.last_rule, row.steps.maps() & ~(row.base_maps | row.lead_maps), walked.rules_left);
-  return list;
+LLMKIT_DETAIL_INLINE Row with_all_maps(Row row) {
+  take_maps_before(row, 0);
+  return row;
+}
+
+/// Where a walk has ended.
+struct walk_end {
+  int listed = 0;     ///< The entries with which the shortlist started, or 0 if the row is still wide.
+  int list_size = 0;  ///< Those that it has left. Only the first warp knows them.
+  step_set open_rule = 0;
+  open_cut last_cut{};  ///< If there is one, the row stands just before `open_rule`.
+};
+
+/// Collective over the first warp.
+template <class Row>
+LLMKIT_DETAIL_INLINE auto list_left(Row& row, const walk_end& end) {
+  return shortlist(row.team.warp(), row.steps, row.shared(), end.list_size);
+}
+
+/// Only the first warp knows this of a shortlist.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool is_dead(Row& row, const walk_end& end) {
+  if (end.listed > 0) return row.in_first_warp() && list_left(row, end).best() == removed;
+  return row.best == removed || (end.last_cut.target != 0 && with_all_maps(row).best == removed);
+}
+
+/// Collective. The first warp runs the rest of the chain on the shortlist, if there is one. The others do not wait.
+template <class Row>
+LLMKIT_DETAIL_INLINE walk_end finish_shortlist(Row& row, const wide_walk& walked) {
+  walk_end end{.listed = walked.shortlist_size, .open_rule = walked.rules_left, .last_cut = walked.last_cut};
+  if (end.listed > 0 && same_in_warp(row.team.rank()) < Row::team_type::warp_size) {
+    shortlist list(row.team.warp(), row.steps, row.shared(), end.listed);
+    list.finish(walked.last_rule, row.steps.maps() & ~(row.base_maps | row.lead_maps), walked.rules_left);
+    end.list_size = list.size();
+  }
+  return end;
+}
+
+/// Collective. Whether the row has died with a step on that gives way. `walk` then starts it again.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool must_give_way([[maybe_unused]] Row& row, [[maybe_unused]] const walk_end& end) {
+  if constexpr (Row::kinds::may_give_way) {
+    row.has_died = row.may_give_way && !row.is_refused && row.team.any(is_dead(row, end));
+  }
+  return Row::kinds::may_give_way && row.has_died;
+}
+
+/// Collective. Runs `rules` and all that follows them. The arguments are those of `walk_wide`.
+template <class Row, class Closing = no_closing_cut>
+LLMKIT_DETAIL_INLINE walk_end walk(Row& row, step_set rules, bool reads_total, bool only_draws, Closing closing = {}) {
+  LLMKIT_DETAIL_NO_UNROLL
+  for (;;) {
+    if constexpr (Row::kinds::may_give_way) {
+      if (row.has_died) {
+        row.may_give_way = false;
+        row.steps.give_way(row.team);
+        start_again(row, reads_total);
+        rules = row.steps.rules();
+      }
+    }
+    const walk_end end = finish_shortlist(row, walk_wide(row, rules, reads_total, only_draws, closing));
+    if (!must_give_way(row, end)) return end;
+  }
 }
 
 }  // namespace llmkit::detail

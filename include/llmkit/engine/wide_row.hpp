@@ -43,6 +43,8 @@ struct wide_row {
   bool has_sums = false;  ///< Whether the tile sums are of the scores after `lead_maps`. They may ignore the floor.
   summary fresh = summary::maxima;  ///< What the tiles say of the row exactly as it stands.
   bool is_refused = false;
+  bool may_give_way = false;      ///< Whether a step that gives way is on.
+  bool has_died = false;          ///< Whether the walk must start again without such steps.
   bool is_plain_overlay = false;  ///< Whether an overlay in near memory is all that the base maps do.
 
   /// Takes over all that `other`, a copy of this row, may have changed. The addresses stay as the compiler knows them.
@@ -59,6 +61,8 @@ struct wide_row {
     has_sums = other.has_sums;
     fresh = other.fresh;
     is_refused = other.is_refused;
+    may_give_way = other.may_give_way;
+    has_died = other.has_died;
     is_plain_overlay = other.is_plain_overlay;
   }
 
@@ -68,7 +72,7 @@ struct wide_row {
     has_sums = kind == summary::sums || kind == summary::entropy;
   }
 
-  /// Makes the row dead, for want of memory.
+  /// Makes the row dead, because it broke a rule that the host could not check.
   LLMKIT_DETAIL_INLINE void refuse() {
     is_refused = true;
     best = best_base = removed;

@@ -24,6 +24,12 @@ class model_sampler {
   template <class On>
   model_sampler(On& on, const generation_config& config, const history& past = {})
       : end_tokens_(keep(on, config.end_tokens)) {
+    if (config.min_new_tokens > 0 && !end_tokens_.empty()) {
+      checker::require_prompt_length("the model's min_new_tokens", past.prompt_length);
+    }
+    if (!config.begin_suppress_tokens.empty()) {
+      checker::require_prompt_length("the model's begin_suppress_tokens", past.prompt_length);
+    }
     add_sequences(on, biases_of(config), past);
     if (config.repetition_penalty != 1) chain_ |= repetition_penalty(config.repetition_penalty, past);
     if (config.no_repeat_ngram_size > 0) chain_ |= no_repeat_ngram(config.no_repeat_ngram_size, past);

@@ -6,27 +6,40 @@
 
 #include <concepts>
 #include <cstdint>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/walk.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 
 namespace llmkit {
 namespace detail {
 
-/// Rounds a clean score to `Out`. A live score stays finite, and so stays live.
+/// Rounds the clean scores of one row to `Out`. A live score stays finite, and so stays live.
 template <class Out>
-LLMKIT_DETAIL_INLINE Out narrow(float score) {
-  const auto within = [&](float limit) { return score == removed ? removed : larger(-limit, smaller(score, limit)); };
-  if constexpr (std::same_as<Out, __half>) {
-    return __float2half_rn(within(65504.0f));
-  } else if constexpr (std::same_as<Out, __nv_bfloat16>) {
-    return __float2bfloat16_rn(within(0x1.fep127f));
-  } else {
-    return score;
+class narrowing {
+ public:
+  /// Clamping the best scores would make them equal, so a row whose best does not fit is shifted to have it at 0.
+  LLMKIT_DETAIL_INLINE explicit narrowing(float best) : origin_(best > limit || best <= -limit ? best : 0) {}
+
+  LLMKIT_DETAIL_INLINE Out operator()(float score) const {
+    if constexpr (std::same_as<Out, float>) {
+      return score;
+    } else {
+      const float within = score == removed ? removed : larger(-limit, smaller(difference(score, origin_), limit));
+      if constexpr (std::same_as<Out, __half>) {
+        return __float2half_rn(within);
+      } else {
+        return __float2bfloat16_rn(within);
+      }
+    }
   }
-}
+
+ private:
+  static constexpr float limit = std::same_as<Out, __half> ? 65504.0f : 0x1.fep127f;
+
+  float origin_;
+};
 
 template <class Out>
 struct apply_job {
@@ -40,20 +53,19 @@ struct apply_job {
   /// The first thread learns the row's status.
   template <class Row>
   LLMKIT_DETAIL_INLINE row_status finish(Row& row, row_status status) const {
-    const wide_walk walked = walk_wide(row, row.steps.rules(), false, false);
+    const walk_end end = walk(row, row.steps.rules(), false, false);
     Out* scores = out.row(row.steps.row());
-    const bool is_wide = walked.shortlist_size == 0 && row.best != removed;
+    const bool is_wide = end.listed == 0 && row.best != removed;
     row.team.sync();  // the output may be the input
     write_tiles(row, is_wide ? row.floor : ~key{0}, scores);
-    if (walked.shortlist_size == 0) return is_wide ? status : status | row.dead_status();
-
-    row.team.sync();
-    if (!row.in_first_warp()) return status;
-    const auto list = walk_shortlist(row, walked);
-    for (int i = list.team().rank(); i < list.size(); i += Row::team_type::warp_size) {
-      scores[list.id(i)] = narrow<Out>(list.score(i));
+    if (end.listed > 0) {
+      row.team.sync();
+      if (!row.in_first_warp()) return status;
+      const auto list = list_left(row, end);
+      const narrowing<Out> narrow(list.best());
+      for_each_index(list.team(), list.size(), [&](int i) { scores[list.id(i)] = narrow(list.score(i)); });
     }
-    return list.best() == removed ? status | row.dead_status() : status;
+    return is_dead(row, end) ? status | row.dead_status() : status;
   }
 
  private:
@@ -71,12 +83,12 @@ struct apply_job {
         LLMKIT_DETAIL_UNROLL
         for (float& score : left.scores) score = removed;
       }
-      write_part(left, row.width, scores);
+      write_part(left, narrowing<Out>(row.best), row.width, scores);
     }
   }
 
   template <class Part>
-  LLMKIT_DETAIL_INLINE static void write_part(const Part& left, int width, Out* scores) {
+  LLMKIT_DETAIL_INLINE static void write_part(const Part& left, narrowing<Out> narrow, int width, Out* scores) {
     constexpr int run = Part::layout::run;
     struct alignas(smaller<std::size_t>(vector_bytes, run * sizeof(Out))) packet {
       Out scores[run];
@@ -86,7 +98,7 @@ struct apply_job {
     for (int i = 0; i < Part::size; i += run) {
       packet narrowed;
       LLMKIT_DETAIL_UNROLL
-      for (int j = 0; j < run; ++j) narrowed.scores[j] = narrow<Out>(left.scores[i + j]);
+      for (int j = 0; j < run; ++j) narrowed.scores[j] = narrow(left.scores[i + j]);
       if (aligned && left.id(i) + run <= width) {
         *reinterpret_cast<packet*>(scores + left.id(i)) = narrowed;
       } else {
@@ -103,23 +115,25 @@ struct apply_job {
 
 /// Runs `chain` on each row of `in`, and writes what it leaves to `out`, with -inf for the entries that it removed.
 ///
-/// `out` has the shape of `in` and any score type, and may be `in` itself. Padding rows are not written. `noise` gives
-/// stages their coin. A stage's state is read, and left as it is.
+/// `out` has the shape of `in` and any score type, and may be `in` itself. A row whose best score does not fit that
+/// type is shifted, so that it is 0. Padding rows are not written. `noise` gives stages their coin. A stage's state is
+/// read, and left as it is.
 template <detail::place On, class Chain, detail::batch_view In, detail::matrix_view Out>
 void apply(On&& on, const Chain& chain, const In& in, const rng& noise, const Out& out) {
   using element = typename Out::element_type;
   static_assert(!std::is_const_v<element>, "apply writes to `out`, so its elements cannot be const");
   const auto input = detail::as_batch("input", in);
   const auto output = detail::as_matrix<element>("output", out);
-  const detail::call_checker call = detail::check_call(on, chain, "input", input, noise);
   if (output.count != input.scores.count || output.width != input.scores.width) {
     detail::refuse("output has ", output.count, " rows of width ", output.width, "; it must have ", input.scores.count,
                    " of width ", input.scores.width, ", as the input has");
   }
-  call.require_rows("output", output);
-  const detail::footprint read = detail::footprint_of("the input", input.scores);
-  const detail::footprint written = detail::footprint_of("output", output);
-  if (!written.is_same_as(read)) detail::require_apart({read, written});
+  detail::call_checker call(on, input.scores.count, input.scores.width);
+  if (!output.memory().is_same_as(input.scores.memory())) call.reads("the input", input.scores);
+  call.arguments().require("first_rows: count", input.live_rows);
+  call.runs(chain, noise, detail::chain_use::reads);
+  call.writes("output", output);
+
   detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{noise, output});
 }
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/index_outputs.hpp>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/engine/index_writer.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <string_view>
 
 namespace llmkit::detail {
@@ -14,21 +14,22 @@ namespace llmkit::detail {
 inline int capacity_of(const index_outputs& out, int rows) {
   if (!out.pairs.given()) return out.ids.width();
   if (out.pairs.width() != 2) refuse("pairs has width ", out.pairs.width(), "; it must be 2, for a row and an id");
-  if (out.pairs.size() > max_count) refuse("pairs has ", out.pairs.size(), " rows; the most is ", max_count);
+  if (out.pairs.memory().count > max_count)
+    refuse("pairs has ", out.pairs.memory().count, " rows; the most is ", max_count);
   if (out.ids.given() || rows == 0) return out.ids.width();
-  if (out.pairs.size() % rows != 0) {
-    refuse("pairs has ", out.pairs.size(), " rows; it must have as many for each of the batch's ", rows);
+  if (out.pairs.memory().count % rows != 0) {
+    refuse("pairs has ", out.pairs.memory().count, " rows; it must have as many for each of the batch's ", rows);
   }
-  return static_cast<int>(out.pairs.size() / rows);
+  return static_cast<int>(out.pairs.memory().count / rows);
 }
 
-inline void check_pages(const call_checker& call, const page_table& pages) {
+inline void check_pages(call_checker& call, const page_table& pages) {
   if (!pages.table.given()) {
     if (pages.size != 0) refuse("pages has a size, ", pages.size, ", but no table");
     return;
   }
   if (pages.size < 1) refuse("pages: size is ", pages.size, "; it must be 1 or more");
-  call.require("pages: table", pages.table);
+  call.arguments().require("pages: table", pages.table);
 }
 
 inline void check_index_shapes(const index_outputs& out, int capacity, int width) {
@@ -50,30 +51,20 @@ inline void check_index_shapes(const index_outputs& out, int capacity, int width
   }
 }
 
-/// `call` is for the `rows` that are written. `read` is the input, which no output may overlap.
-inline index_targets check_index_outputs(const call_checker& call, const index_outputs& out, int rows, int width,
-                                         const footprint& read = {}) {
+/// `call` is for the `rows` that are written.
+inline index_targets check_index_outputs(call_checker& call, const index_outputs& out, int rows, int width) {
   const int capacity = capacity_of(out, rows);
   check_index_shapes(out, capacity, width);
   check_pages(call, out.pages);
-
-  bool has_output = false;
-  const auto table = [&](std::string_view name, const auto& output, std::int64_t count) {
-    has_output = has_output || output.given();
-    if (output.width() > 0) call.require_size(name, output, count);
-    return output.checked_footprint(name, output.given() ? static_cast<int>(count) : 0);
-  };
-  const auto array = [&](std::string_view name, const auto& output) {
-    has_output = has_output || output.given();
-    if (output.given()) call.require_rows(name, output);
-    return footprint_of(name, output, rows);
-  };
-  require_apart({read, table("ids", out.ids, rows), table("scores", out.scores, rows), array("counts", out.counts),
-                 table("pairs", out.pairs, std::int64_t{rows} * capacity), table("mask", out.mask, rows),
-                 table("complement", out.complement, rows), array("complement_counts", out.complement_counts),
-                 array("status", out.status)});
-  if (!has_output) refuse("there is no output; give at least one, such as ids");
-
+  call.may_write("ids", out.ids);
+  call.may_write("scores", out.scores);
+  call.may_write("counts", out.counts);
+  call.may_write("pairs", out.pairs, std::int64_t{rows} * capacity);
+  call.may_write("mask", out.mask);
+  call.may_write("complement", out.complement);
+  call.may_write("complement_counts", out.complement_counts);
+  call.may_write("status", out.status);
+  if (!call.has_output()) refuse("there is no output; give at least one, such as ids");
   return targets_for(out, capacity);
 }
 

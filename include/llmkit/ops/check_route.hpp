@@ -6,6 +6,7 @@
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/route_outputs.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/stages/choosing.hpp>
 #include <llmkit/stages/truncation.hpp>
 
@@ -43,7 +44,7 @@ void check_k(const Chain& chain, int experts, int k, int shared_count) {
 }
 
 /// Returns `k`.
-inline int check_route_outputs(const call_checker& call, const route_outputs& out) {
+inline int check_route_outputs(call_checker& call, const route_outputs& out) {
   if (!out.ids.given()) refuse("route has no ids to write");
   if (out.shared.count < 0 || out.shared.count > max_top) {
     refuse("shared.count is ", out.shared.count, "; it must be 0 to ", max_top);
@@ -57,9 +58,10 @@ inline int check_route_outputs(const call_checker& call, const route_outputs& ou
   if (out.weights.given() && out.weights.width() != out.ids.width()) {
     refuse("weights has width ", out.weights.width(), "; it must have ", out.ids.width(), ", as ids has");
   }
-  call.require_rows("ids", out.ids);
-  if (out.weights.given()) call.require_rows("weights", out.weights);
-  if (out.status.given()) call.require_rows("status", out.status);
+  call.writes("ids", out.ids);
+  call.may_write("weights", out.weights);
+  call.may_write("status", out.status);
+
   return k;
 }
 

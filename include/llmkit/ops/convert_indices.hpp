@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <llmkit/engine/block_work.hpp>
 #include <llmkit/engine/conversion.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <string_view>
@@ -32,12 +33,6 @@ index_input as_indices(std::string_view name, index_form form, const View& view,
           static_cast<int>(count),
           static_cast<int>(rows),
           static_cast<int>(width)};
-}
-
-inline footprint footprint_of(std::string_view name, const index_input& input) {
-  const std::int64_t bytes = input.element_bytes();
-  return {name, address_of(input.data()), input.first.size() * bytes, input.count > 1 ? input.stride * bytes : 0,
-          input.first.size() > 0 ? input.count : 0};
 }
 
 }  // namespace detail
@@ -74,11 +69,11 @@ template <detail::place On>
 void convert_indices(On&& on, const given_indices& in, const index_outputs& out) {
   using place = detail::executor_of<On>;
   using work = detail::conversion_work;
-  const detail::call_checker call = place::checker_for(on, in.rows, in.width);
-  call.require_size("the input", in, in.first.size() > 0 ? in.count : 0);
+  detail::call_checker call(on, in.rows, in.width);
+  call.reads("the input", in, in.count);
   detail::refuse_scores("convert_indices", out);
-  const detail::index_targets targets =
-      detail::check_index_outputs(call, out, in.rows, in.width, detail::footprint_of("the input", in));
+  const detail::index_targets targets = detail::check_index_outputs(call, out, in.rows, in.width);
+
   const int warps = std::clamp(in.width / 512, 1, detail::warps_on<On>(work::max_threads));
   place::run(on, detail::block_grid{in.rows, warps, work::block_bytes}, work{in, targets});
 }

@@ -22,7 +22,7 @@ namespace llmkit {
 /// Says that the data lives in host memory, and holds the scratch memory. Use one for each thread.
 class cpu {
  public:
-  /// After this, no call with this chain and within these sizes allocates.
+  /// After this, no call with this chain and within these sizes allocates scratch.
   template <class Chain>
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
     detail::check_shape("reserve: the batch", rows, width);
@@ -31,6 +31,16 @@ class cpu {
     at_least(words_, detail::select_scratch_bytes(wanted, 1, static_cast<int>(width), false) / sizeof(std::uint32_t));
     at_least(words_, static_cast<std::uint32_t>(rows) * detail::row_note_bytes / sizeof(std::uint32_t));
     block_memory();
+  }
+
+  /// The same for `verify_by_rejection` with a `drafter` that has `draft_chain`.
+  template <class Chain, class DraftChain>
+  void reserve(const Chain& chain, std::int64_t rows, std::int64_t width, const DraftChain& draft_chain) {
+    reserve(chain, rows, width);
+    reserve(draft_chain, rows, width);
+    const std::size_t bytes = static_cast<std::size_t>(rows) * detail::row_note_bytes +
+                              detail::draft_score_bytes(static_cast<int>(rows), static_cast<int>(width));
+    at_least(words_, bytes / sizeof(std::uint32_t));
   }
 
   /// The same for `group_by_expert`.
@@ -71,7 +81,7 @@ template <>
 struct detail::executor<cpu> {
   static constexpr int warp_size = 1;
 
-  static call_checker checker_for(const cpu& /*on*/, int rows, int width) { return {rows, width, nullptr}; }
+  static place_facts facts(const cpu& /*on*/) { return {.is_host = true}; }
 
   template <class Chain, class T, class Job>
   static void run(cpu& on, const Chain& chain, const batch<T>& input, const Job& job) {

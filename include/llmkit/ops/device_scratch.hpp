@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/errors.hpp>
+#include <llmkit/core/region.hpp>
 #include <llmkit/engine/tuning.hpp>
 #include <llmkit/ops/runtime.hpp>
 #include <utility>
@@ -14,17 +15,24 @@
 
 namespace llmkit::detail {
 
-/// Its tickets are zero whenever no kernel is running on it.
 class device_scratch {
  public:
   device_scratch() = default;
 
-  device_scratch(void* memory, std::size_t bytes, cudaStream_t stream) : borrowed_{memory, bytes}, is_borrowed_(true) {
+  device_scratch(void* memory, std::size_t bytes) : borrowed_{memory, bytes}, is_borrowed_(true) {
     if (bytes == 0) return;
     if (memory == nullptr) refuse("scratch is null, with size ", bytes);
     if (reinterpret_cast<std::uintptr_t>(memory) % alignof(float) != 0) refuse("scratch is not aligned to 4 bytes");
-    if (!device_reaches(memory)) refuse("scratch points to host memory, or another GPU's, that this GPU cannot reach");
-    check_cuda(cudaMemsetAsync(memory, 0, std::min(bytes, ticket_bytes), stream), "clearing the tickets");
+    if (const char* why = why_unreachable(memory)) refuse("scratch", why);
+  }
+
+  [[nodiscard]] region lent() const { return {borrowed_.memory, 1, static_cast<std::int64_t>(borrowed_.bytes)}; }
+
+  /// They are zero for the next kernel. Each kernel leaves them so, but others may write to lent memory in between.
+  std::uint32_t* tickets(cudaStream_t stream) {
+    void* memory = at_least(ticket_bytes, stream);
+    if (is_borrowed_) check_cuda(cudaMemsetAsync(memory, 0, ticket_bytes, stream), "clearing the tickets");
+    return static_cast<std::uint32_t*>(memory);
   }
 
   /// At least `bytes` of it. Memory that was handed out before stays allocated: a captured graph may point to it.

@@ -1,18 +1,23 @@
 // What operations ask of the place where they run.
 #pragma once
 
-#include <llmkit/core/chain.hpp>
-#include <llmkit/core/checker.hpp>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/core/rows.hpp>
-#include <string_view>
+#include <llmkit/core/memory_claims.hpp>
 #include <type_traits>
 
 namespace llmkit::detail {
 
+/// What the checks of a call must know of its place.
+struct place_facts {
+  bool is_host = false;  ///< Whether the checks can read the arguments' memory.
+  memory_claims::reach_test why_unreachable = nullptr;
+  region lent_scratch = {};
+  bool (*is_capturing)(void* stream) = nullptr;
+  void* stream = nullptr;
+};
+
 /// Specialised for `cpu` and `gpu`, with:
 ///
-///   - `checker_for(on, rows, width)`;
+///   - `facts(on)`, for the checks;
 ///   - `run(on, chain, input, job)`, for the wide engine;
 ///   - `run(on, grid, work)`, `warp_size` and `scratch(on, bytes)`, for the work of block_work.hpp;
 ///   - `multiprocessors(on)`, `forced_shape(on)` and, once there is scratch, `tickets(on)`, for work that splits rows.
@@ -33,24 +38,6 @@ inline constexpr bool has_warps = executor_of<On>::warp_size > 1;
 template <class On>
 constexpr int warps_on(int threads) {
   return has_warps<On> ? threads / executor_of<On>::warp_size : 1;
-}
-
-template <class Chain>
-void check_chain_and_noise(const Chain& chain, const rng& noise, const checker& call) {
-  check_chain(chain, call);
-  call.require("rng: seed", noise.seed);
-  call.require("rng: step", noise.step);
-}
-
-/// Checks what every operation has, and returns the checker for the rest.
-template <class On, class Chain, class T>
-call_checker check_call(const On& on, const Chain& chain, std::string_view input_name, const batch<T>& input,
-                        const rng& noise) {
-  const call_checker call = executor<On>::checker_for(on, input.scores.count, input.scores.width);
-  call.require_rows(input_name, input.scores);
-  call.require("first_rows: count", input.live_rows);
-  check_chain_and_noise(chain, noise, call);
-  return call;
 }
 
 }  // namespace llmkit::detail

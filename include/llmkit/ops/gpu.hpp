@@ -32,6 +32,14 @@ std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t wi
   return detail::ticket_bytes + std::max(with_notes, detail::select_scratch_bytes(wanted, count, entries, true));
 }
 
+/// The same for `verify_by_rejection` with a `drafter` that has `draft_chain`. `width` is the larger of the two
+/// models'.
+template <class Chain, class DraftChain>
+std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t width, const DraftChain& draft_chain) {
+  return std::max(llmkit::scratch_bytes(chain, rows, width), llmkit::scratch_bytes(draft_chain, rows, width)) +
+         detail::draft_score_bytes(static_cast<int>(rows), static_cast<int>(width));
+}
+
 /// The same for `group_by_expert`, on at most this many tokens with `k` experts each.
 inline std::size_t scratch_bytes(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
   const std::size_t bytes =
@@ -57,20 +65,21 @@ class gpu {
     detail::require_stream_of(device_, stream);
   }
 
-  /// Works in the caller's device memory, of `scratch_bytes` or more, whatever that holds. Enqueues one small memset.
+  /// Works in the caller's device memory, of `scratch_bytes` or more. It may hold anything before each call.
   template <detail::array_like Memory>
     requires detail::sized_array<std::remove_reference_t<Memory>>
   gpu(cudaStream_t stream, Memory&& scratch) : gpu(stream) {
     const auto array = detail::as_array(scratch);
-    scratch_ = {array.data, static_cast<std::size_t>(array.size) * sizeof(*array.data), stream};
+    scratch_ = {array.data, static_cast<std::size_t>(array.size) * sizeof(*array.data)};
   }
 
   /// After this, no call within these sizes allocates or synchronises, so all can be captured in a graph.
-  template <class Chain>
-  void reserve(const Chain& chain, std::int64_t rows, std::int64_t width) {
+  /// It takes the arguments of `scratch_bytes`.
+  template <class Chain, class... DraftChain>
+  void reserve(const Chain& chain, std::int64_t rows, std::int64_t width, const DraftChain&... draft_chain) {
     detail::check_shape("reserve: the batch", rows, width);
     require_own_device();
-    scratch_.at_least(llmkit::scratch_bytes(chain, rows, width), stream_);
+    scratch_.at_least(llmkit::scratch_bytes(chain, rows, width, draft_chain...), stream_);
   }
 
   /// The same for `group_by_expert`.
@@ -98,9 +107,12 @@ template <>
 struct detail::executor<gpu> {
   static constexpr int warp_size = 32;
 
-  static call_checker checker_for(const gpu& on, int rows, int width) {
+  static place_facts facts(const gpu& on) {
     on.require_own_device();
-    return {rows, width, device_reaches};
+    return {.why_unreachable = why_unreachable,
+            .lent_scratch = on.scratch_.lent(),
+            .is_capturing = [](void* stream) { return detail::is_capturing(static_cast<cudaStream_t>(stream)); },
+            .stream = on.stream_};
   }
 
   /// For tests and tuning. A 0 leaves that part of the shape to the library; splits apply only where `may_split`.
@@ -127,9 +139,7 @@ struct detail::executor<gpu> {
   static int multiprocessors(const gpu& on) { return on.multiprocessors_; }
   static launch_shape forced_shape(const gpu& on) { return on.forced_; }
 
-  static std::uint32_t* tickets(gpu& on) {
-    return static_cast<std::uint32_t*>(on.scratch_.at_least(ticket_bytes, on.stream_));
-  }
+  static std::uint32_t* tickets(gpu& on) { return on.scratch_.tickets(on.stream_); }
 
  private:
   static grid_layout lay_out(gpu& on, const demand& wanted, int rows, int width, int element_bytes) {
@@ -148,7 +158,7 @@ struct detail::executor<gpu> {
       const std::size_t bytes = gpu_scratch_bytes(wanted, rows, width);
       auto* scratch = static_cast<std::byte*>(on.scratch_.at_least(bytes, on.stream_));
       const std::size_t before_far = ticket_bytes + summary_bytes(wanted, rows, width);
-      grid.tickets = reinterpret_cast<std::uint32_t*>(scratch);
+      if (shape.splits > 1) grid.tickets = tickets(on);
       grid.summaries = reinterpret_cast<float*>(scratch + ticket_bytes);
       grid.floats_per_row = summary_floats(width, wanted.moments);
       grid.far_memory = arena_span(scratch + before_far, bytes - before_far).data;

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/engine/grouping.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <string_view>
 
@@ -39,25 +39,20 @@ void group_by_expert(On&& on, const Ids& ids, const expert_grouping& grouping, c
                    max_count);
   }
 
-  const detail::call_checker call = place::checker_for(on, table.tokens, 0);
-  call.require_rows("ids", table);
+  detail::call_checker call(on, table.tokens, 0);
+  call.reads("ids", table);
   const detail::input_array map = grouping.expert_map.entries;
-  if (map.given()) call.require_size("expert_map", map, std::max(map.size(), 1));
-  bool has_output = false;
-  const auto checked = [&](std::string_view name, const auto& array, std::int64_t size) {
-    has_output = has_output || array.given();
-    if (array.given()) call.require_size(name, array, size);
-    return detail::footprint_of(name, array, static_cast<int>(size));
-  };
-  detail::require_apart({table.footprint("ids"), detail::footprint_of("expert_map", map, map.size()),
-                         checked("offsets", out.offsets, layout.experts + 1), checked("slots", out.slots, layout.slots),
-                         checked("places", out.places, layout.slots),
-                         checked("aligned_slots", out.aligned_slots, aligned),
-                         checked("aligned_places", out.aligned_places, layout.slots),
-                         checked("block_experts", out.block_experts, aligned / grouping.block),
-                         checked("padded_total", out.padded_total, 1), checked("counts", out.counts, layout.experts),
-                         checked("overload", out.overload, 1)});
-  if (!has_output) detail::refuse("group_by_expert has no output; give it at least one");
+  if (map.given()) call.reads("expert_map", map, std::max(map.size(), 1));
+  call.may_write("offsets", out.offsets, layout.experts + 1);
+  call.may_write("slots", out.slots, layout.slots);
+  call.may_write("places", out.places, layout.slots);
+  call.may_write("aligned_slots", out.aligned_slots, aligned);
+  call.may_write("aligned_places", out.aligned_places, layout.slots);
+  call.may_write("block_experts", out.block_experts, aligned / grouping.block);
+  call.may_write("padded_total", out.padded_total, 1);
+  call.may_write("counts", out.counts, layout.experts);
+  call.may_write("overload", out.overload, 1);
+  if (!call.has_output()) detail::refuse("group_by_expert has no output; give it at least one");
 
   std::uint32_t* scratch = place::scratch(on, layout.scratch_bytes());
   const std::size_t words_to_align =

@@ -21,7 +21,7 @@ struct draw_options {
 
 /// As `sample_outputs` has it for a row.
 struct drawn_token {
-  int token = 0;
+  int token = dead_token;
   float logprob = NAN;  ///< If it was asked for.
   row_status status = row_status::ok;
 };
@@ -85,6 +85,9 @@ struct team_result {
   LLMKIT_DETAIL_INLINE void write(int /*row*/, int token, float logprob, row_status status) const {
     *result = {token, with_logprob ? logprob : NAN, status};
   }
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE static void score(const Row& /*row*/, const draw_outcome& /*drawn*/) {}
 };
 
 template <class Out>
@@ -99,17 +102,18 @@ struct reporting_apply_job : apply_job<Out> {
 };
 
 struct kernel_runner {
+  __device__ static drawn_token refused() { return {dead_token, removed, row_status::dead | row_status::refused}; }
+
   /// Collective. `make_job(where the result goes)` gives the operation's part.
   template <class Threads, class Chain, class T, class MakeJob>
   __device__ __forceinline__ static drawn_token run(const kernel_place<Threads>& on, const Chain& chain,
                                                     const single_row<T>& row, MakeJob make_job) {
     static_assert(score_type<T>, "scores are float, __half or __nv_bfloat16");
     require_device_members(chain);
-    const drawn_token refused{0, removed, row_status::dead | row_status::refused};
-    if (!Threads::has_whole_warps() || row.width < 1 || row.width > max_width || row.index < 0) return refused;
+    if (!Threads::has_whole_warps() || row.width < 1 || row.width > max_width || row.index < 0) return refused();
     const auto for_summaries =
         static_cast<std::uint32_t>(spilled_summary_bytes(row.width, kinds_for<Chain>::may_read_moments));
-    if (on.workspace_.size < for_summaries) return refused;
+    if (on.workspace_.size < for_summaries) return refused();
     const row_share whole{
         .summaries = reinterpret_cast<float*>(on.workspace_.data),
         .memory = {.near = {on.workspace_.data + for_summaries, on.workspace_.size - for_summaries}, .far = {}}};
@@ -138,6 +142,7 @@ template <class Threads, class Chain, class T>
 __device__ __forceinline__ drawn_token sample(const detail::kernel_place<Threads>& on, const Chain& chain,
                                               const single_row<T>& logits, const rng& noise,
                                               draw_options options = {}) {
+  if (!noise.step.given()) return detail::kernel_runner::refused();
   return detail::kernel_runner::run(on, chain, logits, [&](drawn_token* result) {
     return detail::sample_job<detail::team_result>{noise, {result, options.logprob}};
   });

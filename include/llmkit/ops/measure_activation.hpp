@@ -7,6 +7,7 @@
 #include <functional>
 #include <llmkit/engine/activation_union.hpp>
 #include <llmkit/engine/block_work.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <llmkit/ops/place_memory.hpp>
 #include <numeric>
@@ -121,7 +122,7 @@ activation_stats measure_activation(On&& on, std::int64_t rows, Read&& read, con
     if (piece.count == 0 || piece.count > rows - done) {
       detail::refuse("the piece from row ", done, " has ", piece.count, " rows; it must have 1 to ", rows - done);
     }
-    detail::executor_of<On>::checker_for(on, piece.count, piece.width).require_rows("activations", piece);
+    detail::call_checker(on, piece.count, piece.width).reads("activations", piece);
     if (!unions) unions.emplace(on, static_cast<int>(rows), piece.width, options);
     unions->add(piece, static_cast<int>(done));
     done += piece.count;

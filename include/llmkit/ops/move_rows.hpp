@@ -5,10 +5,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/engine/packet_moves.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <string_view>
 #include <type_traits>
@@ -26,21 +26,21 @@ void run_packets(On& on, int tokens, int packets, const Move& move) {
 }
 
 /// Checks what both operations have: rows by token, rows by expert, and the places between them.
-template <class On, class ByToken, class ByExpert>
-call_checker check_move(const On& on, std::string_view token_name, const matrix<ByToken>& by_token,
-                        const slot_table& places, std::string_view expert_name, const matrix<ByExpert>& by_expert) {
+template <class ByToken, class ByExpert>
+void check_move(call_checker& call, std::string_view token_name, const matrix<ByToken>& by_token,
+                const slot_table& places, std::string_view expert_name, const matrix<ByExpert>& by_expert) {
   if (places.tokens != by_token.count) {
     refuse("places has ", places.tokens, " rows; it must have ", by_token.count, ", as ", token_name, " has");
   }
   if (by_expert.width != by_token.width) {
     refuse(expert_name, " has width ", by_expert.width, "; it must have ", by_token.width, ", as ", token_name, " has");
   }
-  const call_checker call = executor<On>::checker_for(on, by_token.count, by_token.width);
-  call.require_rows(token_name, by_token);
-  call.require_rows("places", places);
-  call.require_size(expert_name, by_expert, by_expert.count);
-  require_apart({footprint_of(token_name, by_token), places.footprint("places"), footprint_of(expert_name, by_expert)});
-  return call;
+  const auto uses = [&]<class T>(std::string_view name, const matrix<T>& rows) {
+    std::is_const_v<T> ? call.reads(name, rows, rows.count) : call.writes(name, rows, rows.count);
+  };
+  uses(token_name, by_token);
+  call.reads("places", places);
+  uses(expert_name, by_expert);
 }
 
 }  // namespace detail
@@ -63,7 +63,8 @@ void gather_rows(On&& on, const In& in, const Places& places, const Out& out) {
   const auto by_token = detail::as_any_matrix<const element>("input", in).template as<const bits>();
   const auto by_expert = detail::as_any_matrix<element>("output", out).template as<bits>();
   const detail::slot_table table("places", places);
-  detail::check_move(on, "input", by_token, table, "output", by_expert);
+  detail::call_checker call(on, by_token.count, by_token.width);
+  detail::check_move(call, "input", by_token, table, "output", by_expert);
 
   const auto run = [&]<int Count>(std::integral_constant<int, Count> /*count*/) {
     detail::run_packets(on, table.tokens, by_token.width / Count,
@@ -90,13 +91,13 @@ void combine_rows(On&& on, const In& in, const Places& places, const Weights& we
   const auto by_token = detail::as_matrix<out_type>("output", out);
   const auto factors = detail::as_matrix<const float>("weights", weights);
   const detail::slot_table table("places", places);
-  const detail::call_checker call = detail::check_move(on, "output", by_token, table, "input", by_expert);
+  detail::call_checker call(on, by_token.count, by_token.width);
+  detail::check_move(call, "output", by_token, table, "input", by_expert);
   if (factors.count != table.tokens || factors.width != table.k) {
     detail::refuse("weights has ", factors.count, " rows of width ", factors.width, "; it must have ", table.tokens,
                    " of width ", table.k, ", as places has");
   }
-  call.require_rows("weights", factors);
-  detail::require_apart({detail::footprint_of("weights", factors), detail::footprint_of("output", by_token)});
+  call.reads("weights", factors);
 
   const auto run = [&]<int Count>(std::integral_constant<int, Count> /*count*/) {
     detail::run_packets(on, table.tokens, by_token.width / Count,

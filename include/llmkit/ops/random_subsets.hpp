@@ -3,6 +3,7 @@
 
 #include <llmkit/core/index_outputs.hpp>
 #include <llmkit/core/noise.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
 #include <llmkit/ops/run_counted.hpp>
 
@@ -19,10 +20,14 @@ void random_subsets(On&& on, const subset_shape& shape, const rng& noise, const 
   }
   const detail::subset_source source{static_cast<int>(shape.rows), static_cast<int>(shape.width),
                                      static_cast<int>(shape.size), noise};
-  const detail::call_checker call = detail::executor_of<On>::checker_for(on, source.rows(), source.width());
-  detail::check_chain_and_noise(chain(), noise, call);
+  detail::call_checker call(on, source.rows(), source.width());
+  call.runs(chain(), noise, detail::chain_use::reads);
   detail::refuse_scores("random_subsets", out);
-  detail::run_counted(on, source, detail::check_index_outputs(call, out, source.rows(), source.width()));
+  const detail::index_targets targets = detail::check_index_outputs(call, out, source.rows(), source.width());
+  if (targets.has_list && shape.rows > 0 && shape.size > targets.capacity) {
+    detail::refuse("random_subsets: size is ", shape.size, ", but the list has a capacity of ", targets.capacity);
+  }
+  detail::run_counted(on, source, targets);
 }
 
 }  // namespace llmkit

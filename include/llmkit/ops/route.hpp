@@ -1,9 +1,9 @@
 // Chooses each token's experts, and their weights.
 #pragma once
 
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/route_outputs.hpp>
 #include <llmkit/core/rows.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_route.hpp>
 #include <llmkit/ops/executor.hpp>
 #include <llmkit/ops/run_route.hpp>
@@ -18,13 +18,12 @@ namespace llmkit {
 template <detail::place On, class Chain, detail::batch_view Logits>
 void route(On&& on, const Chain& chain, const Logits& logits, const rng& noise, const route_outputs& out) {
   const auto input = detail::as_batch("logits", logits);
-  const detail::call_checker call = detail::check_call(on, chain, "logits", input, noise);
+  detail::call_checker call(on, input.scores.count, input.scores.width);
+  call.reads_batch("logits", input);
+  call.runs(chain, noise, detail::chain_use::reads);
   const int k = detail::check_route_outputs(call, out);
   detail::check_k(chain, input.scores.width, k, out.shared.count);
-  const int count = input.scores.count;
-  detail::require_apart({detail::footprint_of("logits", input.scores), out.ids.checked_footprint("ids", count),
-                         out.weights.checked_footprint("weights", count),
-                         detail::footprint_of("status", out.status, count)});
+
   detail::run_route<detail::known_width<Logits>>(on, chain, input, {noise, out, input.scores.width, k});
 }
 

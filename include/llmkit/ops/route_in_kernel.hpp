@@ -33,7 +33,7 @@ class route_storage {
 /// Collective: all 32 threads of a warp call it with the same arguments. It writes to `ids` and `weights`, `k` of each,
 /// what `route` on a `gpu` gives the row, and the whole warp may read them at once.
 ///
-/// A `k` or a width that does not fit gives `refused`, and writes nothing.
+/// A `k` or a width that does not fit, or a stage that lacks an argument, gives `refused`, and writes nothing.
 template <int MaxExperts, class Chain, detail::score_type T, detail::wide_integer Id>
 __device__ __forceinline__ row_status route(route_storage<MaxExperts>& storage, const Chain& chain,
                                             const single_row<T>& logits, const rng& noise, int k, Id* ids,
@@ -42,7 +42,8 @@ __device__ __forceinline__ row_status route(route_storage<MaxExperts>& storage, 
                 "a warp cannot route with dry, no_repeat_ngram or a dynamic_chain, which may hold them");
   using threads = detail::users_warp_threads;
   detail::require_device_members(chain);
-  if (!threads::has_whole_warps() || logits.width > MaxExperts || k < 1 || k > logits.width || logits.index < 0) {
+  if (!threads::has_whole_warps() || logits.width > MaxExperts || k < 1 || k > logits.width || logits.index < 0 ||
+      detail::any_lacks_argument(chain, logits.index, noise)) {
     return row_status::dead | row_status::refused;
   }
   const detail::warp_team<threads> warp;

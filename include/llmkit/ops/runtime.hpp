@@ -89,16 +89,21 @@ inline cudaPointerAttributes attributes_of(const void* address) {
   return attributes;
 }
 
-/// Whether the current device can read and write an address.
-inline bool device_reaches(const void* address) {
+/// Null if the current device can read and write at an address; or else the end of a message that says why not.
+inline const char* why_unreachable(const void* address) {
+  constexpr const char* out_of_reach = " points to host memory, or another GPU's, that this GPU cannot reach";
   cudaPointerAttributes attributes = attributes_of(address);
   if (attributes.type != cudaMemoryTypeUnregistered && attributes.devicePointer == nullptr) {
     // A thread that has not used CUDA has no context to reach anything from. Freeing nothing gives it one.
     device_free{}(nullptr);
     attributes = attributes_of(address);
   }
-  if (attributes.type != cudaMemoryTypeUnregistered) return attributes.devicePointer != nullptr;
-  return device_attribute(cudaDevAttrPageableMemoryAccess, current_device()) != 0;
+  if (attributes.type == cudaMemoryTypeUnregistered) {
+    return device_attribute(cudaDevAttrPageableMemoryAccess, current_device()) != 0 ? nullptr : out_of_reach;
+  }
+  if (attributes.devicePointer == nullptr) return out_of_reach;
+  if (attributes.type != cudaMemoryTypeHost || attributes.devicePointer == address) return nullptr;
+  return " is registered host memory that this GPU sees at another address; pass what cudaHostGetDevicePointer gives";
 }
 
 }  // namespace llmkit::detail

@@ -7,6 +7,7 @@
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/engine/pooling.hpp>
 #include <llmkit/engine/select_wide.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
 #include <llmkit/ops/run_counted.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
@@ -35,11 +36,12 @@ void select_from(On& on, const Chain& chain, const windowed_view<Input>& source,
                  const index_outputs& out) {
   const auto input = as_batch("input", source.input);
   const int rows = input.scores.count;
-  const call_checker call = check_call(on, chain, "input", input, noise);
-  call.require("windows: starts", source.bounds.starts);
-  call.require("windows: lengths", source.bounds.lengths);
-  const footprint read = footprint_of("the input", input.scores);
-  run_select(on, chain, input, {noise, source.bounds, check_index_outputs(call, out, rows, input.scores.width, read)});
+  call_checker call(on, rows, input.scores.width);
+  call.reads_batch("the input", input);
+  call.runs(chain, noise, chain_use::reads);
+  call.arguments().require("windows: starts", source.bounds.starts);
+  call.arguments().require("windows: lengths", source.bounds.lengths);
+  run_select(on, chain, input, {noise, source.bounds, check_index_outputs(call, out, rows, input.scores.width)});
 }
 
 template <class On, class Chain, batch_view Input>
@@ -53,10 +55,11 @@ void select_from(On& on, const Chain& chain, const pooled_view<Input>& source, c
   using place = executor<On>;
   const auto input = as_batch("input", source.input);
   const int width = input.scores.width;
-  check_call(on, llmkit::chain(), "input", input, rng{});
-  const call_checker call = place::checker_for(on, 1, width);
-  check_chain_and_noise(chain, noise, call);
-  index_targets targets = check_index_outputs(call, out, 1, width, footprint_of("the input", input.scores));
+  call_checker call(on, input.scores.count, width);
+  call.reads_batch("the input", input);
+  call.set_rows(1);
+  call.runs(chain, noise, chain_use::reads);
+  index_targets targets = check_index_outputs(call, out, 1, width);
 
   const demand wanted = demand_of(chain);
   std::byte* scratch = aligned_scratch(on, pooled_scratch_bytes(wanted, width, has_warps<On>));

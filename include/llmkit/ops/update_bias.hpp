@@ -5,10 +5,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/overlap.hpp>
 #include <llmkit/core/param.hpp>
 #include <llmkit/engine/block_work.hpp>
 #include <llmkit/engine/sweep.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 
 namespace llmkit {
@@ -57,16 +57,15 @@ void update_bias(On&& on, Counts&& counts, const param<float>& rate, Bias&& bias
   const int experts = loads.size();
   if (experts < 1 || experts > max_width) detail::refuse("counts has size ", experts, "; it must be 1 to ", max_width);
   if (rate.is_per_row()) detail::refuse("update_bias: rate is per_row; it must be one value");
-  const detail::call_checker call = place::checker_for(on, experts, 0);
-  call.require_rows("counts", loads);
-  call.require_rows("bias", biases);
-  if (detail::sized_array_like<Bias> && biases.size() > experts) {
-    detail::refuse("bias has size ", biases.size(), ", but counts has ", experts, "; both must be of the same experts");
+  detail::call_checker call(on, experts, 0);
+  call.reads("counts", loads);
+  call.writes("bias", biases);
+  if (const std::int64_t size = biases.memory().count; detail::sized_array_like<Bias> && size > experts) {
+    detail::refuse("bias has size ", size, ", but counts has ", experts, "; both must be of the same experts");
   }
-  call.require("update_bias: rate", rate, "finite, and 0 or more",
-               [](float value) { return std::isfinite(value) && value >= 0; });
-  detail::require_apart(
-      {detail::footprint_of("counts", loads, experts), detail::footprint_of("bias", biases, experts)});
+  call.arguments().require("update_bias: rate", rate, "finite, and 0 or more",
+                           [](float value) { return std::isfinite(value) && value >= 0; });
+
   const int warps = detail::warps_on<On>(detail::bias_work::max_threads);
   place::run(on, detail::block_grid{1, warps}, detail::bias_work{id_view(loads), rate, detail::as_array(bias).data});
 }

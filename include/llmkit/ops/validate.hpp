@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/rows.hpp>
+#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/executor.hpp>
 
 namespace llmkit {
@@ -13,7 +14,7 @@ namespace llmkit {
 template <detail::place On, class Chain>
 void validate(const On& on, const Chain& chain, std::int64_t rows, std::int64_t width = 0) {
   detail::check_shape("validate: the batch", rows, width == 0 ? 1 : width);
-  detail::check_chain(chain, detail::executor<On>::checker_for(on, static_cast<int>(rows), static_cast<int>(width)));
+  detail::call_checker(on, static_cast<int>(rows), static_cast<int>(width)).runs(chain);
 }
 
 }  // namespace llmkit

@@ -42,7 +42,8 @@ struct bias_stage {
   [[nodiscard]] LLMKIT_HOST_DEVICE bound bind(int row) const { return {values[row]}; }
 
   void check(const checker& call) const {
-    call.require("bias: values", values);
+    // A bare pointer claims to be far longer than the row.
+    call.require("bias: values", values.first(call.width() > 0 ? call.width() : 1));
     if (values.given() && values.width() < call.width()) {
       refuse("bias: values has ", values.width(), " entries a row; it must have ", call.width(), ", as the scores do");
     }

@@ -88,6 +88,8 @@ struct adaptive_p_stage {
   static constexpr const char* name = "adaptive_p";
 
   struct bound {
+    static constexpr stats needs = stats::max | stats::log_sum;
+
     adaptive_p_map map;
 
     [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return map.state == nullptr; }

@@ -40,11 +40,19 @@ using allow_stage = listed_stage<true>;
 struct min_tokens_stage {
   static constexpr const char* name = "min_tokens";
 
+  struct bound : remove_touched {
+    static constexpr bool gives_way = true;
+  };
+
   param<int> count;
   id_list ids;
   history past;
 
-  [[nodiscard]] LLMKIT_HOST_DEVICE static remove_touched bind(int /*row*/) { return {}; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE static bound bind(int /*row*/) { return {}; }
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE bool lacks_prompt_length() const {
+    return !past.prompt_length.given() && !count.is(0);
+  }
   [[nodiscard]] LLMKIT_HOST_DEVICE each_id touches(int row) const {
     const id_view so_far = past.generated(row);
     return {so_far.given() && so_far.size() < count[row] ? ids[row] : id_view()};
@@ -55,6 +63,7 @@ struct min_tokens_stage {
     call.require("min_tokens: count", count);
     call.require("min_tokens: ids", ids);
     call.require("min_tokens: history", past);
+    if (lacks_prompt_length()) checker::require_prompt_length(name, past.prompt_length);
   }
   void arguments(auto& each) {
     each("count", count);
@@ -83,7 +92,7 @@ LLMKIT_HOST_DEVICE constexpr auto ban(const id_list& ids) { return chain(detail:
 /// Removes all but the listed ids. Off for a row whose list is empty, or that has none.
 LLMKIT_HOST_DEVICE constexpr auto allow(const id_list& ids) { return chain(detail::allow_stage{ids}); }
 
-/// Removes `ids` until the row has generated `count` tokens.
+/// Removes `ids` until the row has generated `count` tokens. A row that the whole chain leaves dead is run without it.
 LLMKIT_HOST_DEVICE constexpr auto min_tokens(param<int> count, const id_list& ids, const history& past) {
   return chain(detail::min_tokens_stage{count, ids, past});
 }

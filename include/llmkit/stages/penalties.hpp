@@ -90,11 +90,16 @@ struct penalty_stage {
   }
   [[nodiscard]] id_list max_touches() const { return past.tokens; }
 
+  [[nodiscard]] LLMKIT_HOST_DEVICE bool lacks_prompt_length() const {
+    return options.skip_prompt && !past.prompt_length.given() && !penalty.is(Effect{}.penalty);
+  }
+
   void check(const checker& call) const {
     call.require(name, penalty, Effect::expected, Effect::is_valid);
     call.require(text_of(name, ": history"), past);
     call.require(text_of(name, ": sustain"), options.sustain);
     call.require(text_of(name, ": decay"), options.decay);
+    if (lacks_prompt_length()) checker::require_prompt_length(text_of(name, ": skip_prompt"), past.prompt_length);
   }
   void arguments(auto& each) {
     each("penalty", penalty);

@@ -38,6 +38,10 @@ struct xtc_stage {
     return {options.protected_ids[row], coin < probability[row] ? threshold[row] : 0};
   }
 
+  [[nodiscard]] LLMKIT_HOST_DEVICE bool ignores_coin() const {
+    return threshold.is(0) || probability.is(0) || probability.is(1);
+  }
+
   void check(const checker& call) const {
     call.require("xtc: threshold", threshold, "a number", is_a_number);
     call.require("xtc: probability", probability, "a number", is_a_number);

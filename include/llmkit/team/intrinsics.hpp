@@ -28,6 +28,8 @@ LLMKIT_DETAIL_INLINE void wait_for_previous_kernel() {
 }
 
 /// Once all blocks have called this, the next kernel may start, if it is one that waits for this one itself.
+///
+/// An operation's last kernel never calls it: the next may be a foreign one that reads our results before it waits.
 LLMKIT_DETAIL_INLINE void let_next_kernel_start() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");

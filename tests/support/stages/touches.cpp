@@ -207,7 +207,7 @@ stage sequence_bias(const id_table& sequences, const id_table& ends, const value
 }
 
 stage min_tokens(const argument<int>& count, const id_table& ids, const history& past) {
-  return built_in(
+  stage made = built_in(
       text("min_tokens(", count, ", ", ids, ", ", past, ")"),
       [=](arena& memory) { return lk::min_tokens(count.store(memory), ids.store(memory), past.store(memory)); },
       [=](row& r) {
@@ -217,6 +217,8 @@ stage min_tokens(const argument<int>& count, const id_table& ids, const history&
         }
       },
       ids.width());
+  made.gives_way = true;
+  return made;
 }
 
 }  // namespace llmkit_test

@@ -13,8 +13,15 @@ operators = torch.ops.llmkit
 Results: TypeAlias = list[tuple[tuple[int, ...], torch.dtype]]
 
 
-def _sample(rows: int, return_logprobs: bool) -> Results:
-    return [((rows,), torch.int64), ((rows if return_logprobs else 0,), torch.float32)]
+def _sample(rows: int, return_logprobs: bool, top: int | None, _raw: bool) -> Results:
+    listed = 0 if top is None else top
+    return [
+        ((rows,), torch.int64),
+        ((rows if return_logprobs else 0,), torch.float32),
+        ((0 if top is None else rows,), torch.int64),
+        ((rows, listed), torch.int64),
+        ((rows, listed), torch.float32),
+    ]
 
 
 def _score_tokens(rows: int, _tokens: Tensor, top: int) -> Results:
@@ -32,7 +39,7 @@ def _select(rows: int, capacity: int, _by_rank: bool, _page_size: int, return_sc
 
 def _register_fake(operator: Any, results: Callable[..., Results]) -> None:  # noqa: ANN401
     """`results` gets the number of rows and the operator's own arguments, and gives all results but the status."""
-    own_names = [argument.name for argument in operator._schema.arguments[7:]]
+    own_names = [argument.name for argument in operator._schema.arguments[8:]]
 
     def fake(
         scores: Tensor,
@@ -41,7 +48,8 @@ def _register_fake(operator: Any, results: Callable[..., Results]) -> None:  # n
         tensors: list[Tensor],
         states: list[Tensor],
         _seed: int,
-        _step: int,
+        _step: int | None,
+        _same_on_replay: bool,
         *own: object,
     ) -> tuple[Tensor, ...]:
         # A single meta tensor brings a real call here, which must not return memory that nothing has written.
