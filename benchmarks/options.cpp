@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <llmkit/engine/tuning.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
 
 namespace bench {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/ops/runtime.hpp>
+#include <llmkit/runtime/cuda_calls.hpp>
 
 #include "device_buffer.cuh"
 

@@ -5,8 +5,8 @@
 
 LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/ops/apply.hpp>
-#include <llmkit/ops/cpu.hpp>
-#include <llmkit/ops/gpu.hpp>
+#include <llmkit/runtime/cpu.hpp>
+#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/ops/group_by_expert.hpp>
 #include <llmkit/ops/move_rows.hpp>
 #include <llmkit/ops/route.hpp>

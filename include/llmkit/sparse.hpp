@@ -6,8 +6,8 @@
 LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/ops/apply.hpp>
 #include <llmkit/ops/convert_indices.hpp>
-#include <llmkit/ops/cpu.hpp>
-#include <llmkit/ops/gpu.hpp>
+#include <llmkit/runtime/cpu.hpp>
+#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/ops/index_sizes.hpp>
 #include <llmkit/ops/measure_activation.hpp>
 #include <llmkit/ops/random_subsets.hpp>

@@ -1,4 +1,4 @@
-#include <llmkit/ops/gpu.hpp>
+#include <llmkit/runtime/gpu.hpp>
 
 #include "backend/run_decode_call.hpp"
 

@@ -25,8 +25,8 @@ function(llmkit_expect_error name expected)
 endfunction()
 
 set(wrong_layers "${CMAKE_CURRENT_BINARY_DIR}/wrong_layers")
-file(WRITE "${wrong_layers}/engine/walk.hpp" "#include <llmkit/core/chain.hpp>\n#include <llmkit/stages/xtc.hpp>\n")
-llmkit_expect_error(stage_in_engine "engine/walk.hpp may not #include <llmkit/stages/"
+file(WRITE "${wrong_layers}/engine/wide/walk.hpp" "#include <llmkit/core/chain.hpp>\n#include <llmkit/stages/xtc.hpp>\n")
+llmkit_expect_error(stage_in_engine "engine/wide/walk.hpp may not #include <llmkit/stages/"
   "${CMAKE_COMMAND}" "-DLIBRARY=${wrong_layers}" ${check_layers})
 
 function(llmkit_expect_diagnosis stage expected)

@@ -2,7 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <array>
-#include <llmkit/engine/tuning.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
 
 #include "fibers/fiber_backend.hpp"
 #include "support/checks.hpp"

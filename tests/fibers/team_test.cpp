@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <llmkit/engine/tuning.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/team/block.hpp>
 #include <numeric>
 #include <vector>

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <llmkit/ops/loaded_kernel.hpp>
-#include <llmkit/ops/place_memory.hpp>
+#include <llmkit/runtime/loaded_kernel.hpp>
+#include <llmkit/runtime/place_memory.hpp>
 #include <vector>
 
 #include "backend/arena.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <llmkit/engine/rank_guess.hpp>
-#include <llmkit/engine/select_tuning.hpp>
+#include <llmkit/engine/common/rank_guess.hpp>
+#include <llmkit/engine/top_k/tuning.hpp>
 #include <llmkit/team/serial.hpp>
 #include <string_view>
 #include <utility>

@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <llmkit/decode/sequence.hpp>
-#include <llmkit/engine/block_work.hpp>
-#include <llmkit/engine/shared_slots.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/kernels/shared_slots.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 
 namespace llmkit {
 namespace detail {

@@ -8,9 +8,9 @@
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/decode/sequence.hpp>
-#include <llmkit/engine/draw.hpp>
-#include <llmkit/engine/learn.hpp>
-#include <llmkit/engine/shared_slots.hpp>
+#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/engine/wide/update_state.hpp>
+#include <llmkit/kernels/shared_slots.hpp>
 
 namespace llmkit {
 

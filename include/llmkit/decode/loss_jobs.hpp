@@ -7,8 +7,8 @@
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/decode/perplexity_sum.hpp>
-#include <llmkit/engine/block_work.hpp>
-#include <llmkit/engine/sweep.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/ops/score_tokens.hpp>
 
 namespace llmkit::detail {

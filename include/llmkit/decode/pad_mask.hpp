@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/param.hpp>
-#include <llmkit/engine/block_work.hpp>
-#include <llmkit/engine/sweep.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 
 namespace llmkit {
 namespace detail {

@@ -6,7 +6,7 @@
 #include <llmkit/decode/loss_jobs.hpp>
 #include <llmkit/decode/perplexity_sum.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/row_notes.hpp>
+#include <llmkit/runtime/row_notes.hpp>
 
 namespace llmkit {
 namespace detail {

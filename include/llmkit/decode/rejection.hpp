@@ -7,8 +7,8 @@
 #include <cfloat>
 #include <cmath>
 #include <llmkit/decode/draft_job.hpp>
-#include <llmkit/engine/draw.hpp>
-#include <llmkit/engine/tile_load.hpp>
+#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/engine/common/tile_load.hpp>
 
 namespace llmkit::detail {
 

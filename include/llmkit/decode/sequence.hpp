@@ -5,7 +5,7 @@
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/decode/decode_state.hpp>
-#include <llmkit/engine/sweep.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/ops/call_checker.hpp>
 
 namespace llmkit::detail {

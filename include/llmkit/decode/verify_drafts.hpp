@@ -11,8 +11,8 @@
 #include <llmkit/decode/rejection.hpp>
 #include <llmkit/ops/apply.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
-#include <llmkit/ops/row_notes.hpp>
+#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/row_notes.hpp>
 #include <string_view>
 #include <type_traits>
 

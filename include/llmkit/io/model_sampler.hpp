@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <llmkit/core/history.hpp>
 #include <llmkit/io/generation_config.hpp>
-#include <llmkit/ops/place_memory.hpp>
+#include <llmkit/runtime/place_memory.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <map>
 #include <memory>

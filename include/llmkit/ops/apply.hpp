@@ -8,9 +8,9 @@
 #include <cstdint>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/walk.hpp>
+#include <llmkit/engine/wide/walk.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 
 namespace llmkit {
 namespace detail {

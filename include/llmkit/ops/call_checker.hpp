@@ -8,7 +8,7 @@
 #include <llmkit/core/memory_claims.hpp>
 #include <llmkit/core/noise.hpp>
 #include <llmkit/core/rows.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 #include <string_view>
 #include <utility>
 #include <vector>

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/index_outputs.hpp>
-#include <llmkit/engine/index_writer.hpp>
+#include <llmkit/kernels/indices/writer.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <string_view>
 

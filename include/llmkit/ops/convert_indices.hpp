@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <llmkit/engine/block_work.hpp>
-#include <llmkit/engine/conversion.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/kernels/indices/conversion.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 #include <string_view>
 
 namespace llmkit {

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/slot_table.hpp>
-#include <llmkit/engine/grouping.hpp>
+#include <llmkit/kernels/grouping.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 #include <string_view>
 
 namespace llmkit {

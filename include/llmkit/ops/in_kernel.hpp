@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/demand.hpp>
-#include <llmkit/engine/require_device_members.hpp>
-#include <llmkit/engine/run_row.hpp>
-#include <llmkit/engine/tuning.hpp>
+#include <llmkit/engine/chain/require_device_members.hpp>
+#include <llmkit/engine/wide/run_row.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/ops/apply.hpp>
 #include <llmkit/ops/sample.hpp>
 #include <llmkit/team/block.hpp>

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <llmkit/engine/activation_union.hpp>
-#include <llmkit/engine/block_work.hpp>
+#include <llmkit/kernels/activation_union.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
-#include <llmkit/ops/place_memory.hpp>
+#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/place_memory.hpp>
 #include <numeric>
 #include <optional>
 #include <random>

@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/slot_table.hpp>
-#include <llmkit/engine/packet_moves.hpp>
+#include <llmkit/kernels/packet_moves.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 #include <string_view>
 #include <type_traits>
 

@@ -5,7 +5,7 @@
 #include <llmkit/core/noise.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
-#include <llmkit/ops/run_counted.hpp>
+#include <llmkit/runtime/run_counted.hpp>
 
 namespace llmkit {
 

@@ -5,8 +5,8 @@
 #include <llmkit/core/rows.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_route.hpp>
-#include <llmkit/ops/executor.hpp>
-#include <llmkit/ops/run_route.hpp>
+#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_route.hpp>
 
 namespace llmkit {
 

@@ -3,8 +3,8 @@
 
 #if defined(__CUDACC__)
 
-#include <llmkit/engine/require_device_members.hpp>
-#include <llmkit/engine/route_narrow.hpp>
+#include <llmkit/engine/chain/require_device_members.hpp>
+#include <llmkit/engine/narrow/route.hpp>
 #include <llmkit/team/cuda_threads.hpp>
 #include <llmkit/team/warp.hpp>
 

@@ -5,14 +5,14 @@
 #include <llmkit/core/noise.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/draw.hpp>
-#include <llmkit/engine/learn.hpp>
-#include <llmkit/engine/shared_slots.hpp>
-#include <llmkit/engine/token_scorer.hpp>
-#include <llmkit/engine/walk.hpp>
+#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/engine/wide/update_state.hpp>
+#include <llmkit/kernels/shared_slots.hpp>
+#include <llmkit/engine/wide/token_scorer.hpp>
+#include <llmkit/engine/wide/walk.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_scores.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 
 namespace llmkit {
 

@@ -6,11 +6,11 @@
 #include <llmkit/core/output_table.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/token_scorer.hpp>
-#include <llmkit/engine/walk.hpp>
+#include <llmkit/engine/wide/token_scorer.hpp>
+#include <llmkit/engine/wide/walk.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_scores.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 
 namespace llmkit {
 

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/score_sources.hpp>
-#include <llmkit/engine/pooling.hpp>
-#include <llmkit/engine/select_wide.hpp>
+#include <llmkit/kernels/pooling.hpp>
+#include <llmkit/kernels/select_wide.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
-#include <llmkit/ops/run_counted.hpp>
+#include <llmkit/runtime/run_counted.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 
 namespace llmkit {

@@ -5,7 +5,7 @@
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/ops/executor.hpp>
+#include <llmkit/runtime/executor.hpp>
 
 namespace llmkit {
 

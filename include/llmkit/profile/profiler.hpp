@@ -4,8 +4,8 @@
 #include <concepts>
 #include <filesystem>
 #include <llmkit/io/write_file.hpp>
-#include <llmkit/ops/cpu.hpp>
-#include <llmkit/ops/gpu.hpp>
+#include <llmkit/runtime/cpu.hpp>
+#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/profile/host_clock.hpp>
 #include <llmkit/profile/recorder.hpp>
 #include <llmkit/profile/scope_work.hpp>

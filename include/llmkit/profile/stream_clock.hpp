@@ -4,7 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <llmkit/core/errors.hpp>
-#include <llmkit/ops/runtime.hpp>
+#include <llmkit/runtime/cuda_calls.hpp>
 #include <llmkit/profile/format.hpp>
 #include <memory>
 #include <type_traits>

@@ -1,0 +1,129 @@
+// Asks a step for its cut, on a wide row or on a shortlist.
+#pragma once
+
+#include <llmkit/engine/common/statistics.hpp>
+#include <llmkit/engine/chain/plan.hpp>
+
+namespace llmkit::detail {
+
+enum class filter_kind : std::uint8_t { none, band, head, groups, off };
+
+struct answer {
+  cut_request request;  ///< For a band, in its order.
+  filter_kind filter = filter_kind::none;
+  float depth = 0;
+  group_choice groups = {};
+};
+
+/// Collective. Changes a step that the whole team may still be reading, and is about to read again.
+template <class Team, class Change>
+LLMKIT_DETAIL_INLINE void change_step(const Team& team, Change change) {
+  team.sync();
+  if (team.rank() == 0) change();
+  team.sync();
+}
+
+/// Collective. What the step at `position`, which reads statistics, makes of `row`. One that adapts is replaced.
+template <class Team, class Plan>
+LLMKIT_DETAIL_INLINE answer ask(const Team& team, const Plan& steps, step_set position, const row_stats& row) {
+  using kinds = typename Plan::kinds;
+  answer given;
+  steps.template visit<typename kinds::stats_readers>(position, [&]<class Stage>(const Stage& stage) {
+    if constexpr (adapts<Stage>) {
+      const auto adapted = stage.adapt(row);
+      const bool on = is_on(adapted, row.index);
+      if constexpr (rule<adapted_t<Stage>>) {
+        if (on) given.request = cut_access::unwrap(adapted.cut(row));
+      }
+      if (!on) given.filter = filter_kind::off;
+      change_step(team, [&] {
+        step& own = steps.first_step(position);
+        own.stage.template hold<typename kinds::all>(adapted);
+        own.request = given.request;
+        own.roles &= static_cast<std::uint16_t>(on ? ~step::reads_stats : 0);
+      });
+    } else if constexpr (asks_for<Stage, band_cut>) {
+      const band_cut cut = stage.cut(row);
+      given = {cut_access::unwrap(cut), filter_kind::band, cut_access::depth(cut)};
+      if (given.request.kind == cut_kind::all) given.filter = filter_kind::off;
+    } else if constexpr (asks_for<Stage, head_cut>) {
+      given = {{}, filter_kind::head, cut_access::depth(stage.cut(row))};
+    } else if constexpr (group_rule<Stage>) {
+      given.filter = filter_kind::groups;
+      given.groups = cut_access::unwrap(stage.cut(row));
+    } else {
+      given.request = cut_access::unwrap(stage.cut(row));
+    }
+  });
+  return given;
+}
+
+/// Collective. Where the band or the head that a step asked for ends.
+template <class Kinds, class Reader>
+LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe_unused]] step_set position,
+                                        [[maybe_unused]] const answer& given, [[maybe_unused]] const measured& row) {
+  if constexpr (Kinds::may_cut_band) {
+    if (given.filter == filter_kind::band) {
+      return reader.band_edge(given.depth, crossing_mass(given.request, row.total), given.request.count);
+    }
+  }
+  if constexpr (Kinds::may_cut_head) {
+    if (given.filter == filter_kind::head) return reader.head_edge(position, given.depth);
+  }
+  return no_edge;
+}
+
+/// Collective. What the step at `position` leaves to do: a prefix to keep. A cut that is no prefix becomes the
+/// step's map, and a map that has nothing to do is taken out of the plan.
+///
+/// `reader` looks at the row: it has `measure`, `band_edge` and `head_edge`, as `shortlist` has.
+template <class Team, class Plan, class Reader>
+LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, Plan& steps, step_set position,
+                                            [[maybe_unused]] Reader&& reader) {
+  using kinds = typename Plan::kinds;
+  step& own = steps.first_step(position);
+  if constexpr (kinds::may_read_stats) {
+    if (own.is(step::reads_stats)) {
+      const measured row = reader.measure(static_cast<stats>(own.needs));
+      const answer given = ask(team, steps, position, row.stats);
+      if (given.filter == filter_kind::none) return given.request;
+
+      if constexpr (kinds::may_cut_groups && requires { reader.choose_groups(position, given.groups); }) {
+        if (given.filter == filter_kind::groups) {
+          reader.choose_groups(position, given.groups);
+          return {};
+        }
+      }
+      const key edge = edge_of_filter<kinds>(reader, position, given, row);
+      if (edge == no_edge) {
+        steps.skip_map(position);
+      } else {
+        change_step(team, [&] { own.filter = {edge, row.stats.max, given.depth}; });
+      }
+      return {};
+    }
+  }
+  return own.request;
+}
+
+/// Collective. Notes for a step that learns how probabilities are made from scores, just after its cut.
+template <class Team, class Plan, class Reader>
+LLMKIT_DETAIL_INLINE void note_scale([[maybe_unused]] const Team& team, [[maybe_unused]] const Plan& steps,
+                                     [[maybe_unused]] step_set position, [[maybe_unused]] Reader&& reader) {
+  if constexpr (Plan::kinds::may_learn) {
+    if (!steps.learns(position)) return;
+    const row_stats row = reader.measure(stats::log_sum).stats;
+    change_step(team, [&] { steps.first_step(position).scale = {row.max, row.max_logprob}; });
+  }
+}
+
+/// Whether a live entry takes part in the head cut at `position`.
+template <class Plan>
+LLMKIT_DETAIL_INLINE bool is_unspared(const Plan& steps, step_set position, int id) {
+  bool spared = false;
+  steps.template visit<typename Plan::kinds::head_rules>(
+      position, [&](const auto& stage) { spared = is_spared(stage, coord{steps.row(), id}); });
+  return !spared;
+}
+
+}  // namespace llmkit::detail

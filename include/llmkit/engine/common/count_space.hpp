@@ -1,0 +1,54 @@
+// The goal of a search by counting, and the memory in which a team works on it.
+#pragma once
+
+#include <cfloat>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/engine/common/key_range.hpp>
+
+namespace llmkit::detail {
+
+/// The first `count` of the entries whose score is `lowest` or more.
+struct row_prefix {
+  float lowest = -FLT_MAX;
+  int count = 0;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key lowest_key() const { return make_key(lowest, last_id); }
+};
+
+struct alignas(8) listed_entry {
+  int id;
+  float score;
+};
+
+struct count_storage {
+  bin_counts bins[2];
+  bin_counts of_pass;
+  bin_crossing found[2];
+  std::uint32_t extremes[2][32];  ///< Of each warp.
+  key finalists[shortlist_capacity];
+  key floor;
+  std::uint32_t above;
+  std::uint32_t listed;  ///< Goes on past the capacity, so that an overflow shows.
+  std::uint32_t finalist_count;
+  std::uint32_t broadcast[2];
+};
+
+struct count_space {
+  count_storage* shared = nullptr;
+  listed_entry* list = nullptr;
+  int capacity = 0;  ///< Of the list.
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE byte_span list_bytes() const {
+    return {reinterpret_cast<std::byte*>(list), static_cast<std::uint32_t>(capacity * int{sizeof(listed_entry)})};
+  }
+};
+
+/// `memory` is aligned to 16 bytes, and its list takes all that the fixed part leaves.
+LLMKIT_DETAIL_INLINE count_space count_space_in(byte_span memory) {
+  return {reinterpret_cast<count_storage*>(memory.data),
+          reinterpret_cast<listed_entry*>(memory.data + sizeof(count_storage)),
+          static_cast<int>((memory.size - sizeof(count_storage)) / sizeof(listed_entry))};
+}
+
+}  // namespace llmkit::detail

@@ -1,0 +1,84 @@
+// Shares the first pass of a `count_search` among several teams. The last to finish goes on alone, so none ever waits.
+//
+// All draw the same sample, and so try the same range. Each writes its marks to scratch, and appends its list there.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/engine/common/count_search.hpp>
+#include <llmkit/engine/top_k/tuning.hpp>
+
+namespace llmkit::detail {
+
+/// Zero before and after.
+struct split_tickets {
+  std::uint32_t arrivals;
+  std::uint32_t above;
+  std::uint32_t inside;
+  std::uint32_t flags;
+};
+
+static_assert(sizeof(split_tickets) == tickets_per_split_row * sizeof(std::uint32_t));
+
+/// One of `count` parts of a row. It has the members of `whole_row`, which it is if `count` is 1.
+struct row_part {
+  int index = 0;
+  int count = 1;
+  int tiles = 0;
+  int room = 0;
+  std::uint32_t* marks = nullptr;
+  std::uint32_t* own_marks = nullptr;  ///< Where the last team wants them.
+  listed_entry* entries = nullptr;
+  int capacity = 0;  ///< Of `entries`.
+  split_tickets* tickets = nullptr;
+  count_storage* shared = nullptr;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE tile_span span() const {
+    const float each = rough_quotient(static_cast<float>(tiles) + 0.25f, static_cast<float>(count));
+    const auto start_of = [&](int part) {
+      return part == count ? tiles : static_cast<int>(static_cast<float>(part) * each);
+    };
+    return {start_of(index), start_of(index + 1)};
+  }
+
+  /// Collective.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE meeting meet(const Team& team, pass_result& result) const {
+    if (count == 1) return meeting::is_whole;
+    append(team, result);
+    team.sync();
+    if (team.rank() == 0) shared->broadcast[0] = team.fetch_add_across_teams(tickets->arrivals, 1);
+    team.sync();
+    if (static_cast<int>(shared->broadcast[0]) != count - 1) return meeting::is_left_over;
+
+    const split_tickets all = *tickets;
+    if (own_marks != marks) {
+      const auto* from = reinterpret_cast<const tile_bits*>(marks);
+      auto* to = reinterpret_cast<tile_bits*>(own_marks);
+      sweep<2>(team, tiles, [&](int tile) { return from[tile]; }, [&](int tile, auto bits) { to[tile] = bits; });
+    }
+    team.sync();
+    if (team.rank() == 0) *tickets = {};
+    const auto inside = static_cast<int>(all.inside);
+    result = {static_cast<int>(all.above), inside, entries, inside, (all.flags & saw_nan) != 0};
+    return inside > capacity || (all.flags & overflowed) != 0 ? meeting::lost_entries : meeting::is_whole;
+  }
+
+ private:
+  static constexpr std::uint32_t saw_nan = 1;
+  static constexpr std::uint32_t overflowed = 2;
+
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void append(const Team& team, const pass_result& own) const {
+    if (team.rank() == 0) {
+      const std::uint32_t flags = (own.saw_nan ? saw_nan : 0) | (own.listed < own.inside ? overflowed : 0);
+      if (flags != 0) team.set_bits(tickets->flags, flags);
+      team.fetch_add(tickets->above, static_cast<std::uint32_t>(own.above));
+      shared->broadcast[1] = team.fetch_add(tickets->inside, static_cast<std::uint32_t>(own.inside));
+    }
+    team.sync();
+    const auto first = static_cast<int>(shared->broadcast[1]);
+    for_each_index(team, smaller(own.listed, capacity - first), [&](int i) { entries[first + i] = own.entries[i]; });
+  }
+};
+
+}  // namespace llmkit::detail

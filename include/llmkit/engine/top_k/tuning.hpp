@@ -1,0 +1,118 @@
+// How a selection by counting is laid over a place, and the memory that this takes. No result depends on it.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/divisor.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/engine/common/count_space.hpp>
+#include <llmkit/engine/common/bitmap.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
+
+namespace llmkit::detail {
+
+inline constexpr int max_count_threads = 512;
+
+/// On a GPU, rows up to this width are ranked directly.
+inline constexpr int max_ranked_width = 128;
+
+/// A block's memory holds a list of this many keys, and the marks of this many ids. Wider rows keep theirs in scratch.
+inline constexpr int max_listed = 4864;
+inline constexpr int max_near_marks = 163'840;
+
+static_assert(sizeof(count_storage) + max_listed * sizeof(key) + max_near_marks / 8 <= max_large_block_bytes);
+
+/// A row that several blocks share takes this many tickets.
+inline constexpr int tickets_per_split_row = 4;
+inline constexpr int max_split_selections = max_split_rows / tickets_per_split_row;
+
+/// A shorter row is done sooner by one block than its blocks could meet.
+inline constexpr int min_tiles_to_share = 256;
+inline constexpr int min_tiles_to_halve = 2048;
+inline constexpr int least_tiles_to_a_part = 64;
+
+/// The blocks that a row of this width has work for.
+LLMKIT_HOST_DEVICE constexpr int useful_splits(int width) {
+  return tiles_in(width) < min_tiles_to_share ? 1 : smaller(tiles_in(width) / least_tiles_to_a_part, max_splits);
+}
+
+constexpr std::size_t mark_bytes(int width) { return static_cast<std::size_t>(tiles_in(width)) * (tile_width / 8); }
+
+/// The keys that the blocks of a row can list together.
+constexpr int shared_list_capacity(int width) { return std::max(max_listed, tiles_in(width) * (tile_width / 16)); }
+
+struct count_layout {
+  divisor splits;
+  std::uint32_t space_bytes = 0;  ///< Of the block's memory, before the marks.
+  std::uint32_t near_mark_bytes = 0;
+  int shared_capacity = 0;
+
+  /// In scratch, a row has its marks and then its shared list.
+  std::size_t far_mark_bytes = 0;
+  std::size_t far_bytes_per_row = 0;
+
+  [[nodiscard]] constexpr std::size_t block_bytes() const { return space_bytes + near_mark_bytes; }
+};
+
+constexpr count_layout lay_out_count(int width, int splits) {
+  const int listed = std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(width))), max_listed);
+  const bool is_near = width <= max_near_marks;
+  count_layout layout{.splits = divisor(splits),
+                      .space_bytes = static_cast<std::uint32_t>(
+                          sizeof(count_storage) + static_cast<std::size_t>(std::max(listed, 256)) * sizeof(key)),
+                      .near_mark_bytes = is_near ? static_cast<std::uint32_t>(mark_bytes(width)) : 0,
+                      .shared_capacity = splits > 1 ? shared_list_capacity(width) : 0,
+                      .far_mark_bytes = splits > 1 || !is_near ? mark_bytes(width) : 0};
+  layout.far_bytes_per_row = layout.far_mark_bytes + static_cast<std::size_t>(layout.shared_capacity) * sizeof(key);
+  return layout;
+}
+
+/// The parts of `forced` that are not 0 go first, as far as they are possible.
+constexpr launch_shape choose_count_shape(int rows, int width, int multiprocessors, launch_shape forced) {
+  constexpr int entries_each = 8;
+  // Every warp runs all phases, so with rows to spare several small blocks get more done than a large one.
+  const int most = max_count_threads >> (rows > 2 * multiprocessors ? 2 : (rows > multiprocessors ? 1 : 0));
+  const int threads = static_cast<int>(std::bit_ceil(static_cast<unsigned>(width / entries_each)));
+  const int available = multiprocessors / rows;
+  const bool is_worth_meeting = available > 2 || tiles_in(width) >= min_tiles_to_halve;
+  const int splits = forced.splits > 0 ? forced.splits : (is_worth_meeting ? available : 1);
+  return {forced.threads > 0 ? forced.threads : std::clamp(threads, 64, most),
+          rows <= max_split_selections ? std::clamp(splits, 1, useful_splits(width)) : 1};
+}
+
+/// Four threads rank a key, unless there are so many rows that they would wait for each other.
+constexpr int threads_per_ranked_key(int rows, int multiprocessors) { return rows <= 4 * multiprocessors ? 4 : 1; }
+
+/// Enough for every batch of at most this many rows and this width. A CPU's rows take turns at one row's memory.
+constexpr std::size_t count_scratch_bytes(const demand& wanted, int rows, int width, bool is_gpu) {
+  if (wanted.exceeds_counting) return 0;
+  const auto bytes = [&](int count, int splits) {
+    return static_cast<std::size_t>(count) * lay_out_count(width, splits).far_bytes_per_row;
+  };
+  if (!is_gpu) return bytes(1, 1);
+  return std::max(bytes(rows, 1), bytes(std::min(rows, max_split_selections), useful_splits(width)));
+}
+
+/// A pooled row, and then its tiles' flags, lie after the scratch of the selection from it.
+constexpr std::size_t pooled_row_offset(const demand& wanted, int width, bool is_gpu) {
+  const std::size_t of_wide_engine = is_gpu ? gpu_scratch_bytes(wanted, 1, width) : 0;
+  return (std::max(of_wide_engine, count_scratch_bytes(wanted, 1, width, is_gpu)) + 15) / 16 * 16;
+}
+
+constexpr std::size_t pooled_scratch_bytes(const demand& wanted, int width, bool is_gpu) {
+  return pooled_row_offset(wanted, width, is_gpu) +
+         static_cast<std::size_t>(tiles_in(width)) * (tile_width + 1) * sizeof(float);
+}
+
+/// Scratch is only known to be aligned to 4 bytes.
+inline constexpr std::size_t alignment_slack = 12;
+
+/// For `select` from any source.
+constexpr std::size_t select_scratch_bytes(const demand& wanted, int rows, int width, bool is_gpu) {
+  return std::max(count_scratch_bytes(wanted, rows, width, is_gpu), pooled_scratch_bytes(wanted, width, is_gpu)) +
+         alignment_slack;
+}
+
+}  // namespace llmkit::detail

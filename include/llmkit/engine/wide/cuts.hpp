@@ -1,0 +1,153 @@
+// Carries out a cut on a wide row, by raising its floor or by moving to a shortlist.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/engine/common/count_search.hpp>
+#include <llmkit/engine/wide/make_shortlist.hpp>
+#include <llmkit/engine/wide/parked.hpp>
+#include <llmkit/engine/wide/prefix_search.hpp>
+#include <llmkit/engine/common/score_search.hpp>
+#include <llmkit/engine/wide/shortlist.hpp>
+#include <llmkit/engine/wide/row.hpp>
+
+namespace llmkit::detail {
+
+/// Collective. Searches as `select` does, in the memory of the tiles' sums.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE key counted_floor(const Row& parked, row_prefix wanted) {
+  using team_type = typename Row::team_type;
+  using input_row = typename Row::input_row;
+  row_storage* storage = parked.storage;
+  constexpr bool is_our_kernel = team_type::input == input_place::global;  // a user's may have its storage anywhere
+  if constexpr (is_our_kernel) storage = static_cast<row_storage*>(known_as_shared(storage));
+  const team_type team = parked.team;
+  const input_row input{parked.input, parked.width};
+  const count_space space = count_space_in(spare_bytes(*storage));
+  team.sync();
+  const key floor = count_search<team_type, input_row, false>(team, input, space, nullptr, wanted)
+                        .find(whole_row{tiles_in(input.width), space.capacity})
+                        .floor;
+  team.sync();
+  return floor;
+}
+
+/// A cut keeps the entries from some key up, and its first `count` too. One loop settles the key and then the count, so
+/// that the two long algorithms in it, the shortlist and the prefix search, are each compiled once.
+template <class Row>
+class wide_cut {
+ public:
+  /// `target` is the `crossing_mass` of a mass cut.
+  LLMKIT_DETAIL_INLINE wide_cut(Row& row, const cut_request& request, mass target, bool stays_wide)
+      : row_(row),
+        request_(request),
+        target_(target),
+        by_mass_(request.kind == cut_kind::mass),
+        stays_wide_(stays_wide) {}
+
+  /// Collective. Returns the size of the shortlist that the cut made, or 0 if the row is still wide.
+  LLMKIT_DETAIL_INLINE int run() {
+    if (request_.kind == cut_kind::all || request_.count >= row_.width) return 0;
+    if (request_.is_threshold() && request_.admits(row_.best, row_.best))
+      lowest_ = make_key(lowest_admitted(), last_id);
+
+    key shortlist_floor = row_.floor;
+    LLMKIT_DETAIL_NO_UNROLL
+    while (lowest_ == unknown || !surely_keeps_count()) {
+      const int wanted = shortlist_to_try();
+      const int size = wanted > 0 ? make_shortlist(row_, wanted, shortlist_floor) : 0;
+      if (const int kept = size > 0 && by_mass_ ? length_within(size) : size; kept > 0) return kept;
+
+      // Whether a shortlist fails depends on timing. The row must still end up on one, with the search's help.
+      const bool failed = wanted > 0 && size == 0;
+      const search_goal goal = failed ? first_entries(wanted, shortlist_floor) : own_goal();
+      const key last = suits_counting(goal) ? by_counting(goal) : prefix_search(row_, goal).find();
+      shortlist_floor = failed ? last : row_.floor;
+      if (!failed && is_settled_by(last)) break;
+    }
+    row_.floor = larger(row_.floor, lowest_);
+    return 0;
+  }
+
+ private:
+  static constexpr key unknown = ~key{0};
+
+  /// A model that is sure of itself has its nucleus among this many entries, so a mass cut tries those first.
+  static constexpr int likely_nucleus = 64;
+
+  /// The lowest base score that a threshold admits.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float lowest_admitted() const {
+    // The guess is right if the maps so far are linear, as temperature is.
+    const float distance = request_.kind == cut_kind::within ? request_.value : row_.best - request_.value;
+    const float guess = row_.best_base - rough_quotient(distance * 8, row_.best - row_.mapped(row_.best_base - 8));
+    const auto admits = [&](float base) { return request_.admits(row_.mapped(base), row_.best); };
+    return lowest_score_where(row_.team, row_.best_base, guess, admits);
+  }
+
+  /// Whether the tile maxima alone show that `count` entries reach the key.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool surely_keeps_count() const {
+    if (lowest_ <= row_.floor || (request_.count == 1 && row_.sure_key(row_.best_tile) >= lowest_)) return true;
+    std::uint32_t own = 0;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = row_.team.rank(); tile < row_.tiles(); tile += Row::team_type::size()) {
+      own += row_.sure_key(tile) >= lowest_ ? 1 : 0;
+    }
+    return row_.team.sum(own) >= static_cast<std::uint64_t>(request_.count);
+  }
+
+  /// The size of a shortlist that may hold all that the cut keeps, or 0.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int shortlist_to_try() const {
+    const int size = by_mass_ && target_ > unit_mass ? larger(request_.count, likely_nucleus) : request_.count;
+    const bool may_suffice = by_mass_ ? target_ <= static_cast<mass>(size) * unit_mass : lowest_ == unknown;
+    return size <= shortlist_capacity && may_suffice && !stays_wide_ ? size : 0;
+  }
+
+  /// The length that a mass cut leaves of the shortlist, or 0 if it keeps more.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int length_within(int size) const {
+    const shortlist list(row_.team.warp(), row_.steps, row_.shared(), size);
+    const int position = list.crossing_position([&](mass /*of_list*/) { return target_; });
+    row_.team.sync();  // every warp has read the list, and one is about to change it
+    return position < size ? smaller(size, larger(list.length_at(position, request_), request_.count)) : 0;
+  }
+
+  LLMKIT_DETAIL_INLINE static search_goal first_entries(int count, key lowest) {
+    return {lowest, weigh_by::count, static_cast<std::uint64_t>(count)};
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE search_goal own_goal() const {
+    if (by_mass_) return {row_.floor, weigh_by::probability, target_};
+    return first_entries(request_.count, row_.floor);
+  }
+
+  /// Whether it is a count that most tiles have a share in, so that their maxima save no loads. Past a twentieth of the
+  /// row, counting lists so many entries that histograms are faster again.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool suits_counting(const search_goal& goal) const {
+    const int most_by_tiles = larger(row_.tiles() / 2, shortlist_capacity);
+    return goal.weight == weigh_by::count && goal.target > static_cast<std::uint64_t>(most_by_tiles) &&
+           20 * goal.target <= static_cast<std::uint64_t>(row_.width) &&
+           (!Row::kinds::may_reorder || row_.base_maps == 0);
+  }
+
+  LLMKIT_DETAIL_INLINE key by_counting(const search_goal& goal) {
+    row_.has_sums = false;
+    const row_prefix wanted{score_of(goal.lowest), static_cast<int>(goal.target)};
+    return larger(goal.lowest, with_parked(row_, [=](const Row& parked) { return counted_floor(parked, wanted); }));
+  }
+
+  /// Takes in the crossing entry of `own_goal`. Returns false if the count has yet to be seen to.
+  LLMKIT_DETAIL_INLINE bool is_settled_by(key last) {
+    const bool drops_last = by_mass_ && request_.crossing_entry == crossing::drop;
+    const bool settled = !by_mass_ || (!drops_last && request_.count == 1);
+    lowest_ = smaller(lowest_, drops_last ? last + 1 : last);
+    by_mass_ = false;
+    return settled;
+  }
+
+  Row& row_;
+  cut_request request_;
+  mass target_;
+  bool by_mass_;  ///< Until the mass is settled.
+  bool stays_wide_;
+  key lowest_ = unknown;
+};
+
+}  // namespace llmkit::detail

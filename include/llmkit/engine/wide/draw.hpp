@@ -1,0 +1,121 @@
+// The draw, on a shortlist or on a wide row.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/noise.hpp>
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/wide/gumbel_max.hpp>
+#include <llmkit/engine/wide/shortlist.hpp>
+#include <llmkit/engine/wide/walk.hpp>
+
+namespace llmkit::detail {
+
+struct drawn {
+  int id = 0;
+  float below_best = 0;
+};
+
+/// Collective. Every thread learns the winner. `log_variable_at(i)` is for the entry at that position.
+template <class Warp, class Plan, class LogVariableAt>
+LLMKIT_DETAIL_INLINE drawn draw(const shortlist<Warp, Plan>& list, LogVariableAt log_variable_at) {
+  if (list.size() == 1) return {list.id(0), 0};
+  const float best = list.best();
+  key own = 0;
+  int own_position = 0;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int i = list.team().rank(); i < list.size(); i += Warp::size()) {
+    const key entry = make_key(list.score(i) - best - log_variable_at(i), list.id(i));
+    own_position = entry > own ? i : own_position;
+    own = larger(own, entry);
+  }
+  const key winner = list.team().max(own);
+  const int position = list.team().total(own == winner ? own_position : 0);
+  return {id_of(winner), list.score(position) - best};
+}
+
+enum class verdict : std::uint8_t { stays, goes, too_close };
+
+/// Collective. What an open cut does to a live entry.
+template <class Row>
+LLMKIT_DETAIL_INLINE verdict judge(const Row& row, const open_cut& cut, key entry) {
+  const bool counts_own = cut.crossing_entry == crossing::drop;
+  if (row.has_sums) {
+    // Whole tiles overestimate the mass before the entry, at no load.
+    const mass of_tiles = row.mass_of_tiles(entry);
+    const mass own = counts_own ? 0 : mass_of(row.mapped(score_of(entry)), row.best);
+    if (of_tiles + rounding_allowance(of_tiles) < cut.target + own) return verdict::stays;
+  }
+  const mass before = row.mass_of_entries(counts_own ? entry : entry + 1);
+  if (before + rounding_allowance(before) < cut.target) return verdict::stays;
+  return before >= cut.target + rounding_allowance(before) ? verdict::goes : verdict::too_close;
+}
+
+/// Collective. Every thread learns the winner. The winner of the whole row is also the winner after an open cut, if it
+/// survives that cut. If it does not, neither does any entry after it, and the race is run again on the rest.
+/// Returns -1 if rounding could decide: the cut must then be carried out, for a draw to agree with `apply`.
+template <class Row>
+LLMKIT_DETAIL_INLINE int draw(const Row& row, const open_cut& cut, const row_noise& noise) {
+  Row field = with_all_maps(row);
+  LLMKIT_DETAIL_NO_UNROLL
+  for (;;) {
+    const int id = wide_race<Row>(field, noise).run();
+    if (id == last_id) return row.best_tile * tile_width;  // a faulty stage must not lead to a wild read
+    if (cut.target == 0) return id;
+    const key entry = make_key(row.base_score(id), id);
+    if (const verdict fate = judge(row, cut, entry); fate != verdict::goes) return fate == verdict::stays ? id : -1;
+    field.floor = entry + 1;
+  }
+}
+
+/// A dead row's, by default.
+struct draw_outcome {
+  int token = dead_token;
+  float logprob = removed;  ///< Only if the job `reads_total`.
+  walk_end end = {};
+};
+
+/// Collective. The first warp learns the outcome. While it finishes the chain, the other warps make the noise, which
+/// serves each entry that no map moves.
+template <class Row>
+LLMKIT_DETAIL_INLINE draw_outcome draw_from_list(Row& row, const walk_end& end, bool reads_total) {
+  using team_type = typename Row::team_type;
+  row_storage& s = row.shared();
+  const int helpers = team_type::size() - team_type::warp_size;
+  const bool is_helped = helpers > 0 && end.listed > 1;
+  const bool in_first_warp = same_in_warp(row.team.rank()) < team_type::warp_size;
+  if (!in_first_warp && is_helped) {
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int i = row.team.rank() - team_type::warp_size; i < end.listed; i += helpers)
+      s.listed.logs[i] = log_variable(s.noise, s.listed.ids[i]);
+  }
+  if (is_helped) row.team.sync();
+  if (!in_first_warp) return {.end = end};
+
+  const auto list = list_left(row, end);
+  if (list.best() == removed) return {.end = end};
+  const drawn winner = draw(list, [&](int i) {
+    const bool is_made = is_helped && (!Row::kinds::may_reorder || s.listed.ids[i] == list.id(i));
+    return is_made ? s.listed.logs[i] : log_variable(s.noise, list.id(i));
+  });
+  return {winner.id, reads_total ? winner.below_best - log_of(list.total_mass()) : 0, end};
+}
+
+/// Collective. Runs the chain, and draws with the noise in the row's storage. The first warp learns the outcome.
+template <class Row>
+LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total) {
+  if (const wide_walk opened = open_with_shortlist(row); opened.shortlist_size > 0) {
+    const walk_end end = finish_shortlist(row, opened);
+    if (!must_give_way(row, end)) return draw_from_list(row, end, reads_total);  // a copy that spills nothing
+  }
+  walk_end end{.open_rule = row.steps.rules()};
+  LLMKIT_DETAIL_NO_UNROLL
+  for (bool may_leave_open = !reads_total;; may_leave_open = false) {
+    end = walk(row, end.open_rule, reads_total, may_leave_open);
+    if (end.listed > 0) return draw_from_list(row, end, reads_total);
+    if (is_dead(row, end)) return {.end = end};
+    if (const int token = draw(row, end.last_cut, row.shared().noise); token >= 0)
+      return {token, reads_total ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0, end};
+  }
+}
+
+}  // namespace llmkit::detail

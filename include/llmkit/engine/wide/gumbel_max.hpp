@@ -1,0 +1,171 @@
+// Finds the entry of a wide row with the largest `score - best + gumbel(id)`.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/noise.hpp>
+#include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/engine/wide/row.hpp>
+
+namespace llmkit::detail {
+
+LLMKIT_DETAIL_INLINE float log_variable(const row_noise& noise, int id) { return fast_log(noise.variable(id)); }
+
+/// The largest of these keys wins the draw.
+LLMKIT_DETAIL_INLINE key race_key(const row_noise& noise, float below_best, int id) {
+  return make_key(below_best - log_variable(noise, id), id);
+}
+
+/// A handicap turns an entry's `score - best` into the lower or equal one that it races with.
+struct no_handicap {
+  /// Some entry beats this, unless the handicap removes all.
+  static constexpr float least_winner = row_noise::least_gumbel;
+
+  LLMKIT_DETAIL_INLINE float operator()(float below_best, int /*id*/) const { return below_best; }
+};
+
+/// Branch and bound over tiles: a tile's maximum and its largest noise bound all of its entries, so only a few
+/// hundred entries of any row need noise of their own.
+template <class Row, class Handicap = no_handicap>
+class wide_race {
+  using team_type = typename Row::team_type;
+  using part = typename Row::part;
+
+  /// Covers the last bits, in which maps and logarithms need not be monotonic.
+  static constexpr float margin = 1e-4f;
+
+  /// Tiles that reach less than this seldom raise the score to beat. The best tile reaches ln 128 or more.
+  static constexpr float long_shot = 2;
+
+ public:
+  LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise, const Handicap& handicap = {})
+      : row_(row), noise_(noise), handicap_(handicap) {}
+
+  /// Collective. The winner's id. It is `last_id` if the handicap removes all, or a map gives one score two results.
+  LLMKIT_DETAIL_INLINE int run() {
+    row_.for_each_span([&](tile_span span) {
+      if (!admits_all_live_tiles(span)) {
+        probe(span, most_promising_tile(span));
+        leader_ = row_.team.max(leader_);
+      }
+      try_all_that_may_win(span);
+      leader_ = row_.team.max(leader_);
+    });
+    return id_of(leader_);
+  }
+
+ private:
+  struct prospect {
+    float reach = removed;
+    row_noise::tile_least least;
+  };
+
+  /// No Gumbel noise in a tile is larger, since `-ln(1 - u) >= u`.
+  LLMKIT_DETAIL_INLINE static float gumbel_at_most(float tile_uniform) {
+    return margin - fast_log(tile_uniform * (1.0f / tile_width));
+  }
+
+  LLMKIT_DETAIL_INLINE static float exponential_at_most(float uniform) { return 4e-6f - fast_log(1 - uniform); }
+
+  LLMKIT_DETAIL_INLINE void enter(float score, int id) {
+    leader_ = larger(leader_, race_key(noise_, handicap_(score - row_.best, id), id));
+  }
+
+  /// Collective. If a cut has left few tiles, it is quicker to enter all that they hold than to bound it.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool admits_all_live_tiles(tile_span span) const {
+    constexpr int threads_per_tile = 16;
+    if (row_.floor == lowest_live_key || team_type::size() < threads_per_tile) return false;
+    row_storage& s = row_.shared();
+    int live = 0;
+    for_each_index(row_.team, span.end - span.begin, [&](int i) {
+      const bool is_live = row_.is_hot(span.begin + i, row_.floor);
+      live += is_live ? 1 : 0;
+      s.tile_reach[i] = is_live ? INFINITY : removed;
+      s.tile_uniform[i] = row_noise::least_uniform;
+    });
+    return row_.team.total(live) * threads_per_tile <= team_type::size();
+  }
+
+  /// Notes the best that each tile can reach, and returns the most promising of those that this thread looked at.
+  LLMKIT_DETAIL_INLINE prospect most_promising_tile(tile_span span) const {
+    row_storage& s = row_.shared();
+    const float hopeless_below = score_of(leader_) - row_noise::greatest_gumbel;
+    prospect own;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = span.begin + row_.team.rank(); tile < span.end; tile += team_type::size()) {
+      const float below_best =
+          row_.is_hot(tile, row_.floor) ? row_.mapped(row_.summaries.maxima[tile]) - row_.best : removed;
+      float reach = removed;
+      if (below_best >= hopeless_below) {
+        const row_noise::tile_least least = noise_.least_in(tile);
+        reach = below_best + gumbel_at_most(least.uniform);
+        if (reach > own.reach) own = {reach, least};
+        s.tile_uniform[tile - span.begin] = least.uniform;
+      }
+      s.tile_reach[tile - span.begin] = reach;
+    }
+    return own;
+  }
+
+  /// Gives the race a good score to beat. An unlikely entry wins by holding its tile's least variable, and a likely one
+  /// is the best of its part, so those two are tried. A bound on their noise is enough: they will be entered again.
+  LLMKIT_DETAIL_INLINE void probe(tile_span span, const prospect& own) {
+    const auto max = [](key a, key b) { return larger(a, b); };
+    const key pick = row_.team.template reduce_lanes<team_type::tile_lanes>(make_key(own.reach, own.least.id), max);
+    row_.team.warp().sync();
+    if (score_of(pick) < long_shot) return;
+    const int tile = tile_of(id_of(pick));
+    const auto bits = row_.load(tile);
+    if (own.reach >= long_shot && own.least.id < row_.width) {
+      const key holder = make_key(row_.base_score(own.least.id), own.least.id);
+      expect(holder, exponential_at_most(own.least.uniform) * (1.0f / tile_width), own.reach);
+    }
+    const key best_of_part = row_.base_scores(bits).best_key();
+    const float least = exponential_at_most(row_.shared().tile_uniform[tile - span.begin]) * (1.0f / tile_width);
+    expect(best_of_part, least + exponential_at_most(noise_.excess_uniform(id_of(best_of_part))), score_of(pick));
+  }
+
+  /// The winner scores at least what `entry` would with this variable.
+  LLMKIT_DETAIL_INLINE void expect(key entry, float variable_at_most, float tile_reach) {
+    if (entry < row_.floor) return;
+    const float at_least =
+        handicap_(row_.mapped(score_of(entry)) - row_.best, id_of(entry)) - fast_log(variable_at_most);
+    // A map's rounding may lift an entry above its tile's maximum, and the tile must stay in the race.
+    leader_ = larger(leader_, make_key(smaller(at_least, tile_reach) - margin, last_id));
+  }
+
+  /// Lists the entries first, so that making their noise keeps all lanes busy.
+  LLMKIT_DETAIL_INLINE void try_all_that_may_win(tile_span span) {
+    row_storage& s = row_.shared();
+    if (row_.team.rank() == 0) s.candidate_count = 0;
+    const auto may_hold_winner = [&](int tile) { return s.tile_reach[tile - span.begin] >= score_of(leader_); };
+    row_.visit_hot(span, may_hold_winner, [&](const part& base) {
+      const float needed = score_of(leader_) - gumbel_at_most(s.tile_uniform[tile_of(base.first_id) - span.begin]);
+      const auto mapped = row_.mapped(base, row_.floor);
+      const part& values = mapped.values;
+      auto may_win = mapped.in;
+      may_win.keep_where([&](int i) { return difference(values.scores[i], row_.best) >= needed; });
+      const std::uint32_t count = may_win.size();
+      if (count == 0) return;
+      // One thread does better to enter them at once, and so to raise the score to beat.
+      std::uint32_t at = team_type::warp_size == 1 ? candidate_capacity : row_.team.fetch_add(s.candidate_count, count);
+      may_win.for_each([&](int i) {
+        if (at < candidate_capacity) [[likely]] {
+          s.candidates[at++] = make_key(clean(values.at(i)), values.id(i));
+        } else {
+          enter(clean(values.at(i)), values.id(i));
+        }
+      });
+    });
+    const int count = smaller(static_cast<int>(s.candidate_count), candidate_capacity);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int i = row_.team.rank(); i < count; i += team_type::size())
+      enter(score_of(s.candidates[i]), id_of(s.candidates[i]));
+  }
+
+  const Row& row_;
+  const row_noise& noise_;
+  Handicap handicap_;
+  key leader_ = make_key(Handicap::least_winner, last_id);
+};
+
+}  // namespace llmkit::detail

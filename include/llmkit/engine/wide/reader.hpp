@@ -1,0 +1,116 @@
+// Answers what stages ask about a wide row.
+#pragma once
+
+#include <llmkit/engine/common/statistics.hpp>
+#include <llmkit/engine/wide/resummarise.hpp>
+#include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/engine/wide/filters.hpp>
+
+namespace llmkit::detail {
+
+/// Collective. The sum of the live scores.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE float wide_sum(const Row& parked) {
+  const Row row = parked;
+  return measure_sum(row.team, [&](auto visit) { for_each_within(row, INFINITY, [](float) { return true; }, visit); });
+}
+
+/// What the tiles must hold first, for a stage with these needs.
+LLMKIT_DETAIL_INLINE summary first_summary_for(stats needs) {
+  if (has(needs, stats::entropy)) return summary::entropy;
+  if (has(needs, stats::log_sum)) return summary::sums;
+  return reads_spread(needs) ? summary::spread : summary::maxima;
+}
+
+/// It has the members of a `shortlist` that `request_of` calls, and can choose groups too.
+template <class Row>
+class wide_reader {
+  using kinds = typename Row::kinds;
+
+ public:
+  LLMKIT_DETAIL_INLINE explicit wide_reader(Row& row) : row_(row) {}
+
+  LLMKIT_DETAIL_INLINE measured measure(stats needs) {
+    measured result{.stats = {.index = row_.steps.row(), .max = row_.best}};
+    if (has(needs, stats::log_sum | stats::entropy)) {
+      const bool with_entropy = kinds::may_read_entropy && has(needs, stats::entropy);
+      require(with_entropy ? summary::entropy : summary::sums);
+      measure_mass(row_.team, with_entropy, [&](auto visit) { for_each_mass(with_entropy, visit); }, result);
+    }
+    if constexpr (kinds::may_read_spread) {
+      if (reads_spread(needs)) {
+        require(summary::spread);
+        measure_spread(row_.team, [&](auto visit) { for_each_spread(visit); }, result);
+      }
+    }
+    if constexpr (kinds::may_read_sum) {
+      if (has(needs, stats::sum))
+        result.stats.sum = with_parked(row_, [](const Row& parked) { return wide_sum(parked); });
+    }
+    row_.fresh = summary::maxima;
+    return result;
+  }
+
+  /// Turns the step at `position` into the map that rejects the other groups.
+  LLMKIT_DETAIL_INLINE void choose_groups(step_set position, group_choice asked) const {
+    const int earlier = cuda::std::popcount(row_.steps.with_role(row_.team, position - 1, step::groups));
+    if (!is_within_limits(asked) || row_.width % asked.groups != 0 || earlier >= max_group_stages) {
+      row_.steps.skip_map(position);
+      return row_.refuse();
+    }
+    std::uint32_t* kept = row_.shared().kept_groups[earlier];
+    const group_map chosen = with_parked(row_, [=](const Row& parked) { return wide_group_map(parked, asked, kept); });
+    change_step(row_.team, [&] { row_.steps.first_step(position).stage.template hold<typename kinds::all>(chosen); });
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
+    return with_parked(row_, [=](const Row& parked) { return wide_band_edge(parked, depth, target, count); });
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key head_edge(step_set position, float depth) const {
+    return with_parked(row_, [=](const Row& parked) { return wide_head_edge(parked, position, depth); });
+  }
+
+ private:
+  LLMKIT_DETAIL_INLINE void require(summary wanted) {
+    if (row_.fresh == wanted) return;
+    row_.expect(wanted);
+    resummarise(row_, row_.floor);
+  }
+
+  /// Calls `visit(tile, its best score)` for this thread's tiles that hold a live entry.
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_live_tile(Visit visit) const {
+    for_each_index(row_.team, row_.tiles(), [&](int tile) {
+      if (const float best = row_.mapped(row_.summaries.maxima[tile]); best != removed) visit(tile, best);
+    });
+  }
+
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_mass(bool with_entropy, Visit visit) const {
+    for_each_live_tile([&](int tile, float best) {
+      const float factor = relative_weight(best, row_.best);
+      const float sum = row_.summaries.sums[tile];
+      group_mass group{.weight = factor * sum};
+      if (with_entropy) {
+        const tile_moments moments(row_.shared(), row_.summaries.sums, row_.tiles());
+        group.weighted_depth = factor * multiply_add(bounded_depth(best, row_.best), sum, moments.seconds[tile]);
+        group.count = moments.counts[tile];
+      }
+      visit(group);
+    });
+  }
+
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_spread(Visit visit) const {
+    const tile_moments moments(row_.shared(), row_.summaries.sums, row_.tiles());
+    for_each_live_tile([&](int tile, float best) {
+      visit(group_spread{shrunk_depth(best, row_.best) + row_.summaries.sums[tile], moments.seconds[tile],
+                         moments.counts[tile]});
+    });
+  }
+
+  Row& row_;
+};
+
+}  // namespace llmkit::detail

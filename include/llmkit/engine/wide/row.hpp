@@ -1,0 +1,292 @@
+// A row too large to hold: the input itself, the steps so far, and a summary of each tile.
+//
+// The maps so far fall into two runs. `base_maps` ends with the last map that reorders, and gives an entry its *base
+// score*; most chains have none, and the base score is the input. `lead_maps` keep the order, so they run only on the
+// few scores that matter. Keys and tile maxima are of base scores, and all cuts so far amount to one key, the floor.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/core/keys.hpp>
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/wide/base_maps.hpp>
+#include <llmkit/engine/common/mass.hpp>
+#include <llmkit/engine/common/plain_rows.hpp>
+#include <llmkit/engine/chain/plan.hpp>
+#include <llmkit/engine/wide/storage.hpp>
+#include <llmkit/engine/common/tile_load.hpp>
+
+namespace llmkit::detail {
+
+template <class Team, class Plan, class T>
+struct wide_row {
+  using team_type = Team;
+  using kinds = typename Plan::kinds;
+  using part = tile_part<T, Team::tile_lanes>;
+  using loaded = loaded_by<Team, T>;
+  using input_row = stored_row<Team, T>;
+
+  Team team;
+  Plan steps;
+  row_storage* storage;
+  const T* input;
+  int width;
+  tile_summaries summaries;
+  byte_span near;
+
+  step_set base_maps = 0;
+  step_set lead_maps = 0;
+  key floor = lowest_live_key;
+  float best_base = removed;
+  float best = removed;  ///< After the maps so far; `removed` if the row is dead.
+  int best_tile = 0;
+  bool is_clean = false;  ///< Whether the input is known to hold no NaN, and no +inf but under the overlay.
+  bool has_sums = false;  ///< Whether the tile sums are of the scores after `lead_maps`. They may ignore the floor.
+  summary fresh = summary::maxima;  ///< What the tiles say of the row exactly as it stands.
+  bool is_refused = false;
+  bool may_give_way = false;      ///< Whether a step that gives way is on.
+  bool has_died = false;          ///< Whether the walk must start again without such steps.
+  bool is_plain_overlay = false;  ///< Whether an overlay in near memory is all that the base maps do.
+
+  /// Takes over all that `other`, a copy of this row, may have changed. The addresses stay as the compiler knows them.
+  LLMKIT_DETAIL_INLINE void resume_from(const wide_row& other) {
+    steps.resume_from(other.steps);
+    summaries = other.summaries;
+    base_maps = other.base_maps;
+    lead_maps = other.lead_maps;
+    floor = other.floor;
+    best_base = other.best_base;
+    best = other.best;
+    best_tile = other.best_tile;
+    is_clean = other.is_clean;
+    has_sums = other.has_sums;
+    fresh = other.fresh;
+    is_refused = other.is_refused;
+    may_give_way = other.may_give_way;
+    has_died = other.has_died;
+    is_plain_overlay = other.is_plain_overlay;
+  }
+
+  /// Says what the next pass will leave.
+  LLMKIT_DETAIL_INLINE void expect(summary kind) {
+    fresh = kind;
+    has_sums = kind == summary::sums || kind == summary::entropy;
+  }
+
+  /// Makes the row dead, because it broke a rule that the host could not check.
+  LLMKIT_DETAIL_INLINE void refuse() {
+    is_refused = true;
+    best = best_base = removed;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_status dead_status() const {
+    return is_refused ? row_status::dead | row_status::refused : row_status::dead;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage; }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles() const { return tiles_in(width); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const { return team.rank() % Team::tile_lanes; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_slot() const { return team.rank() / Team::tile_lanes; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles_at_once() const { return Team::size() / Team::tile_lanes; }
+
+  /// Whether this thread is one of those that do work too small for the whole team.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool in_first_warp() const { return team.rank() < Team::warp_size; }
+
+  /// The score that the maps so far give to a base score.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float mapped(float base) const { return steps.map_in_order(lead_maps, base); }
+
+  /// A part after the maps so far.
+  struct mapped_part {
+    part values;  ///< They may be NaN or +inf, and mean nothing unless the entry is `in`.
+    typename part::subset in;
+
+    [[nodiscard]] LLMKIT_DETAIL_INLINE part clean_scores() const {
+      part result = values;
+      result.make_clean();
+      in.for_all([&](int i, bool is_in) { result.scores[i] = is_in ? result.scores[i] : removed; });
+      return result;
+    }
+
+    /// `exp(score - top)` for each entry; 0 unless it is `in`.
+    [[nodiscard]] LLMKIT_DETAIL_INLINE part weights(float top) const {
+      part result;
+      result.first_id = values.first_id;
+      in.for_all(
+          [&](int i, bool is_in) { result.scores[i] = zero_unless(is_in, relative_weight(values.scores[i], top)); });
+      return result;
+    }
+  };
+
+  /// Maps the entries from the key `lowest` up.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mapped_part mapped(part base, key lowest) const {
+    auto in = base.from(lowest);
+    steps.map_in_order(lead_maps, base.scores, in);
+    return {base, in};
+  }
+
+  /// No key of the tile is above its ceiling, and its best key reaches its sure key.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key ceiling_key(int tile) const {
+    return make_key(summaries.maxima[tile], tile * tile_width);
+  }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key sure_key(int tile) const { return ceiling_key(tile) - (tile_width - 1); }
+
+  /// `ceiling_key(tile) >= lowest`, without making the key.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_hot(int tile, key lowest) const {
+    const float own = summaries.maxima[tile];
+    const float edge = score_of(lowest);
+    const bool may_tie = tile * tile_width <= id_of(lowest);
+    return (own > edge) | ((own == edge) & may_tie);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE loaded load(int tile) const {
+    loaded bits;
+    bits.load(input, width, tile, lane());
+    return bits;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_overlay() const {
+    return (base_maps & (steps.touching() | steps.masks())) != 0;
+  }
+
+  /// Turns clean input into base scores. The current floor is left to the caller.
+  LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
+    if constexpr (kinds::may_reorder) {
+      if (base_maps == 0) return;
+      if (kinds::may_overlay && is_plain_overlay)
+        return shared().changes.in(near.data).template lay_over<kinds>(scores);
+      guard_divisions_in(typename kinds::unmasked_maps{});
+      scores = through_base_maps(steps, &shared().changes, base_maps, scores);
+    }
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE part base_scores(const loaded& bits) const {
+    part scores = bits.unpack();
+    if (!is_clean) [[unlikely]] {
+      scores.make_clean();
+    }
+    to_base(scores);
+    return scores;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const {
+    return clean(widen<T>(load_bits<Team::input>(input + id)));
+  }
+
+  /// One entry after the base maps. The current floor is left to the caller.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE base_entry base_of(int id) const {
+    const float score = input_score(id);
+    if constexpr (kinds::may_reorder) {
+      if (base_maps != 0) return through_base_maps(steps, &shared().changes, base_maps, score, id);
+    }
+    return {score};
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const { return base_of(id).score; }
+
+  /// Calls `visit(span)` for runs of tiles that are short enough for the storage.
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_span(Visit visit) const {
+    split_for_storage({0, tiles()}, visit);
+  }
+
+  /// Collective. Lists the tiles that are `wanted`, so that the team can share them evenly wherever they lie.
+  template <class Wanted>
+  LLMKIT_DETAIL_INLINE int list_hot(tile_span span, Wanted wanted) const {
+    row_storage& s = shared();
+    if (team.rank() == 0) s.hot_count = 0;
+    team.sync();
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = span.begin + team.rank(); tile < span.end; tile += 2 * Team::size()) {
+      const int next = tile + Team::size();
+      const std::uint32_t first = wanted(tile) ? 1 : 0;
+      const std::uint32_t second = next < span.end && wanted(next) ? 1 : 0;
+      if (first + second == 0) continue;
+      std::uint16_t* place = s.hot_tiles + team.fetch_add(s.hot_count, first + second);
+      if (first != 0) place[0] = static_cast<std::uint16_t>(tile);
+      if (second != 0) place[first] = static_cast<std::uint16_t>(next);
+    }
+    team.sync();
+    return static_cast<int>(s.hot_count);
+  }
+
+  /// Collective. Calls `visit(base_scores)` on each part of each tile that is `wanted`, and ends with a sync.
+  template <class Wanted, class Visit>
+  LLMKIT_DETAIL_INLINE void visit_hot(tile_span span, Wanted wanted, Visit visit) const {
+    row_storage& s = shared();
+    const int count = list_hot(span, wanted);
+    const auto prefetch_at = [&](int i) {
+      if (i < count) loaded::prefetch_tile(input, width, s.hot_tiles[i], lane());
+    };
+    if (tile_slot() < count) {
+      loaded next = load(s.hot_tiles[tile_slot()]);
+      prefetch_at(tile_slot() + tiles_at_once());
+      prefetch_at(tile_slot() + 2 * tiles_at_once());
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int i = tile_slot() + tiles_at_once();; i = opaque(i + tiles_at_once())) {
+        prefetch_at(i + 2 * tiles_at_once());
+        const part scores = base_scores(next);
+        if (i < count) next = load(s.hot_tiles[i]);
+        visit(scores);
+        if (i >= count) break;
+      }
+    }
+    team.sync();
+  }
+
+  /// Collective. The same for every tile that may hold a key from `lowest` up.
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void visit_down_to(key lowest, Visit visit) const {
+    for_each_span([&](tile_span span) { visit_hot(span, [&](int tile) { return is_hot(tile, lowest); }, visit); });
+  }
+
+  /// Collective. Lists the keys from `lowest` up as candidates, and returns how many there are. If that is more than
+  /// the capacity, the list holds some of them. With `Bounded`, only those below `end` count.
+  template <bool Bounded = false>
+  LLMKIT_DETAIL_INLINE int gather(key lowest, [[maybe_unused]] key end = 0) const {
+    row_storage& s = shared();
+    team.sync();  // the previous list may still be in use
+    if (team.rank() == 0) s.candidate_count = 0;
+    visit_down_to(lowest, [&](part scores) {
+      auto wanted = scores.from(lowest);
+      if constexpr (Bounded) {
+        part rest = scores;
+        wanted.remove(rest.from(end));
+      }
+      const auto count = wanted.size();
+      if (count == 0) return;
+      std::uint32_t at = team.fetch_add(s.candidate_count, count);
+      if (at >= candidate_capacity) return;
+      wanted.for_each([&](int i) {
+        if (at < candidate_capacity) s.candidates[at++] = make_key(scores.at(i), scores.id(i));
+      });
+    });
+    return static_cast<int>(s.candidate_count);
+  }
+
+  /// Collective. About the mass of all tiles that may hold a key from `lowest` up. It needs `has_sums`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_tiles(key lowest) const {
+    mass own = 0;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int tile = team.rank(); tile < tiles(); tile += Team::size()) {
+      if (!is_hot(tile, lowest)) continue;
+      own += to_mass(relative_weight(mapped(summaries.maxima[tile]), best) * summaries.sums[tile]);
+    }
+    return team.sum(own);
+  }
+
+  /// Collective. About the mass of the entries from `lowest` up.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_entries(key lowest) const {
+    mass own = 0;
+    visit_down_to(lowest, [&](const part& scores) { own += to_mass(mapped(scores, lowest).weights(best).sum()); });
+    return team.sum(own);
+  }
+
+  /// Collective. The mass of the live entries.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mass total_mass() const {
+    return has_sums && floor == lowest_live_key ? mass_of_tiles(floor) : mass_of_entries(floor);
+  }
+};
+
+static_assert(tiles_in(max_width) - 1 <= UINT16_MAX, "hot tiles are listed as 16-bit numbers");
+
+}  // namespace llmkit::detail

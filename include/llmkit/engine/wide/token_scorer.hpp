@@ -1,0 +1,119 @@
+// Finds one token's log-probability and rank in a row, and lists the row's first entries.
+#pragma once
+
+#include <llmkit/core/token_outputs.hpp>
+#include <llmkit/engine/wide/walk.hpp>
+
+namespace llmkit::detail {
+
+static_assert(max_top <= candidate_capacity);
+
+/// Writes all of `out` but its status.
+struct token_scorer {
+  score_outputs out;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int top() const { return larger(out.top_ids.width(), out.top_logprobs.width()); }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_total() const {
+    return out.logprobs.given() || out.top_logprobs.given();
+  }
+
+  /// For one thread.
+  LLMKIT_DETAIL_INLINE void pad(int row) const {
+    write_token(row, removed, 0);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int rank = 0; rank < top(); ++rank) write_top(row, rank, -1, removed);
+  }
+
+  /// Collective. Runs `rules` on a wide row, and scores `id` in what is left. The first warp learns if that is nothing.
+  template <class Row>
+  LLMKIT_DETAIL_INLINE bool walk_and_score(Row& row, step_set rules, int id) const {
+    bool was_wide = false;
+    float log_total = 0;
+    const walk_end end = walk(row, rules, reads_total(), false, [&] {
+      was_wide = true;
+      if (reads_total()) log_total = log_of(row.total_mass());
+      score_on_wide(row, id, log_total);
+      return cut_access::unwrap(top() > 0 ? keep_first(top()) : keep_all());
+    });
+    if (end.listed == 0) {
+      if (row.best == removed && row.team.rank() == 0) write_token(row.steps.row(), removed, 0);
+      list_all_that_is_left(row, log_total);
+    } else if (row.in_first_warp()) {
+      const auto list = list_left(row, end);
+      list_top(list, row.steps.row(), was_wide ? log_total : score_on_list(list, row.steps.row(), id));
+    }
+    return is_dead(row, end);
+  }
+
+  /// Collective over one warp, for a chain that has ended on a shortlist.
+  template <class Shortlist>
+  LLMKIT_DETAIL_INLINE void score(const Shortlist& list, int row, int id) const {
+    list_top(list, row, score_on_list(list, row, id));
+  }
+
+ private:
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void score_on_wide(const Row& row, int id, float log_total) const {
+    if (!out.logprobs.given() && !out.ranks.given()) return;
+    const key entry = id >= 0 && id < row.width ? make_key(row.base_score(id), id) : 0;
+    const float score = entry >= row.floor ? row.mapped(score_of(entry)) : removed;
+    int rank = 0;
+    if (score != removed && out.ranks.given()) {
+      int ahead = 0;
+      row.visit_down_to(entry,
+                        [&](typename Row::part scores) { ahead += static_cast<int>(scores.from(entry).size()); });
+      rank = row.team.total(ahead);
+    }
+    if (row.team.rank() == 0) write_token(row.steps.row(), score - row.best - log_total, rank);
+  }
+
+  /// Returns the logarithm of the list's mass.
+  template <class Shortlist>
+  LLMKIT_DETAIL_INLINE float score_on_list(const Shortlist& list, int row, int id) const {
+    const float log_total = log_of(list.total_mass());
+    key own = 0;
+    for_each_index(list.team(), list.size(), [&](int i) {
+      if (list.id(i) == id && list.score(i) != removed) own = static_cast<key>(i) + 1;
+    });
+    const auto rank = static_cast<int>(list.team().max(own));
+    if (list.team().rank() == 0) {
+      write_token(row, rank > 0 ? list.score(rank - 1) - list.best() - log_total : removed, rank);
+    }
+    return log_total;
+  }
+
+  template <class Shortlist>
+  LLMKIT_DETAIL_INLINE void list_top(const Shortlist& list, int row, float log_total) const {
+    for_each_index(list.team(), top(), [&](int rank) {
+      const bool is_live = rank < list.size() && list.score(rank) != removed;
+      write_top(row, rank, is_live ? list.id(rank) : -1,
+                is_live ? list.score(rank) - list.best() - log_total : removed);
+    });
+  }
+
+  /// For a wide row that has at most `top()` entries left.
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void list_all_that_is_left(const Row& row, float log_total) const {
+    if (top() == 0) return;
+    const int index = row.steps.row();
+    const int count = row.best == removed ? 0 : smaller(row.gather(row.floor), candidate_capacity);
+    for_each_rank(row.team, row.shared().candidates, count, [&](key entry, int rank) {
+      const float score = row.mapped(score_of(entry));
+      if (rank < top()) write_top(index, rank, score != removed ? id_of(entry) : -1, score - row.best - log_total);
+    });
+    for_each_index(row.team, top() - count, [&](int i) { write_top(index, count + i, -1, removed); });
+  }
+
+  LLMKIT_DETAIL_INLINE void write_token(int row, float logprob, int rank) const {
+    out.logprobs.write(row, logprob);
+    if (out.ranks.given()) out.ranks.write(row, rank);
+  }
+
+  LLMKIT_DETAIL_INLINE void write_top(int row, int rank, int id, float logprob) const {
+    out.top_ids.write(row, rank, id);
+    out.top_logprobs.write(row, rank, logprob);
+  }
+};
+
+}  // namespace llmkit::detail

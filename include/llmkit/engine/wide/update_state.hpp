@@ -1,0 +1,50 @@
+// Tells the stages with state what was drawn.
+#pragma once
+
+#include <llmkit/core/status.hpp>
+#include <llmkit/engine/wide/overlay/build.hpp>
+#include <llmkit/engine/wide/walk.hpp>
+
+namespace llmkit::detail {
+
+/// Collective. `token` goes through the maps again as far as each of `learners`. The last comes first, so that
+/// no map runs after its stage's state has changed.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE void tell_learners(Row row, step_set learners, int token) {
+  using kinds = typename Row::kinds;
+  LLMKIT_DETAIL_NO_UNROLL
+  while (learners != 0) {
+    const step_set position = last_of(learners);
+    learners &= ~position;
+    take_maps_before(row, position);
+    if constexpr (kinds::may_touch) {
+      // The overlay holds the scores after its last stage alone.
+      const step_set wanted = row.base_maps & through_last(row.base_maps & row.steps.touching());
+      if (row.shared().changes.maps != wanted) build_overlay(row, false);
+    }
+    if (row.team.rank() != 0) continue;
+    const row_scale scale = row.steps.first_step(position).scale;
+    const float logprob = difference(row.mapped(row.base_score(token)), scale.best) + scale.max_logprob;
+    row.steps.template visit<typename kinds::learners>(
+        position, [&](const auto& stage) { stage.after_draw(coord{row.steps.row(), token}, logprob); });
+  }
+}
+
+/// Collective. Gives every thread the first thread's token.
+template <class Team>
+LLMKIT_DETAIL_INLINE int share_token(const Team& team, int token) {
+  return static_cast<int>(team.max(team.rank() == 0 ? static_cast<key>(token - dead_token) : 0)) + dead_token;
+}
+
+/// Collective. The first thread knows `token`.
+template <class Row>
+LLMKIT_DETAIL_INLINE void learn([[maybe_unused]] const Row& row, [[maybe_unused]] step_set learners,
+                                [[maybe_unused]] int token) {
+  if constexpr (Row::kinds::may_learn) {
+    if (learners == 0) return;
+    token = share_token(row.team, token);
+    if (token >= 0) tell_learners(row, row.steps.learners(row.team), token);  // one may have adapted to be off
+  }
+}
+
+}  // namespace llmkit::detail

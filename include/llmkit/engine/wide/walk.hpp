@@ -1,0 +1,215 @@
+// Walks a row's steps in order: on the wide row for as long as it must, and then on a shortlist.
+#pragma once
+
+#include <llmkit/engine/wide/overlay/build.hpp>
+#include <llmkit/engine/wide/resummarise.hpp>
+#include <llmkit/engine/wide/shortlist.hpp>
+#include <llmkit/engine/wide/summarise.hpp>
+#include <llmkit/engine/wide/cuts.hpp>
+#include <llmkit/engine/wide/reader.hpp>
+#include <llmkit/engine/wide/row.hpp>
+
+namespace llmkit::detail {
+
+/// Takes in the maps that come before the first of `rules`. Returns whether one of them starts a new order.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool take_maps_before(Row& row, step_set rules) {
+  const step_set maps = row.steps.maps() & before_first(rules);
+  const step_set base_maps = maps & through_last(maps & row.steps.reordering());
+  if (maps == (row.base_maps | row.lead_maps)) return false;
+  const bool new_order = base_maps != row.base_maps;
+  row.base_maps = base_maps;
+  row.lead_maps = maps & ~base_maps;
+  row.expect(summary::maxima);
+  row.best = row.mapped(row.best_base);
+  return new_order;
+}
+
+/// What a pass over the row should leave, for the first of `rules` or else for the operation.
+template <class Row>
+LLMKIT_DETAIL_INLINE summary summary_for(const Row& row, step_set rules, bool reads_total) {
+  if (rules == 0) return reads_total ? summary::sums : summary::maxima;
+  const step& first = row.steps.first_step(rules);
+  if (Row::kinds::may_read_stats && first.is(step::reads_stats))
+    return first_summary_for(static_cast<stats>(first.needs));
+  return first.request.kind == cut_kind::mass ? summary::sums : summary::maxima;
+}
+
+/// Collective. Brings the row to the point just before the first of `rules`.
+template <class Row>
+LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] bool reads_total) {
+  [[maybe_unused]] const step_set old_base_maps = row.base_maps;
+  [[maybe_unused]] const bool new_order = take_maps_before(row, rules);
+  if constexpr (Row::kinds::may_reorder) {
+    if (!new_order) return;
+    const step_set added = row.base_maps & ~old_base_maps;
+    const key old_floor = row.floor;
+    if (row.team.rank() == 0) row.steps.first_step(added & row.steps.reordering()).floor_before = old_floor;
+    row.floor = lowest_live_key;
+    row.is_plain_overlay = false;
+    if constexpr (Row::kinds::may_overlay) {
+      const bool overlay_changes = (added & (row.steps.touching() | row.steps.masks())) != 0;
+      if (overlay_changes && !build_overlay(row, true)) return row.refuse();
+    }
+    row.expect(summary_for(row, rules, reads_total));
+    resummarise(row, old_floor);
+    adopt_summaries(row, row.summaries);
+  }
+}
+
+/// Collective. Takes the row back to just before the first rule of its plan, which has changed.
+template <class Row>
+LLMKIT_DETAIL_INLINE void start_again(Row& row, bool reads_total) {
+  row.base_maps = row.lead_maps = 0;
+  row.floor = lowest_live_key;
+  row.is_clean = row.is_plain_overlay = false;
+  take_maps_before(row, row.steps.rules());
+  if constexpr (Row::kinds::may_overlay) {
+    if (!build_overlay(row, true)) return row.refuse();
+  }
+  row.expect(summary_for(row, row.steps.rules(), reads_total));
+  resummarise(row, 0);
+  adopt_summaries(row, row.summaries);
+}
+
+/// A mass cut that has not been carried out. An entry stays if the mass before it (or with it) is short of `target`.
+struct open_cut {
+  mass target = 0;  ///< 0 if there is no such cut.
+  crossing crossing_entry = crossing::keep;
+};
+
+struct wide_walk {
+  int shortlist_size = 0;   ///< 0 if the row is still wide, or dead.
+  step_set last_rule = 0;   ///< The one that made the shortlist.
+  step_set rules_left = 0;  ///< For the shortlist, or the one that is open.
+  open_cut last_cut{};      ///< If there is one, the row stands just before it.
+};
+
+/// Collective. Makes the shortlist if the chain opens with a small count and the row is plain, as most do and are.
+/// Otherwise it leaves all to `walk_wide`, which could do this too. But this copy is straight code, with no rare work
+/// to jump over or to keep registers for.
+template <class Row>
+LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
+  const step_set rules = row.steps.rules();
+  const bool is_plain = row.is_clean && !spills(row.width) && (row.base_maps == 0 || row.is_plain_overlay);
+  if (rules == 0 || !is_plain || row.best == removed) return {};
+  const cut_request request = row.steps.first_step(rules).request;
+  const bool is_small = request.kind == cut_kind::first && request.count <= smaller(shortlist_capacity, row.width - 1);
+  if (!is_small || row.steps.needs_row(row.team, row.steps.maps() & ~row.base_maps)) return {};
+
+  Row plain = row;  // the same, but the compiler sees it
+  plain.is_clean = plain.is_plain_overlay = true;
+  plain.base_maps = Row::kinds::may_overlay ? row.base_maps : 0;
+  plain.summaries.maxima = row.shared().maxima;
+  plain.width = smaller(row.width, resident_tiles * tile_width);
+  key lowest = lowest_live_key;
+  const int size = make_shortlist(plain, request.count, lowest);
+  if (size == 0) row.floor = lowest;  // the walk goes on from the closer bound
+  return {.shortlist_size = size, .last_rule = first_of(rules), .rules_left = rules & (rules - 1)};
+}
+
+/// For an operation that has no cut of its own.
+struct no_closing_cut {};
+
+/// Collective. Runs `rules` and the maps after them. An operation that only draws can do without the row's total mass,
+/// and may be left a last mass cut: to test one entry against it is far cheaper than to find its edge.
+///
+/// If the row is still wide and live after that, `closing()` is called, and its cut is carried out too.
+template <class Row, class Closing = no_closing_cut>
+LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_total, bool only_draws,
+                                         [[maybe_unused]] Closing closing = {}) {
+  constexpr bool has_closing = !std::is_same_v<Closing, no_closing_cut>;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (bool closed = !has_closing; (rules != 0 || !closed) && row.best != removed; advance(row, rules, reads_total)) {
+    const step_set position = first_of(rules);
+    rules &= ~position;
+    cut_request request;
+    if (!has_closing || position != 0) {
+      request = request_of(row.team, row.steps, position, wide_reader(row));
+    } else if constexpr (has_closing) {
+      request = closing();
+      closed = true;
+    }
+    const mass target = request.kind == cut_kind::mass ? crossing_mass(request, row.total_mass()) : 0;
+    const bool is_last = rules == 0 && row.steps.reordering() < position && !row.steps.learns(position);
+    if (only_draws && is_last && target > unit_mass && request.count == 1) {
+      return {.rules_left = position, .last_cut = {target, request.crossing_entry}};
+    }
+    const bool stays_wide = row.steps.needs_row(row.team, row.steps.maps() & ~row.base_maps);
+    if (const int size = wide_cut(row, request, target, stays_wide).run(); size > 0) {
+      return {.shortlist_size = size, .last_rule = position, .rules_left = rules};
+    }
+    row.fresh = summary::maxima;
+    note_scale(row.team, row.steps, position, wide_reader(row));
+  }
+  return {};
+}
+
+/// The row after the maps that follow an open cut.
+template <class Row>
+LLMKIT_DETAIL_INLINE Row with_all_maps(Row row) {
+  take_maps_before(row, 0);
+  return row;
+}
+
+/// Where a walk has ended.
+struct walk_end {
+  int listed = 0;     ///< The entries with which the shortlist started, or 0 if the row is still wide.
+  int list_size = 0;  ///< Those that it has left. Only the first warp knows them.
+  step_set open_rule = 0;
+  open_cut last_cut{};  ///< If there is one, the row stands just before `open_rule`.
+};
+
+/// Collective over the first warp.
+template <class Row>
+LLMKIT_DETAIL_INLINE auto list_left(Row& row, const walk_end& end) {
+  return shortlist(row.team.warp(), row.steps, row.shared(), end.list_size);
+}
+
+/// Only the first warp knows this of a shortlist.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool is_dead(Row& row, const walk_end& end) {
+  if (end.listed > 0) return row.in_first_warp() && list_left(row, end).best() == removed;
+  return row.best == removed || (end.last_cut.target != 0 && with_all_maps(row).best == removed);
+}
+
+/// Collective. The first warp runs the rest of the chain on the shortlist, if there is one. The others do not wait.
+template <class Row>
+LLMKIT_DETAIL_INLINE walk_end finish_shortlist(Row& row, const wide_walk& walked) {
+  walk_end end{.listed = walked.shortlist_size, .open_rule = walked.rules_left, .last_cut = walked.last_cut};
+  if (end.listed > 0 && same_in_warp(row.team.rank()) < Row::team_type::warp_size) {
+    shortlist list(row.team.warp(), row.steps, row.shared(), end.listed);
+    list.finish(walked.last_rule, row.steps.maps() & ~(row.base_maps | row.lead_maps), walked.rules_left);
+    end.list_size = list.size();
+  }
+  return end;
+}
+
+/// Collective. Whether the row has died with a step on that gives way. `walk` then starts it again.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool must_give_way([[maybe_unused]] Row& row, [[maybe_unused]] const walk_end& end) {
+  if constexpr (Row::kinds::may_give_way) {
+    row.has_died = row.may_give_way && !row.is_refused && row.team.any(is_dead(row, end));
+  }
+  return Row::kinds::may_give_way && row.has_died;
+}
+
+/// Collective. Runs `rules` and all that follows them. The arguments are those of `walk_wide`.
+template <class Row, class Closing = no_closing_cut>
+LLMKIT_DETAIL_INLINE walk_end walk(Row& row, step_set rules, bool reads_total, bool only_draws, Closing closing = {}) {
+  LLMKIT_DETAIL_NO_UNROLL
+  for (;;) {
+    if constexpr (Row::kinds::may_give_way) {
+      if (row.has_died) {
+        row.may_give_way = false;
+        row.steps.give_way(row.team);
+        start_again(row, reads_total);
+        rules = row.steps.rules();
+      }
+    }
+    const walk_end end = finish_shortlist(row, walk_wide(row, rules, reads_total, only_draws, closing));
+    if (!must_give_way(row, end)) return end;
+  }
+}
+
+}  // namespace llmkit::detail

@@ -1,0 +1,137 @@
+// Lists what any chain leaves of a row, as a job of the wide engine. run_row.hpp has the interface.
+#pragma once
+
+#include <cstdint>
+#include <llmkit/engine/top_k/sources.hpp>
+#include <llmkit/kernels/indices/listing.hpp>
+#include <llmkit/kernels/indices/rank_sort.hpp>
+#include <llmkit/engine/wide/walk.hpp>
+
+namespace llmkit::detail {
+
+template <class Row>
+class wide_selection {
+  using team_type = typename Row::team_type;
+
+ public:
+  LLMKIT_DETAIL_INLINE wide_selection(Row& row, const index_writer& writer) : row_(row), writer_(writer) {}
+
+  /// Collective. Walks the chain, and returns the length of the whole list. A list that is too long takes one more
+  /// cut, for its front.
+  LLMKIT_DETAIL_INLINE int run() {
+    int count = 0;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (bool is_first = true;; is_first = false) {
+      const auto closing = [&] { return cut_access::unwrap(is_first ? keep_all() : keep_first(writer_.capacity())); };
+      const walk_end end = walk(row_, is_first ? row_.steps.rules() : 0, false, false, closing);
+      row_.has_sums = false;
+      const bool is_short = end.listed > 0;
+      const int listed = is_short ? list_shortlist(end) : 0;
+      const int marked =
+          is_short && !(is_first && writer_.wants_sets()) ? listed : list_marks(is_short, listed, is_first);
+      if (is_first) count = marked;
+      if (is_short) return count;
+      if (!writer_.must_cut(marked) || !is_first) break;
+    }
+    if (!writer_.is_by_rank()) return count;
+    const auto key_of = [&](int id) { return make_key(row_.base_score(id), id); };
+    rank_sort(row_.team, writer_, spare(), smaller(count, writer_.capacity()), key_of).run(mapped_score{row_});
+    return count;
+  }
+
+ private:
+  /// The marks take the place of the tiles' sums.
+  static constexpr int span_width = 32 * resident_tiles;
+
+  struct mapped_score {
+    const Row& row;
+
+    LLMKIT_DETAIL_INLINE float operator()(int id) const { return row.mapped(row.base_score(id)); }
+  };
+
+  /// What neither the marks nor a visit to the hot tiles needs.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE byte_span spare() const {
+    constexpr auto taken = static_cast<std::uint32_t>(offsetof(row_storage, candidates) - offsetof(row_storage, sums));
+    const byte_span all = spare_bytes(row_.shared());
+    return {all.data + taken, all.size - taken};
+  }
+
+  /// Collective. Writes the list. The live entries, whose number this returns, come first.
+  LLMKIT_DETAIL_INLINE int list_shortlist(const walk_end& end) {
+    const key* entries = row_.shared().shortlist;
+    row_.team.sync();
+    int own = 0;
+    if (row_.in_first_warp()) {
+      const auto list = list_left(row_, end);
+      for_each_index(list.team(), list.size(), [&](int i) { own += list.score(i) != removed ? 1 : 0; });
+    }
+    const int live = row_.team.total(own);
+    const int listed = smaller(live, writer_.capacity());
+    for_each_index(row_.team, listed, [&](int i) {
+      const int id = id_of(entries[i]);
+      int lower_ids = 0;
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int other = 0; other < (writer_.is_by_rank() ? 0 : listed); ++other) {
+        lower_ids += id_of(entries[other]) < id ? 1 : 0;
+      }
+      writer_.put(writer_.is_by_rank() ? i : lower_ids, id, [&](int /*id*/) { return score_of(entries[i]); });
+    });
+    return live;
+  }
+
+  /// Collective. Marks the live entries, of the shortlist or else of the wide row, and returns their number.
+  LLMKIT_DETAIL_INLINE int list_marks(bool is_short, int shortlist_size, bool with_sets) {
+    const bool is_wide = !is_short && row_.best != removed;
+    const auto mapped = [&](float base) { return row_.mapped(base); };
+    if (is_wide)
+      row_.floor = larger(row_.floor, make_key(lowest_score_left(row_.team, row_.best_base, mapped), last_id));
+
+    auto* marks = reinterpret_cast<std::uint32_t*>(row_.shared().sums);
+    const auto fill = [&](int first_id, int width) {
+      for_each_index(row_.team, shortlist_size, [&](int i) {
+        const int at = id_of(row_.shared().shortlist[i]) - first_id;
+        if (at >= 0 && at < width) mark(row_.team, marks, at);
+      });
+      if (!is_wide) return;
+      row_.visit_hot(
+          {tile_of(first_id), tiles_in(first_id + width)}, [&](int tile) { return row_.is_hot(tile, row_.floor); },
+          [&](typename Row::part base) { add_marks(row_.team, marks, first_id, base, base.from(row_.floor)); });
+    };
+    index_listing listing(row_.team, writer_, spare(), listed_forms{.list = !is_short, .sets = with_sets});
+    listing.add_in_spans(row_.width, marks, span_width, fill, mapped_score{row_});
+    row_.team.sync();  // another cut may take the memory, or padding the outputs
+    return listing.count();
+  }
+
+  Row& row_;
+  const index_writer& writer_;
+};
+
+struct select_job {
+  rng noise;
+  window_bounds bounds;
+  index_targets targets;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
+  LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
+
+  template <class Team, class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const Team& /*team*/, const batch<T>& input, int row) const {
+    return window_in(input, bounds, row);
+  }
+
+  template <class Team, class T>
+  LLMKIT_DETAIL_INLINE void skip(const Team& team, const batch<T>& input, int row) const {
+    index_writer(targets, row).finish(team, 0, 0, 0, status_of_skipped(row >= input.live_rows[0]));
+  }
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
+    const index_writer writer(targets, row.steps.row());
+    const int count = wide_selection(row, writer).run();
+    const int width = row.is_refused ? 0 : row.width;
+    writer.finish(row.team, width, count, width - count, count > 0 ? status : status | row.dead_status());
+  }
+};
+
+}  // namespace llmkit::detail

@@ -1,0 +1,71 @@
+// The device memory behind a `gpu`: its own, or the caller's.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <llmkit/core/errors.hpp>
+#include <llmkit/core/region.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
+#include <llmkit/runtime/cuda_calls.hpp>
+#include <utility>
+#include <vector>
+
+namespace llmkit::detail {
+
+class device_scratch {
+ public:
+  device_scratch() = default;
+
+  device_scratch(void* memory, std::size_t bytes) : borrowed_{memory, bytes}, is_borrowed_(true) {
+    if (bytes == 0) return;
+    if (memory == nullptr) refuse("scratch is null, with size ", bytes);
+    if (reinterpret_cast<std::uintptr_t>(memory) % alignof(float) != 0) refuse("scratch is not aligned to 4 bytes");
+    if (const char* why = why_unreachable(memory)) refuse("scratch", why);
+  }
+
+  [[nodiscard]] region lent() const { return {borrowed_.memory, 1, static_cast<std::int64_t>(borrowed_.bytes)}; }
+
+  /// They are zero for the next kernel. Each kernel leaves them so, but others may write to lent memory in between.
+  std::uint32_t* tickets(cudaStream_t stream) {
+    void* memory = at_least(ticket_bytes, stream);
+    if (is_borrowed_) check_cuda(cudaMemsetAsync(memory, 0, ticket_bytes, stream), "clearing the tickets");
+    return static_cast<std::uint32_t*>(memory);
+  }
+
+  /// At least `bytes` of it. Memory that was handed out before stays allocated: a captured graph may point to it.
+  void* at_least(std::size_t bytes, cudaStream_t stream) {
+    if (is_borrowed_) {
+      if (borrowed_.bytes < bytes) refuse("scratch has ", borrowed_.bytes, " bytes; this call needs ", bytes);
+      return borrowed_.memory;
+    }
+    const std::size_t held = owned_.empty() ? 0 : owned_.back().bytes;
+    if (held < bytes) grow(std::max(bytes, 2 * held), stream);  // doubling bounds what the old blocks add up to
+    return owned_.empty() ? nullptr : owned_.back().memory.get();
+  }
+
+ private:
+  template <class Pointer>
+  struct block {
+    Pointer memory{};
+    std::size_t bytes = 0;
+  };
+
+  void grow(std::size_t bytes, cudaStream_t stream) {
+    if (is_capturing(stream)) {
+      refuse("this call needs ", bytes, " bytes of scratch while its stream is being captured; call reserve first");
+    }
+    device_memory memory = allocate_on_device(bytes);
+    check_cuda(cudaMemsetAsync(memory.get(), 0, ticket_bytes, stream), "clearing the tickets");
+    wait_for_stream(stream);  // a graph may be replayed on another stream
+    owned_.push_back({std::move(memory), bytes});
+  }
+
+  std::vector<block<device_memory>> owned_;
+  block<void*> borrowed_;
+  bool is_borrowed_ = false;
+};
+
+}  // namespace llmkit::detail
