@@ -23,7 +23,7 @@ void run_block(int threads, dice& order, const std::function<void()>& body);
 
 /// What `llmkit::detail::cuda_threads` offers, for the body of `run_block`.
 struct fiber_primitives {
-  static constexpr auto input = llmkit::detail::input_place::anywhere;
+  static constexpr auto input = llmkit::detail::address_space::anywhere;
 
   static std::uint32_t index();
   static std::uint32_t count();

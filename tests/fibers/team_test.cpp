@@ -34,7 +34,7 @@ TEST_CASE_TEMPLATE("a block's collectives give every thread the right answer", T
     typename Team::storage shared{};
     run_block(size, random, [&] {
       const Team team(shared);
-      const int rank = team.rank();
+      const int rank = team.thread_rank();
       sums[rank] = team.sum(own[rank]);
       maxima[rank] = team.max(own[rank]);
       sums_before[rank] = team.exclusive_sum(own[rank]);

@@ -7,7 +7,7 @@
 
 namespace llmkit_test {
 
-/// Often wider than a block's list, and now and then than its marks.
+/// Often wider than a block's list, and now and then than its bitmap.
 int random_selection_width(dice& random);
 
 /// With `top_k`, `above` and `temperature` alone, from any source.

@@ -45,7 +45,7 @@ inline constexpr bool is_chain = false;
 
 // A tuple that is trivially copyable, and cheap to compile.
 template <std::size_t Index, class Link>
-struct link_slot {
+struct link_holder {
   Link link;
 };
 
@@ -53,25 +53,25 @@ template <class Indices, class... Links>
 struct link_pack;
 
 template <std::size_t... Indices, class... Links>
-struct link_pack<std::index_sequence<Indices...>, Links...> : link_slot<Indices, Links>... {
+struct link_pack<std::index_sequence<Indices...>, Links...> : link_holder<Indices, Links>... {
   template <class Visitor>
   LLMKIT_DETAIL_INLINE void visit([[maybe_unused]] int row, [[maybe_unused]] int position,
                                   [[maybe_unused]] Visitor&& visitor) const {
-    (void)(visit_link(link_slot<Indices, Links>::link, row, position, visitor) || ...);
+    (void)(visit_link(link_holder<Indices, Links>::link, row, position, visitor) || ...);
   }
 
   template <class Visitor>
   void for_each([[maybe_unused]] Visitor&& visitor) const {
-    (link_traits<Links>::for_each(link_slot<Indices, Links>::link, visitor), ...);
+    (link_traits<Links>::for_each(link_holder<Indices, Links>::link, visitor), ...);
   }
 
   template <class Use>
   LLMKIT_DETAIL_INLINE auto unpack(Use use) const {
-    return use(link_slot<Indices, Links>::link...);
+    return use(link_holder<Indices, Links>::link...);
   }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size([[maybe_unused]] int row) const {
-    return (0 + ... + link_traits<Links>::size(link_slot<Indices, Links>::link, row));
+    return (0 + ... + link_traits<Links>::size(link_holder<Indices, Links>::link, row));
   }
 
   template <class Link, class Visitor>

@@ -57,7 +57,7 @@ struct cut_access;
 /// Keeps a prefix of the row in rank order, and at least the best entry.
 class row_cut {
  public:
-  /// The same cut, but it keeps at least the first `count` entries.
+  /// This cut, made to keep at least the first `count` entries.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr row_cut min_keep(int count) const {
     row_cut wider = *this;
     if (count > request_.count) wider.request_.count = count;
@@ -73,7 +73,7 @@ class row_cut {
 /// Keeps the entries nearest to some score. It may remove the best one.
 class band_cut {
  public:
-  /// The same cut, but it keeps at least the `count` nearest entries.
+  /// This cut, made to keep at least the `count` nearest entries.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr band_cut min_keep(int count) const {
     band_cut wider = *this;
     wider.prefix_ = prefix_.min_keep(count);

@@ -21,7 +21,7 @@ struct history {
     return used >= 0 ? all.first(used) : id_view();
   }
 
-  /// The same without the prompt.
+  /// A row's tokens after its prompt.
   [[nodiscard]] LLMKIT_HOST_DEVICE id_view generated(int row) const {
     const int prompt = prompt_length[row];
     const id_view all = (*this)[row];

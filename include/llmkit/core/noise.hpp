@@ -69,7 +69,7 @@ class row_noise {
   /// The id's Exp(1) variable.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float variable(int id) const { return variable(id, least_in(tile_of(id))); }
 
-  /// The same, given `least_in` its tile.
+  /// The Exp(1) variable of `id`, for a caller that already has `least_in` its tile.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float variable(int id, tile_least least) const {
     const float excess = -log1pf(-excess_uniform(id));
     return -log1pf(-least.uniform) * (1.0f / tile_width) + (id == least.id ? 0.0f : excess);

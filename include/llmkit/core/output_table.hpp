@@ -35,7 +35,7 @@ class output_table {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE auto read(int row, int column) const { return first_.read(row * stride_ + column); }
 
-  /// The same memory, if it holds 32-bit ids; or else a matrix that is null.
+  /// The table as a matrix of 32-bit ids; null if its ids have 64 bits.
   [[nodiscard]] matrix<std::int32_t> words() const { return {first_.words(), stride_, 0, width_}; }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE int element_bytes() const { return first_.element_bytes(); }

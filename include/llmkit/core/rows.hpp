@@ -64,7 +64,7 @@ struct matrix {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE T* row(int index) const { return first + index * stride; }
 
-  /// The same memory, with elements of another type of their size.
+  /// This memory, with elements of another type of their size.
   template <class Other>
   [[nodiscard]] matrix<Other> as() const {
     return {reinterpret_cast<Other*>(first), stride, count, width};
@@ -147,7 +147,7 @@ padded_rows<View> first_rows(const View& view, Count&& count) {
   return {view, on_device(count)};
 }
 
-/// The same, with the count written as `on_device(pointer)`.
+/// The first rows of `view`, with their count written as `on_device(pointer)`.
 template <detail::matrix_view View, detail::wide_integer Count>
 padded_rows<View> first_rows(const View& view, const detail::param_source<Count>& count) {
   if (count.by_row) detail::refuse("first_rows: count is per_row; it must be one value");

@@ -44,7 +44,7 @@ struct counter_array {
   counter_array(Counters&& counters) : in(as_array(counters)), out(counters) {}
 };
 
-/// The same with a row for each sequence.
+/// A table with a row for each sequence.
 struct token_table {
   table_source<std::int64_t> in;
   output_table<id_output> out;

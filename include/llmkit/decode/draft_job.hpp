@@ -67,7 +67,7 @@ struct draft_job {
   LLMKIT_DETAIL_INLINE void skip(const Team& team, const batch<T>& /*input*/, int row) const {
     if (position > 0) return;
     const bool is_refused = has_twin(team, row);
-    if (team.rank() != 0) return;
+    if (team.thread_rank() != 0) return;
     if (const sequence own(state, row); is_refused && own.is_running()) own.finish(finish_reason::no_token);
     write(row, 0, is_refused ? dead_token : -1, is_refused ? row_status::dead | row_status::refused : row_status::ok);
   }
@@ -81,11 +81,11 @@ struct draft_job {
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const step_set learners = row.steps.learners(row.team);
     const int token = method.token_of(row);
-    learn(row, learners, token);
+    update_state(row, learners, token);
     if (!row.in_first_warp()) return;
     const int index = row.steps.row();
     const bool has_joined = sequence(state, index).append(row.team.warp(), token);
-    if (row.team.rank() != 0) return;
+    if (row.team.thread_rank() != 0) return;
     const bool stands = has_joined && token == row.shared().given_id;
     const bool is_dead = token == dead_token;
     write(index, position + (stands ? 1 : 0), (has_joined && !stands) || is_dead ? token : -1,

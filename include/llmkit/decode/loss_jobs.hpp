@@ -7,8 +7,8 @@
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/decode/perplexity_sum.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/ops/score_tokens.hpp>
 
 namespace llmkit::detail {
@@ -51,7 +51,7 @@ struct loss_job {
   slot_table labels;
   attention_flags attention;
   int rows_each = 1;
-  label_kind* kinds = nullptr;
+  label_kind* features = nullptr;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
 
@@ -63,7 +63,8 @@ struct loss_job {
 
   template <class Team, class T>
   LLMKIT_DETAIL_INLINE void skip(const Team& team, const batch<T>& /*input*/, int row) const {
-    if (team.rank() == 0) kinds[row] = label_of(row) == ignored_label ? label_kind::ignored : label_kind::outside_row;
+    if (team.thread_rank() == 0)
+      features[row] = label_of(row) == ignored_label ? label_kind::ignored : label_kind::outside_row;
   }
 
   LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const {
@@ -73,8 +74,8 @@ struct loss_job {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     scoring.finish(row, status);
-    if (row.team.rank() != 0) return;
-    kinds[row.steps.row()] = label_kind::predicted;
+    if (row.team.thread_rank() != 0) return;
+    features[row.steps.row()] = label_kind::predicted;
     // The engine leaves out a NaN, but a figure for a broken model must not look sound.
     if (has(status, row_status::saw_nan)) scoring.scorer.out.logprobs.write(row.steps.row(), NAN);
   }
@@ -98,7 +99,7 @@ struct loss_sum_work {
   static constexpr std::size_t block_bytes = (strands + bundle) * sizeof(double);
 
   const float* logprobs = nullptr;
-  const label_kind* kinds = nullptr;
+  const label_kind* features = nullptr;
   int rows = 0;
   perplexity_sum* sum = nullptr;
 
@@ -112,8 +113,8 @@ struct loss_sum_work {
     for_each_index(team, strands, [&](int strand) {
       double loss = 0;
       for (std::int64_t row = strand; row < rows; row += strands) {
-        outside += kinds[row] == label_kind::outside_row ? 1 : 0;
-        if (kinds[row] != label_kind::predicted) continue;
+        outside += features[row] == label_kind::outside_row ? 1 : 0;
+        if (features[row] != label_kind::predicted) continue;
         ++predicted;
         loss -= logprobs[row];
       }
@@ -122,7 +123,7 @@ struct loss_sum_work {
     predicted = team.total(predicted);
     for_each_index(team, bundle, [&](int i) { of_bundle[i] = sum_of_bundle(of_strand + std::ptrdiff_t{i} * bundle); });
     outside = team.total(outside);
-    if (team.rank() != 0) return;
+    if (team.thread_rank() != 0) return;
     sum->loss += sum_of_bundle(of_bundle);
     sum->tokens += predicted;
     sum->bad_labels += outside;

@@ -42,10 +42,11 @@ void add_losses(On& on, const Chain& chain, const batch<T>& input, const slot_ta
 
   std::uint32_t* notes = row_notes(on, gpu_scratch_bytes(demand_of(chain), rows, input.scores.width), rows);
   auto* logprobs = reinterpret_cast<float*>(notes);
-  auto* kinds = reinterpret_cast<label_kind*>(notes + rows);
-  place::run(on, chain, input, loss_job{{}, {{}, {}, {{.logprobs = logprobs}}}, labels, attention, rows_each, kinds});
+  auto* features = reinterpret_cast<label_kind*>(notes + rows);
+  place::run(on, chain, input,
+             loss_job{{}, {{}, {}, {{.logprobs = logprobs}}}, labels, attention, rows_each, features});
   const int warps = warps_on<On>(loss_sum_work::max_threads);
-  place::run(on, block_grid{1, warps, loss_sum_work::block_bytes}, loss_sum_work{logprobs, kinds, rows, sum[0]});
+  place::run(on, block_grid{1, warps, loss_sum_work::block_bytes}, loss_sum_work{logprobs, features, rows, sum[0]});
 }
 
 }  // namespace detail
@@ -59,8 +60,8 @@ void add_to_perplexity(On&& on, const Chain& chain, const Logits& logits, const 
   detail::add_losses(on, chain, detail::as_batch("logits", logits), {"labels", labels}, {}, sum);
 }
 
-/// The same with a mask of the labels' shape, of `bool` or integers. A token is predicted only if neither its own entry
-/// nor the one before is 0.
+/// Adds the losses of a batch with a mask of the labels' shape, of `bool` or integers. A token is predicted only if
+/// neither its own entry nor the one before is 0.
 template <detail::place On, class Chain, detail::matrix_view Logits, detail::id_matrix Labels, detail::matrix_view Mask,
           detail::sum_pointer Sum>
   requires std::integral<typename Mask::value_type>

@@ -7,8 +7,8 @@
 #include <cfloat>
 #include <cmath>
 #include <llmkit/decode/draft_job.hpp>
-#include <llmkit/engine/wide/draw.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
+#include <llmkit/engine/wide/draw.hpp>
 
 namespace llmkit::detail {
 
@@ -43,7 +43,7 @@ struct scale_job {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status /*status*/) const {
     const softmax_scale scale{row.best, row.best == removed ? 0 : log_of(row.total_mass())};
-    if (row.team.rank() == 0) scales[row.steps.row()] = scale;
+    if (row.team.thread_rank() == 0) scales[row.steps.row()] = scale;
   }
 };
 
@@ -139,7 +139,7 @@ struct rejection {
     if (stands(noise, draft, drafted, scale.logprob_of(score))) return drafted;
     LLMKIT_DETAIL_NO_UNROLL
     for (less_the_draft excess{draft, scale.log_total};; excess.draft.width = 0) {
-      if (const int id = wide_race<Row, less_the_draft>(row, noise, excess).run(); id != last_id) return id;
+      if (const int id = gumbel_max<Row, less_the_draft>(row, noise, excess).run(); id != last_id) return id;
       if (excess.draft.width == 0) return row.best_tile * tile_width;  // a faulty stage must not lead to a wild read
     }
   }
@@ -156,7 +156,7 @@ struct rejection {
     const less_the_draft excess{draft, scale.log_total};
     key leader = 0;
     for_each_index(list.team(), list.size(), [&](int i) {
-      leader = larger(leader, race_key(noise, excess(list.score(i) - scale.best, list.id(i)), list.id(i)));
+      leader = larger(leader, gumbel_key(noise, excess(list.score(i) - scale.best, list.id(i)), list.id(i)));
     });
     leader = list.team().max(leader);
     if (leader >= lowest_live_key) return id_of(leader);

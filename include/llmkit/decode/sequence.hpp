@@ -34,7 +34,7 @@ class sequence {
     if (reason == finish_reason::none && room <= (joins ? 1 : 0)) reason = finish_reason::length;
     if (reason == finish_reason::none && !joins) reason = finish_reason::no_token;
     warp.sync();  // every lane has read the state
-    if (warp.rank() != 0) return joins;
+    if (warp.thread_rank() != 0) return joins;
     finish(reason);
     if (!joins) return false;
     state_.tokens.out.write(slot_, length_, token);

@@ -83,7 +83,7 @@ class verification {
     return engine_bytes;
   }
 
-  /// The same for the chains that the draft was drawn with, on rows of `width`.
+  /// Checks the chains that the draft was drawn with, on rows of `width`, and returns their scratch.
   template <class DraftChains>
   [[nodiscard]] std::size_t check_draft_chains(const DraftChains& chains, const rng& noise, int width) const {
     std::size_t engine_bytes = 0;

@@ -130,7 +130,7 @@ inline constexpr data_type data_type_of = detail::find_data_type_of<std::remove_
   return std::nullopt;
 }
 
-/// The same, but an unknown name throws a `usage_error` that lists the types.
+/// The type with this name. An unknown name throws a `usage_error` that lists the types.
 [[nodiscard]] inline data_type parse_data_type(std::string_view name) {
   if (const auto type = find_data_type(name)) return *type;
   detail::refuse("there is no data type ", detail::text::in_quotes(name), "; the types are ",

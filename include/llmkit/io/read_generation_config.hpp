@@ -138,7 +138,7 @@ inline generation_config read_generation_config(const std::filesystem::path& pat
   detail::refuse_file(path.string(), "the folder has no generation_config.json and no config.json");
 }
 
-/// The same for the text of a file that is called `name`.
+/// Reads the sampling settings from the text of a file that is called `name`.
 inline generation_config parse_generation_config(std::string_view text,
                                                  std::string_view name = "generation_config.json") {
   return detail::generation_config_from(detail::parse_json(text, name));

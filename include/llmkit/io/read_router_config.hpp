@@ -70,7 +70,7 @@ inline router_config read_router_config(const std::filesystem::path& path) {
   return detail::router_config_from(detail::read_json(detail::is_folder(path) ? path / "config.json" : path));
 }
 
-/// The same for the text of a file that is called `name`.
+/// Reads the router from the text of a file that is called `name`.
 inline router_config parse_router_config(std::string_view text, std::string_view name = "config.json") {
   return detail::router_config_from(detail::parse_json(text, name));
 }

@@ -64,7 +64,7 @@ class mapped_tensor {
     return to_unscaled_floats();
   }
 
-  /// The same, but a quantised tensor gives its elements as they are stored.
+  /// The elements as floats. Those of a quantised tensor come as they are stored, without its scale.
   [[nodiscard]] std::vector<float> to_unscaled_floats() const {
     if (!detail::converts_to_floats(info_.type)) refuse_type("which does not convert to float; use bytes()");
     return detail::to_floats(info_.type, bytes());

@@ -28,10 +28,10 @@ struct union_work {
     const int batch = static_cast<int>(places[row]) / batch_size;
     if (batch >= batches) return;
     const int tiles = tiles_in(activations.width);
-    const int lane = team.rank() % Team::tile_lanes;
+    const int lane = team.thread_rank() % Team::tile_lanes;
     int added = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = team.rank() / Team::tile_lanes; tile < tiles; tile += Team::size() / Team::tile_lanes) {
+    for (int tile = team.thread_rank() / Team::tile_lanes; tile < tiles; tile += Team::size() / Team::tile_lanes) {
       loaded_by<Team, T> bits;
       bits.template load<true>(activations.row(row), activations.width, tile, lane);
       const auto part = bits.unpack();
@@ -43,7 +43,7 @@ struct union_work {
       }
     }
     added = team.warp().total(added);
-    if (team.rank() % Team::warp_size == 0) team.fetch_add(counts[batch], static_cast<std::uint32_t>(added));
+    if (team.thread_rank() % Team::warp_size == 0) team.fetch_add(counts[batch], static_cast<std::uint32_t>(added));
   }
 
  private:

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cuda/std/bit>
 #include <llmkit/core/expert_grouping.hpp>
-#include <llmkit/kernels/slot_counts.hpp>
 #include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/kernels/slot_counts.hpp>
 
 namespace llmkit::detail {
 
@@ -29,7 +29,7 @@ class slot_placer {
         into_(into),
         block_(block),
         experts_(job.layout.experts),
-        warp_(same_in_warp(team.rank() / Team::warp_size)),
+        warp_(same_in_warp(team.thread_rank() / Team::warp_size)),
         begin_(job.first_slot(block * job.layout.warps + warp_)),
         end_(job.first_slot(block * job.layout.warps + warp_ + 1)),
         earlier_(tables),
@@ -84,7 +84,7 @@ class slot_placer {
       const int first = i / job_.layout.by_experts * at_once;
       std::uint32_t counts[at_once + 1][4];
       const auto load = [&](int quad, std::uint32_t* into) {
-        load_vector<input_place::anywhere, false>(&job_.count_of(4 * quad, expert), into);
+        load_vector<address_space::anywhere, false>(&job_.count_of(4 * quad, expert), into);
       };
       LLMKIT_DETAIL_UNROLL
       for (int j = 0; j < at_once; ++j) load(smaller(first + j, quads - 1), counts[j]);
@@ -107,7 +107,7 @@ class slot_placer {
 
   LLMKIT_DETAIL_INLINE void find_offsets() const {
     const int each = job_.layout.experts_per_thread;
-    const int first = team_.rank() * each;
+    const int first = team_.thread_rank() * each;
     const int last = smaller(first + each, experts_);
     // Both lengths of a run in one number, so that one scan serves both layouts.
     const auto lengths_of = [&](int expert) {
@@ -131,16 +131,16 @@ class slot_placer {
     const auto expert_bits = static_cast<int>(cuda::std::bit_width(static_cast<unsigned>(experts_)));
     LLMKIT_DETAIL_NO_UNROLL
     for (int first = begin_; first < end_; first += Team::warp_size) {
-      const int slot = first + warp.rank();
+      const int slot = first + warp.thread_rank();
       int read[1];
       job_.expert_of.read([&](int /*only*/) { return smaller(slot, end_ - 1); }, read);
       const int expert = slot < end_ ? read[0] : experts_;
       const std::uint32_t alike = warp.lanes_with_same(static_cast<std::uint32_t>(expert), expert_bits);
       const bool is_routed = expert < experts_;
-      const auto with_own = static_cast<std::uint32_t>(cuda::std::popcount(alike << (31 - warp.rank())));
+      const auto with_own = static_cast<std::uint32_t>(cuda::std::popcount(alike << (31 - warp.thread_rank())));
       const std::uint32_t in_block = is_routed ? own_table()[expert] + with_own : 0;
       warp.sync();
-      if (is_routed && alike >> warp.rank() == 1) own_table()[expert] = in_block;
+      if (is_routed && alike >> warp.thread_rank() == 1) own_table()[expert] = in_block;
       warp.sync();
       if (slot < end_) place(slot, expert, is_routed ? static_cast<int>(earlier_[expert] + in_block - 1) : INT32_MAX);
     }
@@ -151,7 +151,8 @@ class slot_placer {
     const grouping_outputs& out = into_.out;
     const auto for_each_from = [&](int first, int last, auto visit) {
       LLMKIT_DETAIL_NO_UNROLL
-      for (int i = first + block_ * Team::size() + team_.rank(); i < last; i += job_.layout.blocks * Team::size())
+      for (int i = first + block_ * Team::size() + team_.thread_rank(); i < last;
+           i += job_.layout.blocks * Team::size())
         visit(i);
     };
     const int slots = job_.layout.slots;
@@ -218,10 +219,10 @@ class slot_placer {
     constexpr int lanes = smaller(Team::warp_size, 8);
     const int stride = job_.layout.blocks * Team::size() / lanes;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int expert = team_.rank() / lanes * job_.layout.blocks + block_; expert < experts_; expert += stride) {
+    for (int expert = team_.thread_rank() / lanes * job_.layout.blocks + block_; expert < experts_; expert += stride) {
       const int next = expert + 1 < experts_ ? static_cast<int>(aligned_offsets_[expert + 1]) : padded_total;
       LLMKIT_DETAIL_NO_UNROLL
-      for (int i = static_cast<int>(aligned_offsets_[expert]) + kept(expert) + team_.rank() % lanes; i < next;
+      for (int i = static_cast<int>(aligned_offsets_[expert]) + kept(expert) + team_.thread_rank() % lanes; i < next;
            i += lanes) {
         into_.out.aligned_slots.write(i, job_.layout.slots);
       }
@@ -238,7 +239,7 @@ class slot_placer {
     largest = team_.max_word(largest);
     sum = team_.total(sum);
     const std::int64_t excess = std::int64_t{largest} * experts_ - sum;
-    if (team_.rank() == 0)
+    if (team_.thread_rank() == 0)
       into_.out.overload.write(0, sum == 0 ? 0 : static_cast<float>(excess) / static_cast<float>(sum));
   }
 
@@ -259,8 +260,8 @@ class slot_placer {
   std::uint32_t* of_warps_;
 };
 
-/// `IsNear` says that the tables fit the block's own memory.
-template <class Id, bool IsNear>
+/// `InShared` says that the tables fit the block's own memory.
+template <class Id, bool InShared>
 struct place_work {
   static constexpr int max_threads = 32 * grouping_layout::max_warps;
   static constexpr int least_blocks = 1;  ///< So that ptxas spends registers on loads in flight.
@@ -270,13 +271,13 @@ struct place_work {
 
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
-    std::uint32_t* tables = IsNear ? reinterpret_cast<std::uint32_t*>(memory)
-                                   : job.far_tables + static_cast<std::size_t>(block) * job.layout.table_words();
+    std::uint32_t* tables = InShared ? reinterpret_cast<std::uint32_t*>(memory)
+                                     : job.global_tables + static_cast<std::size_t>(block) * job.layout.table_words();
     const slot_placer<Team, Id> placer(team, job, into, block, tables);
     const bool is_alone = !job.layout.counts_first;
-    if constexpr (!IsNear) wait_for_previous_kernel();
+    if constexpr (!InShared) wait_for_previous_kernel();
     placer.clear();
-    if constexpr (IsNear) wait_for_previous_kernel();
+    if constexpr (InShared) wait_for_previous_kernel();
     if (is_alone && job.layout.blocks > 1) placer.count_all_blocks();
     placer.count_warps();
     if (!is_alone) {

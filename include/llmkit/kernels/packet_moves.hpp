@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/slot_table.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
 #include <type_traits>
 
 namespace llmkit::detail {
@@ -45,7 +45,7 @@ struct packet_work {
     const int token = block / blocks_per_token;
     wait_for_previous_kernel();
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = block % blocks_per_token * Team::size() + team.rank(); i < packets;
+    for (int i = block % blocks_per_token * Team::size() + team.thread_rank(); i < packets;
          i += blocks_per_token * Team::size()) {
       move(token, i);
     }

@@ -36,13 +36,13 @@ struct pool_work {
     const int used = smaller(rows, strands);
     bool saw_nan = false;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int strand = team.rank() / Team::tile_lanes; strand < used; strand += Team::size() / Team::tile_lanes) {
+    for (int strand = team.thread_rank() / Team::tile_lanes; strand < used; strand += Team::size() / Team::tile_lanes) {
       const auto part = pool_strand(team, tile, strand, rows, saw_nan);
       LLMKIT_DETAIL_UNROLL
       for (int i = 0; i < part.size; ++i) of_strand[strand][part.id(i)] = part.scores[i];
     }
     saw_nan = team.any(saw_nan);
-    if (team.rank() == 0) nan_flags[tile] = saw_nan ? 1 : 0;
+    if (team.thread_rank() == 0) nan_flags[tile] = saw_nan ? 1 : 0;
     for_each_index(team, tile_width, [&](int column) {
       float score = removed;
       for (int strand = 0; strand < used; ++strand) score = joined(score, of_strand[strand][column]);
@@ -61,7 +61,7 @@ struct pool_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE auto pool_strand(const Team& team, int tile, int strand, int rows, bool& saw_nan) const {
     using part = tile_part<T, Team::tile_lanes>;
-    const int lane = team.rank() % Team::tile_lanes;
+    const int lane = team.thread_rank() % Team::tile_lanes;
     const float least = by == pool::max ? removed : 0.0f;
     part result;
     result.first_id = part::layout::first_id(0, lane);

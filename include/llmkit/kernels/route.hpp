@@ -3,9 +3,9 @@
 
 #include <cstddef>
 #include <llmkit/core/route_outputs.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/engine/narrow/listing.hpp>
 #include <llmkit/engine/narrow/route.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
 
 namespace llmkit::detail {
 
@@ -24,7 +24,7 @@ struct route_job {
   template <class Warp>
   LLMKIT_DETAIL_INLINE void write_rest(const Warp& warp, int token, row_status status) const {
     for_each_index(warp, out.shared.count, [&](int i) { write(token, k + i, experts + i, out.shared.weight); });
-    if (warp.rank() == 0) out.status.write(token, status);
+    if (warp.thread_rank() == 0) out.status.write(token, status);
   }
 
   // The wide engine calls the rest.
@@ -49,7 +49,7 @@ struct route_job {
 /// A token for each warp.
 template <int Capacity, class Chain, class T>
 struct narrow_route_work {
-  using storage = narrow_storage<Capacity, kinds_for<Chain>::may_touch>;
+  using storage = narrow_storage<Capacity, features_of<Chain>::may_touch>;
 
   static constexpr int warps = 4 * sizeof(storage) <= max_block_bytes ? 4 : 2;
   static constexpr int max_threads = 32 * warps;
@@ -61,7 +61,7 @@ struct narrow_route_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
     const auto warp = team.warp();
-    const int in_block = same_in_warp(team.rank() / Team::warp_size);
+    const int in_block = same_in_warp(team.thread_rank() / Team::warp_size);
     const int token = block * (Team::warp_size == 1 ? 1 : warps) + in_block;
     if (token >= input.scores.count) return;
     wait_for_previous_kernel();
@@ -72,7 +72,7 @@ struct narrow_route_work {
           [&](int column, int id, float weight) { job.write(token, column, id, weight); },
           [&](row_status status) { job.write_rest(warp, token, status); });
     } else {
-      job.pad(token, warp.rank(), warp.size());
+      job.pad(token, warp.thread_rank(), warp.size());
     }
   }
 };

@@ -29,12 +29,12 @@ __global__ void __launch_bounds__(max_block_threads, 1)
                   .tiles_each = grid.tiles_per_split,
                   .ticket = grid.tickets + row,
                   .summaries = grid.summaries + row * grid.floats_per_row};
-  if constexpr (kinds_for<Chain>::may_overlay) {
+  if constexpr (features_of<Chain>::may_overlay) {
     if (const int index = static_cast<int>(row); index < grid.staggered_rows)
       share.overlay_delay = (index + 1) * grid.delay_per_row;
-    extern __shared__ tile_bits llmkit_near_memory[];
-    share.memory = {{reinterpret_cast<std::byte*>(llmkit_near_memory), grid.near_bytes},
-                    {grid.far_memory + std::size_t{row} * grid.far_bytes_per_row, grid.far_bytes_per_row}};
+    extern __shared__ tile_bits llmkit_overlay_memory[];
+    share.memory = {{reinterpret_cast<std::byte*>(llmkit_overlay_memory), grid.shared_bytes},
+                    {grid.global_overlays + std::size_t{row} * grid.global_bytes_per_row, grid.global_bytes_per_row}};
   }
   run_row(team_type(team_storage), *reinterpret_cast<row_storage*>(memory), chain, input, job, static_cast<int>(row),
           share);

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/engine/top_k/split.hpp>
 #include <llmkit/engine/top_k/sources.hpp>
+#include <llmkit/engine/top_k/split.hpp>
 #include <llmkit/kernels/indices/listing.hpp>
 #include <llmkit/kernels/indices/rank_sort.hpp>
 
@@ -54,22 +54,23 @@ struct counted_selection {
   template <class Team>
   LLMKIT_DETAIL_INLINE row_part part_of(int block, int row, int width, const count_space& space,
                                         std::byte* memory) const {
-    std::byte* far = scratch + (Team::warp_size == 1 ? 0 : static_cast<std::size_t>(row) * layout.far_bytes_per_row);
-    auto* far_marks = reinterpret_cast<std::uint32_t*>(far);
-    auto* marks =
-        layout.near_mark_bytes > 0 ? reinterpret_cast<std::uint32_t*>(memory + layout.space_bytes) : far_marks;
+    std::byte* global =
+        scratch + (Team::warp_size == 1 ? 0 : static_cast<std::size_t>(row) * layout.global_bytes_per_row);
+    auto* global_bitmap = reinterpret_cast<std::uint32_t*>(global);
+    auto* bitmap =
+        layout.shared_bitmap_bytes > 0 ? reinterpret_cast<std::uint32_t*>(memory + layout.space_bytes) : global_bitmap;
     row_part part{.index = block - row * layout.splits.value(),
                   .count = smaller(layout.splits.value(), useful_splits(width)),
                   .tiles = tiles_in(width),
                   .room = space.capacity,
-                  .marks = marks,
-                  .own_marks = marks,
+                  .bitmap = bitmap,
+                  .own_bitmap = bitmap,
                   .shared = space.shared};
     if (part.count > 1) {
       part.room = smaller(layout.shared_capacity, part.count * space.capacity / 2);
       part.capacity = layout.shared_capacity;
-      part.marks = far_marks;
-      part.entries = reinterpret_cast<listed_entry*>(far + layout.far_mark_bytes);
+      part.bitmap = global_bitmap;
+      part.entries = reinterpret_cast<listed_entry*>(global + layout.global_bitmap_bytes);
       part.tickets = reinterpret_cast<split_tickets*>(tickets) + row;
     }
     return part;
@@ -84,16 +85,16 @@ struct counted_selection {
     const auto score_of = [&](int id) { return source.mapped(row, clean(scores.at(id))); };
     LLMKIT_DETAIL_NO_UNROLL
     for (bool is_first = true;; is_first = false) {
-      const found_prefix found = count_search<Team, Row, true>(team, scores, space, part.own_marks, prefix).find(part);
-      if (found.is_left_over) return false;
+      const found_prefix found = count_search<Team, Row, true>(team, scores, space, part.own_bitmap, prefix).find(part);
+      if (found.not_last_block) return false;
       if (is_first) all = {scores.width, found.count, status_of_list(found.count, found.saw_nan)};
       const bool is_last = !writer.must_cut(found.count);
       index_listing(team, writer, spare, listed_forms{.list = is_last, .sets = is_first})
-          .add({part.own_marks, 0, scores.width, found.count}, score_of);
+          .add({part.own_bitmap, 0, scores.width, found.count}, score_of);
       if (is_last) break;
       team.sync();
       prefix.count = writer.capacity();
-      part = {.tiles = part.tiles, .room = space.capacity, .marks = part.own_marks, .own_marks = part.own_marks};
+      part = {.tiles = part.tiles, .room = space.capacity, .bitmap = part.own_bitmap, .own_bitmap = part.own_bitmap};
     }
     if (writer.is_by_rank()) {
       const auto key_of = [&](int id) { return make_key(clean(scores.at(id)), id); };

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/engine/top_k/sources.hpp>
-#include <llmkit/kernels/indices/writer.hpp>
 #include <llmkit/engine/top_k/tuning.hpp>
+#include <llmkit/kernels/indices/writer.hpp>
 
 namespace llmkit::detail {
 
@@ -29,7 +29,7 @@ struct ranked_selection {
     wait_for_previous_kernel();
     auto& shared = *reinterpret_cast<ranked_storage*>(memory);
     const auto scores = source.scores_of(team, row);
-    const int id = team.rank();
+    const int id = team.thread_rank();
     const int padded = words_for(source.width()) * 32;
     const float score = id < scores.width ? scores.at(id) : removed;
     const row_prefix prefix = prefix_unless_empty(team, source, row, scores.width);
@@ -57,23 +57,23 @@ struct ranked_selection {
   template <int Lanes, class Team>
   LLMKIT_DETAIL_INLINE static void rank_all(const Team& team, ranked_storage& shared, int padded, key lowest) {
     constexpr int at_once = 8;
-    const int id = team.rank() / Lanes;
+    const int id = team.thread_rank() / Lanes;
     const key own = shared.keys[id];
     int rank = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int first = team.rank() % Lanes * at_once; first < padded; first += Lanes * at_once) {
+    for (int first = team.thread_rank() % Lanes * at_once; first < padded; first += Lanes * at_once) {
       LLMKIT_DETAIL_UNROLL
       for (int i = 0; i < at_once; ++i) rank += shared.keys[first + i] > own ? 1 : 0;
     }
     rank = team.template reduce_lanes<Lanes>(rank, [](int a, int b) { return a + b; });
-    if (team.rank() % Lanes == 0) shared.ranks[id] = own >= lowest ? rank : INT32_MAX;
+    if (team.thread_rank() % Lanes == 0) shared.ranks[id] = own >= lowest ? rank : INT32_MAX;
   }
 
   /// Each thread lists the entry with its number. Returns the length of the whole list.
   template <class Team>
   LLMKIT_DETAIL_INLINE int list(const Team& team, const index_writer& writer, const ranked_storage& shared, int row,
                                 int width, int wanted) const {
-    const int id = team.rank();
+    const int id = team.thread_rank();
     int count = 0;
     int before = 0;
     int listed_before = 0;

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <llmkit/engine/top_k/sources.hpp>
+#include <llmkit/engine/wide/walk.hpp>
 #include <llmkit/kernels/indices/listing.hpp>
 #include <llmkit/kernels/indices/rank_sort.hpp>
-#include <llmkit/engine/wide/walk.hpp>
 
 namespace llmkit::detail {
 
@@ -28,7 +28,7 @@ class wide_selection {
       const bool is_short = end.listed > 0;
       const int listed = is_short ? list_shortlist(end) : 0;
       const int marked =
-          is_short && !(is_first && writer_.wants_sets()) ? listed : list_marks(is_short, listed, is_first);
+          is_short && !(is_first && writer_.wants_sets()) ? listed : list_bitmap(is_short, listed, is_first);
       if (is_first) count = marked;
       if (is_short) return count;
       if (!writer_.must_cut(marked) || !is_first) break;
@@ -40,7 +40,7 @@ class wide_selection {
   }
 
  private:
-  /// The marks take the place of the tiles' sums.
+  /// The bitmap takes the place of the tiles' sums.
   static constexpr int span_width = 32 * resident_tiles;
 
   struct mapped_score {
@@ -49,7 +49,7 @@ class wide_selection {
     LLMKIT_DETAIL_INLINE float operator()(int id) const { return row.mapped(row.base_score(id)); }
   };
 
-  /// What neither the marks nor a visit to the hot tiles needs.
+  /// What neither the bitmap nor a visit to the hot tiles needs.
   [[nodiscard]] LLMKIT_DETAIL_INLINE byte_span spare() const {
     constexpr auto taken = static_cast<std::uint32_t>(offsetof(row_storage, candidates) - offsetof(row_storage, sums));
     const byte_span all = spare_bytes(row_.shared());
@@ -79,26 +79,27 @@ class wide_selection {
     return live;
   }
 
-  /// Collective. Marks the live entries, of the shortlist or else of the wide row, and returns their number.
-  LLMKIT_DETAIL_INLINE int list_marks(bool is_short, int shortlist_size, bool with_sets) {
+  /// Collective. Makes a bitmap of the live entries, of the shortlist or else of the wide row, and returns their
+  /// number.
+  LLMKIT_DETAIL_INLINE int list_bitmap(bool is_short, int shortlist_size, bool with_sets) {
     const bool is_wide = !is_short && row_.best != removed;
     const auto mapped = [&](float base) { return row_.mapped(base); };
     if (is_wide)
       row_.floor = larger(row_.floor, make_key(lowest_score_left(row_.team, row_.best_base, mapped), last_id));
 
-    auto* marks = reinterpret_cast<std::uint32_t*>(row_.shared().sums);
+    auto* bitmap = reinterpret_cast<std::uint32_t*>(row_.shared().sums);
     const auto fill = [&](int first_id, int width) {
       for_each_index(row_.team, shortlist_size, [&](int i) {
         const int at = id_of(row_.shared().shortlist[i]) - first_id;
-        if (at >= 0 && at < width) mark(row_.team, marks, at);
+        if (at >= 0 && at < width) set_bit(row_.team, bitmap, at);
       });
       if (!is_wide) return;
       row_.visit_hot(
           {tile_of(first_id), tiles_in(first_id + width)}, [&](int tile) { return row_.is_hot(tile, row_.floor); },
-          [&](typename Row::part base) { add_marks(row_.team, marks, first_id, base, base.from(row_.floor)); });
+          [&](typename Row::part base) { add_to_bitmap(row_.team, bitmap, first_id, base, base.from(row_.floor)); });
     };
     index_listing listing(row_.team, writer_, spare(), listed_forms{.list = !is_short, .sets = with_sets});
-    listing.add_in_spans(row_.width, marks, span_width, fill, mapped_score{row_});
+    listing.add_in_spans(row_.width, bitmap, span_width, fill, mapped_score{row_});
     row_.team.sync();  // another cut may take the memory, or padding the outputs
     return listing.count();
   }

@@ -6,8 +6,8 @@
 #include <llmkit/core/divisor.hpp>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/list.hpp>
-#include <llmkit/kernels/grouping_layout.hpp>
 #include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/kernels/grouping_layout.hpp>
 #include <type_traits>
 
 namespace llmkit::detail {
@@ -57,8 +57,8 @@ template <class Id>
 struct grouping_job {
   slot_experts<Id> expert_of;
   grouping_layout layout;
-  std::uint32_t* counts = nullptr;      ///< For each block and expert; see `count_of`.
-  std::uint32_t* far_tables = nullptr;  ///< If a block's do not fit its own memory.
+  std::uint32_t* counts = nullptr;         ///< For each block and expert; see `count_of`.
+  std::uint32_t* global_tables = nullptr;  ///< If a block's do not fit its own memory.
 
   /// An expert's counts for four blocks lie together, so that one load fetches them.
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t& count_of(int block, int expert) const {
@@ -86,8 +86,8 @@ struct grouping_job {
   }
 };
 
-/// The first of two kernels. `IsNear` says that a table fits the block's own memory.
-template <class Id, bool IsNear>
+/// The first of two kernels. `InShared` says that a table fits the block's own memory.
+template <class Id, bool InShared>
 struct count_work {
   static constexpr int max_threads = 32 * grouping_layout::max_warps;
 
@@ -97,17 +97,17 @@ struct count_work {
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
     const int experts = job.layout.experts;
     const auto counter_for = [&](int /*slot*/, int expert) -> std::uint32_t& {
-      return IsNear ? reinterpret_cast<std::uint32_t*>(memory)[expert] : job.count_of(block, expert);
+      return InShared ? reinterpret_cast<std::uint32_t*>(memory)[expert] : job.count_of(block, expert);
     };
     const int begin = job.first_slot(block * job.layout.warps);
     const int end = job.first_slot((block + 1) * job.layout.warps);
-    if constexpr (!IsNear) wait_for_previous_kernel();
+    if constexpr (!InShared) wait_for_previous_kernel();
     for_each_index(team, experts, [&](int expert) { counter_for(begin, expert) = 0; });
     team.sync();
-    if constexpr (IsNear) wait_for_previous_kernel();
+    if constexpr (InShared) wait_for_previous_kernel();
     let_next_kernel_start();
     job.template count<2>(team, begin, end, counter_for);
-    if constexpr (IsNear) {
+    if constexpr (InShared) {
       team.sync();
       for_each_index(team, experts, [&](int expert) { job.count_of(block, expert) = counter_for(begin, expert); });
     }

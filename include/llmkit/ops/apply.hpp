@@ -17,10 +17,10 @@ namespace detail {
 
 /// Rounds the clean scores of one row to `Out`. A live score stays finite, and so stays live.
 template <class Out>
-class narrowing {
+class rounding_to {
  public:
   /// Clamping the best scores would make them equal, so a row whose best does not fit is shifted to have it at 0.
-  LLMKIT_DETAIL_INLINE explicit narrowing(float best) : origin_(best > limit || best <= -limit ? best : 0) {}
+  LLMKIT_DETAIL_INLINE explicit rounding_to(float best) : origin_(best > limit || best <= -limit ? best : 0) {}
 
   LLMKIT_DETAIL_INLINE Out operator()(float score) const {
     if constexpr (std::same_as<Out, float>) {
@@ -62,8 +62,8 @@ struct apply_job {
       row.team.sync();
       if (!row.in_first_warp()) return status;
       const auto list = list_left(row, end);
-      const narrowing<Out> narrow(list.best());
-      for_each_index(list.team(), list.size(), [&](int i) { scores[list.id(i)] = narrow(list.score(i)); });
+      const rounding_to<Out> round(list.best());
+      for_each_index(list.team(), list.size(), [&](int i) { scores[list.id(i)] = round(list.score(i)); });
     }
     return is_dead(row, end) ? status | row.dead_status() : status;
   }
@@ -74,7 +74,7 @@ struct apply_job {
   LLMKIT_DETAIL_INLINE static void write_tiles(const Row& row, key lowest, Out* scores) {
     using part = typename Row::part;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row.tile_slot(); tile < row.tiles(); tile += row.tiles_at_once()) {
+    for (int tile = row.tile_group(); tile < row.tiles(); tile += row.tiles_at_once()) {
       part left;
       left.first_id = part::layout::first_id(tile, row.lane());
       if (lowest != ~key{0} && row.ceiling_key(tile) >= lowest) {
@@ -83,12 +83,12 @@ struct apply_job {
         LLMKIT_DETAIL_UNROLL
         for (float& score : left.scores) score = removed;
       }
-      write_part(left, narrowing<Out>(row.best), row.width, scores);
+      write_part(left, rounding_to<Out>(row.best), row.width, scores);
     }
   }
 
   template <class Part>
-  LLMKIT_DETAIL_INLINE static void write_part(const Part& left, narrowing<Out> narrow, int width, Out* scores) {
+  LLMKIT_DETAIL_INLINE static void write_part(const Part& left, rounding_to<Out> round, int width, Out* scores) {
     constexpr int run = Part::layout::run;
     struct alignas(smaller<std::size_t>(vector_bytes, run * sizeof(Out))) packet {
       Out scores[run];
@@ -98,7 +98,7 @@ struct apply_job {
     for (int i = 0; i < Part::size; i += run) {
       packet narrowed;
       LLMKIT_DETAIL_UNROLL
-      for (int j = 0; j < run; ++j) narrowed.scores[j] = narrow(left.scores[i + j]);
+      for (int j = 0; j < run; ++j) narrowed.scores[j] = round(left.scores[i + j]);
       if (aligned && left.id(i) + run <= width) {
         *reinterpret_cast<packet*>(scores + left.id(i)) = narrowed;
       } else {
@@ -137,7 +137,7 @@ void apply(On&& on, const Chain& chain, const In& in, const rng& noise, const Ou
   detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{noise, output});
 }
 
-/// The same with `rng{}`.
+/// Applies a chain that needs no noise.
 template <detail::place On, class Chain, detail::batch_view In, detail::matrix_view Out>
 void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
   llmkit::apply(on, chain, in, rng{}, out);

@@ -13,15 +13,15 @@
 namespace llmkit {
 namespace detail {
 
-template <bool IsNear, class On, class Id>
+template <bool InShared, class On, class Id>
 void run_grouping(On& on, const grouping_job<Id>& job, const placing& into) {
   const grouping_layout& layout = job.layout;
   const auto grid = [&](std::size_t words) {
-    return block_grid{layout.blocks, layout.warps, IsNear ? words * sizeof(std::uint32_t) : 0};
+    return block_grid{layout.blocks, layout.warps, InShared ? words * sizeof(std::uint32_t) : 0};
   };
   if (layout.counts_first)
-    executor<On>::run(on, grid(static_cast<std::size_t>(layout.experts)), count_work<Id, IsNear>{job});
-  executor<On>::run(on, grid(layout.table_words()), place_work<Id, IsNear>{job, into});
+    executor<On>::run(on, grid(static_cast<std::size_t>(layout.experts)), count_work<Id, InShared>{job});
+  executor<On>::run(on, grid(layout.table_words()), place_work<Id, InShared>{job, into});
 }
 
 }  // namespace detail

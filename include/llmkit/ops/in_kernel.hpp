@@ -32,7 +32,7 @@ template <class Chain>
 std::size_t workspace_bytes(const Chain& chain, std::int64_t width) {
   detail::check_shape("workspace_bytes: the row", 1, width);
   const detail::demand wanted = detail::demand_of(chain);
-  return detail::spilled_summary_bytes(static_cast<int>(width), detail::kinds_for<Chain>::may_read_moments) +
+  return detail::global_summary_bytes(static_cast<int>(width), detail::features_of<Chain>::may_read_moments) +
          detail::overlay_size_for(wanted, static_cast<int>(width)).total();
 }
 
@@ -97,7 +97,7 @@ struct reporting_apply_job : apply_job<Out> {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     status = apply_job<Out>::finish(row, status);
-    if (row.team.rank() == 0) results.write(0, 0, 0, status);
+    if (row.team.thread_rank() == 0) results.write(0, 0, 0, status);
   }
 };
 
@@ -112,11 +112,12 @@ struct kernel_runner {
     require_device_members(chain);
     if (!Threads::has_whole_warps() || row.width < 1 || row.width > max_width || row.index < 0) return refused();
     const auto for_summaries =
-        static_cast<std::uint32_t>(spilled_summary_bytes(row.width, kinds_for<Chain>::may_read_moments));
+        static_cast<std::uint32_t>(global_summary_bytes(row.width, features_of<Chain>::may_read_moments));
     if (on.workspace_.size < for_summaries) return refused();
     const row_share whole{
         .summaries = reinterpret_cast<float*>(on.workspace_.data),
-        .memory = {.near = {on.workspace_.data + for_summaries, on.workspace_.size - for_summaries}, .far = {}}};
+        .memory = {.in_shared = {on.workspace_.data + for_summaries, on.workspace_.size - for_summaries},
+                   .in_global = {}}};
 
     team_memory& memory = *on.memory_;
     const block_team<Threads> team(memory.of_team);
@@ -159,7 +160,7 @@ __device__ __forceinline__ row_status apply(const detail::kernel_place<Threads>&
   return detail::kernel_runner::run(on, chain, in, make_job).status;
 }
 
-/// The same with `rng{}`.
+/// Collective. Applies a chain that needs no noise.
 template <class Threads, class Chain, class T, detail::score_type Out>
 __device__ __forceinline__ row_status apply(const detail::kernel_place<Threads>& on, const Chain& chain,
                                             const single_row<T>& in, Out* out) {

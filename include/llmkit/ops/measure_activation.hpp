@@ -131,7 +131,7 @@ activation_stats measure_activation(On&& on, std::int64_t rows, Read&& read, con
   }
 }
 
-/// The same for activations that are in memory at once.
+/// Measures activations that are in memory at once.
 template <detail::place On, detail::matrix_view View>
 activation_stats measure_activation(On&& on, const View& activations, const activation_options& options = {}) {
   const auto read = [&](std::int64_t /*first_row*/) { return activations; };

@@ -27,7 +27,7 @@ void route(On&& on, const Chain& chain, const Logits& logits, const rng& noise, 
   detail::run_route<detail::known_width<Logits>>(on, chain, input, {noise, out, input.scores.width, k});
 }
 
-/// The same with `rng{}`.
+/// Routes with a chain that needs no noise.
 template <detail::place On, class Chain, detail::batch_view Logits>
 void route(On&& on, const Chain& chain, const Logits& logits, const route_outputs& out) {
   llmkit::route(on, chain, logits, rng{}, out);

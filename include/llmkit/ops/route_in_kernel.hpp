@@ -59,7 +59,7 @@ __device__ __forceinline__ row_status route(route_storage<MaxExperts>& storage, 
   return status;
 }
 
-/// The same with `rng{}`.
+/// Collective. Routes with a chain that needs no noise.
 template <int MaxExperts, class Chain, detail::score_type T, detail::wide_integer Id>
 __device__ __forceinline__ row_status route(route_storage<MaxExperts>& storage, const Chain& chain,
                                             const single_row<T>& logits, int k, Id* ids, float* weights) {

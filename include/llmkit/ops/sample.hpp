@@ -6,10 +6,10 @@
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/wide/draw.hpp>
-#include <llmkit/engine/wide/update_state.hpp>
-#include <llmkit/kernels/shared_slots.hpp>
 #include <llmkit/engine/wide/token_scorer.hpp>
+#include <llmkit/engine/wide/update_state.hpp>
 #include <llmkit/engine/wide/walk.hpp>
+#include <llmkit/kernels/shared_slots.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_scores.hpp>
 #include <llmkit/runtime/executor.hpp>
@@ -97,11 +97,11 @@ struct sample_job {
       if (shares_slot(row.team, states.slots, index, count, [](int /*row*/) { return true; })) row.refuse();
     }
     const draw_outcome drawn = walk_and_draw(row, reads_total());
-    if (row.team.rank() == 0) {
+    if (row.team.thread_rank() == 0) {
       results.write(index, drawn.token, drawn.logprob, drawn.token < 0 ? status | row.dead_status() : status);
     }
     results.score(row, drawn);
-    learn(row, learners, drawn.token);
+    update_state(row, learners, drawn.token);
   }
 };
 

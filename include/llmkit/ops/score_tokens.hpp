@@ -33,7 +33,8 @@ struct score_job {
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     if (row.steps.learners(row.team) != 0) row.refuse();  // they came in through `row_chains`
     const bool is_dead = scorer.walk_and_score(row, row.steps.rules(), row.shared().given_id);
-    if (row.team.rank() == 0) scorer.out.status.write(row.steps.row(), is_dead ? status | row.dead_status() : status);
+    if (row.team.thread_rank() == 0)
+      scorer.out.status.write(row.steps.row(), is_dead ? status | row.dead_status() : status);
   }
 };
 
@@ -58,7 +59,7 @@ void score_tokens(On&& on, const Chain& chain, const Logits& logits, const rng& 
   detail::executor_of<On>::run(on, chain, input, detail::score_job{noise, given, {out}});
 }
 
-/// The same with `rng{}`.
+/// Scores tokens after a chain that needs no noise.
 template <detail::place On, class Chain, detail::batch_view Logits, detail::token_array Tokens>
 void score_tokens(On&& on, const Chain& chain, const Logits& logits, Tokens&& tokens, const score_outputs& out) {
   llmkit::score_tokens(on, chain, logits, rng{}, tokens, out);

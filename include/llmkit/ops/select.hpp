@@ -97,7 +97,7 @@ void select(On&& on, const Chain& chain, const Source& source, const rng& noise,
   detail::select_from(on, chain, source, noise, out);
 }
 
-/// The same with `rng{}`.
+/// Selects with a chain that needs no noise.
 template <detail::place On, class Chain, detail::score_source Source>
 void select(On&& on, const Chain& chain, const Source& source, const index_outputs& out) {
   llmkit::select(on, chain, source, rng{}, out);

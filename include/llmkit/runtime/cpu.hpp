@@ -7,11 +7,11 @@
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/expert_grouping.hpp>
 #include <llmkit/core/rows.hpp>
+#include <llmkit/engine/top_k/tuning.hpp>
+#include <llmkit/engine/wide/run_row.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/kernels/grouping_layout.hpp>
-#include <llmkit/engine/wide/run_row.hpp>
-#include <llmkit/engine/top_k/tuning.hpp>
-#include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/runtime/executor.hpp>
 #include <llmkit/team/serial.hpp>
 #include <memory>
@@ -33,7 +33,7 @@ class cpu {
     block_memory();
   }
 
-  /// The same for `verify_by_rejection` with a `drafter` that has `draft_chain`.
+  /// Reserves for `verify_by_rejection` with a `drafter` that has `draft_chain`.
   template <class Chain, class DraftChain>
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width, const DraftChain& draft_chain) {
     reserve(chain, rows, width);
@@ -43,7 +43,7 @@ class cpu {
     at_least(words_, bytes / sizeof(std::uint32_t));
   }
 
-  /// The same for `group_by_expert`.
+  /// Reserves for `group_by_expert`.
   void reserve(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
     const int slots = detail::count_slots(grouping, tokens, k);
     at_least(words_, detail::most_grouping_bytes(slots, grouping.experts, false) / sizeof(std::uint32_t));
@@ -66,7 +66,7 @@ class cpu {
 
   void grow(const detail::demand& wanted, int width) {
     if (!storage_) storage_ = std::make_unique<detail::row_storage>();
-    if (detail::spills(width)) at_least(summaries_, detail::summary_floats(width, wanted.moments));
+    if (detail::needs_global_summaries(width)) at_least(summaries_, detail::summary_floats(width, wanted.moments));
     at_least(overlay_, detail::overlay_size_for(wanted, width).total() / sizeof(detail::tile_bits));
   }
 

@@ -10,13 +10,13 @@
 #include <llmkit/core/checker.hpp>
 #include <llmkit/core/expert_grouping.hpp>
 #include <llmkit/core/rows.hpp>
-#include <llmkit/kernels/grouping_layout.hpp>
 #include <llmkit/engine/top_k/tuning.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
+#include <llmkit/kernels/grouping_layout.hpp>
+#include <llmkit/runtime/cuda_calls.hpp>
 #include <llmkit/runtime/device_scratch.hpp>
 #include <llmkit/runtime/executor.hpp>
 #include <llmkit/runtime/launch.hpp>
-#include <llmkit/runtime/cuda_calls.hpp>
 
 namespace llmkit {
 
@@ -32,7 +32,7 @@ std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t wi
   return detail::ticket_bytes + std::max(with_notes, detail::select_scratch_bytes(wanted, count, entries, true));
 }
 
-/// The same for `verify_by_rejection` with a `drafter` that has `draft_chain`. `width` is the larger of the two
+/// The scratch for `verify_by_rejection` with a `drafter` that has `draft_chain`. `width` is the larger of the two
 /// models'.
 template <class Chain, class DraftChain>
 std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t width, const DraftChain& draft_chain) {
@@ -40,7 +40,7 @@ std::size_t scratch_bytes(const Chain& chain, std::int64_t rows, std::int64_t wi
          detail::draft_score_bytes(static_cast<int>(rows), static_cast<int>(width));
 }
 
-/// The same for `group_by_expert`, on at most this many tokens with `k` experts each.
+/// The scratch for `group_by_expert`, on at most this many tokens with `k` experts each.
 inline std::size_t scratch_bytes(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
   const std::size_t bytes =
       detail::most_grouping_bytes(detail::count_slots(grouping, tokens, k), grouping.experts, true);
@@ -82,7 +82,7 @@ class gpu {
     scratch_.at_least(llmkit::scratch_bytes(chain, rows, width, draft_chain...), stream_);
   }
 
-  /// The same for `group_by_expert`.
+  /// Reserves for `group_by_expert`.
   void reserve(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
     require_own_device();
     scratch_.at_least(llmkit::scratch_bytes(grouping, tokens, k), stream_);
@@ -153,16 +153,16 @@ struct detail::executor<gpu> {
                      .tiles_per_split = tiles_per_split(width, shape.splits),
                      .staggered_rows = rows > rows_at_once ? rows_at_once : 0,
                      .delay_per_row = delay_per_row(wanted, width, element_bytes),
-                     .near_bytes = choose_near_bytes(of_row, shape.threads, on.shared_memory_)};
-    if (shape.splits > 1 || spills(width) || of_row.total() > 0) {
+                     .shared_bytes = choose_shared_bytes(of_row, shape.threads, on.shared_memory_)};
+    if (shape.splits > 1 || needs_global_summaries(width) || of_row.total() > 0) {
       const std::size_t bytes = gpu_scratch_bytes(wanted, rows, width);
       auto* scratch = static_cast<std::byte*>(on.scratch_.at_least(bytes, on.stream_));
-      const std::size_t before_far = ticket_bytes + summary_bytes(wanted, rows, width);
+      const std::size_t before_overlays = ticket_bytes + summary_bytes(wanted, rows, width);
       if (shape.splits > 1) grid.tickets = tickets(on);
       grid.summaries = reinterpret_cast<float*>(scratch + ticket_bytes);
       grid.floats_per_row = summary_floats(width, wanted.moments);
-      grid.far_memory = arena_span(scratch + before_far, bytes - before_far).data;
-      grid.far_bytes_per_row = static_cast<std::uint32_t>(of_row.total());
+      grid.global_overlays = arena_span(scratch + before_overlays, bytes - before_overlays).data;
+      grid.global_bytes_per_row = static_cast<std::uint32_t>(of_row.total());
     }
     return grid;
   }

@@ -4,11 +4,11 @@
 #include <cuda_runtime_api.h>
 
 #include <llmkit/core/rows.hpp>
+#include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/kernels/rows_kernel.hpp>
-#include <llmkit/engine/wide/tuning.hpp>
-#include <llmkit/runtime/loaded_kernel.hpp>
 #include <llmkit/runtime/cuda_calls.hpp>
+#include <llmkit/runtime/loaded_kernel.hpp>
 
 // A namespace for each compiler, so that no name has two bodies in a program with both .cpp and .cu files.
 #if defined(__CUDACC__)
@@ -39,7 +39,8 @@ inline cudaLaunchConfig_t config_for(cudaStream_t stream, int blocks, int layers
 template <class Chain, class T, class Job>
 void launch(int device, cudaStream_t stream, const grid_layout& grid, const Chain& chain, const batch<T>& input,
             const Job& job) {
-  launch_kernel(device, config_for(stream, input.scores.count, grid.shape.splits, grid.shape.threads, grid.near_bytes),
+  launch_kernel(device,
+                config_for(stream, input.scores.count, grid.shape.splits, grid.shape.threads, grid.shared_bytes),
                 run_rows<Chain, T, Job>, input, grid, job, chain);
 }
 

@@ -35,7 +35,7 @@ void run_counted(On& on, const Source& source, const index_targets& targets, std
   const launch_shape shape = choose_count_shape(rows, width, multiprocessors, place::forced_shape(on));
   const count_layout layout = lay_out_count(width, shape.splits);
   const auto rows_at_once = static_cast<std::size_t>(has_warps<On> ? rows : 1);
-  if (scratch == nullptr) scratch = aligned_scratch(on, layout.far_bytes_per_row * rows_at_once);
+  if (scratch == nullptr) scratch = aligned_scratch(on, layout.global_bytes_per_row * rows_at_once);
   std::uint32_t* tickets = shape.splits > 1 ? place::tickets(on) : nullptr;
   place::run(on, block_grid{rows * shape.splits, warps_on<On>(shape.threads), layout.block_bytes()},
              counted_selection<Source>{layout, scratch, tickets, source, targets});

@@ -23,7 +23,7 @@ class block_team : public warp_team<Threads> {
 
   LLMKIT_DETAIL_INLINE explicit block_team(storage& shared) : shared_(&shared) {}
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE static int rank() { return static_cast<int>(Threads::index()); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static int thread_rank() { return static_cast<int>(Threads::index()); }
   [[nodiscard]] LLMKIT_DETAIL_INLINE static int size() { return static_cast<int>(Threads::count()); }
 
   LLMKIT_DETAIL_INLINE static void sync() { Threads::sync_block(); }
@@ -41,15 +41,15 @@ class block_team : public warp_team<Threads> {
   }
 
   LLMKIT_DETAIL_INLINE std::uint64_t exclusive_sum(std::uint64_t value) const {
-    const std::uint64_t of_earlier_warp = across_warps(own_warp::sum(value), rank() - own_warp::rank());
+    const std::uint64_t of_earlier_warp = across_warps(own_warp::sum(value), thread_rank() - own_warp::thread_rank());
     return own_warp::sum(of_earlier_warp) + own_warp::exclusive_sum(value);
   }
 
   LLMKIT_DETAIL_INLINE int total(int value) const { return own_warp::total(count_of_warp(value)); }
 
-  LLMKIT_DETAIL_INLINE counted_off count_off(int value) const {
+  LLMKIT_DETAIL_INLINE scan_result exclusive_scan(int value) const {
     const int of_warp = count_of_warp(value);
-    const bool is_earlier = own_warp::rank() < rank() / own_warp::warp_size;
+    const bool is_earlier = own_warp::thread_rank() < thread_rank() / own_warp::warp_size;
     return {own_warp::total(is_earlier ? of_warp : 0) + own_warp::exclusive_sum(value), own_warp::total(of_warp)};
   }
 
@@ -61,9 +61,9 @@ class block_team : public warp_team<Threads> {
   /// Hands lane `i` the value of warp `i` if that warp is among the first `threads`, and 0 otherwise.
   LLMKIT_DETAIL_INLINE std::uint64_t across_warps(std::uint64_t of_own_warp, int threads) const {
     sync();  // a slow warp may still be reading the previous round
-    if (own_warp::rank() == 0) shared_->of_warp[Threads::index() / own_warp::warp_size] = of_own_warp;
+    if (own_warp::thread_rank() == 0) shared_->of_warp[Threads::index() / own_warp::warp_size] = of_own_warp;
     sync();
-    return own_warp::rank() * own_warp::warp_size < threads ? shared_->of_warp[own_warp::rank()] : 0;
+    return own_warp::thread_rank() * own_warp::warp_size < threads ? shared_->of_warp[own_warp::thread_rank()] : 0;
   }
 
   storage* shared_;

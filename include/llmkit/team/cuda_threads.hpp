@@ -10,7 +10,7 @@ namespace llmkit::detail {
 
 struct cuda_threads {
   static constexpr std::uint32_t whole_warp = ~0u;
-  static constexpr input_place input = input_place::global;
+  static constexpr address_space input = address_space::global;
 
   // Knowing that these are small spares the sign fix-ups of every division.
   __device__ static std::uint32_t index() { return at_most_1024(threadIdx.x); }
@@ -72,7 +72,7 @@ struct forgetful_threads : cuda_threads {
 
 /// A block of a user's kernel, which may have any shape.
 struct users_block_threads : cuda_threads {
-  static constexpr input_place input = input_place::anywhere;
+  static constexpr address_space input = address_space::anywhere;
 
   __device__ static std::uint32_t index() {
     return at_most_1024((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x);

@@ -15,7 +15,7 @@
 
 namespace llmkit::detail {
 
-struct counted_off {
+struct scan_result {
   int before = 0;
   int total = 0;
 };
@@ -53,7 +53,7 @@ LLMKIT_DETAIL_INLINE int lowest_bit(std::uint32_t bits) {
 #endif
 }
 
-/// The same for the highest.
+/// The index of the highest set bit. `bits` is not zero.
 LLMKIT_DETAIL_INLINE int highest_bit(std::uint32_t bits) {
 #if defined(__CUDA_ARCH__)
   int index;
@@ -66,7 +66,7 @@ LLMKIT_DETAIL_INLINE int highest_bit(std::uint32_t bits) {
 
 /// Where a row lies. No load is non-coherent (`__ldg`): a kernel that starts early overlaps the one that writes its
 /// input, and ptxas may move such a load above the wait.
-enum class input_place : std::uint8_t {
+enum class address_space : std::uint8_t {
   global,    ///< In global memory that nothing in this kernel writes before the reading thread has read it.
   anywhere,  ///< Perhaps in shared memory, or written by the same kernel.
 };
@@ -75,12 +75,12 @@ enum class input_place : std::uint8_t {
 ///
 /// What is read as a `Stream` is the first to leave the caches. Otherwise a large batch pushes the kernel's own code
 /// out of L2, and every phase after the pass waits for its instructions.
-template <input_place Place, bool Stream>
+template <address_space Space, bool Stream>
 LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
 #if defined(__CUDA_ARCH__)
   const auto* address = static_cast<const uint4*>(from);
   uint4 vector;
-  if constexpr (Place == input_place::anywhere) {
+  if constexpr (Space == address_space::anywhere) {
     vector = *address;
   } else if constexpr (Stream) {
     vector = __ldcs(address);
@@ -102,11 +102,11 @@ template <class T>
 using bits_of = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>;
 
 /// The bits of one score.
-template <input_place Place = input_place::anywhere, class T>
+template <address_space Space = address_space::anywhere, class T>
 LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
   bits_of<T> bits = 0;
 #if defined(__CUDA_ARCH__)
-  if constexpr (Place == input_place::anywhere) {
+  if constexpr (Space == address_space::anywhere) {
     bits = *reinterpret_cast<const bits_of<T>*>(from);
   } else if constexpr (sizeof bits == 4) {
     asm volatile("ld.global.u32 %0, [%1];" : "=r"(bits) : "l"(from));
@@ -120,10 +120,10 @@ LLMKIT_DETAIL_INLINE bits_of<T> load_bits(const T* from) {
 }
 
 /// Starts to fetch the cache line at `address`.
-template <input_place Place = input_place::anywhere>
+template <address_space Space = address_space::anywhere>
 LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
 #if defined(__CUDA_ARCH__)
-  if (Place == input_place::global || __isGlobal(address)) asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+  if (Space == address_space::global || __isGlobal(address)) asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 #elif defined(__GNUC__)
   __builtin_prefetch(address);
   asm volatile("");  // GCC drops the call of a function that only prefetches
@@ -240,7 +240,7 @@ LLMKIT_DETAIL_INLINE int opaque(int value) {
   return value;
 }
 
-/// The same for an address, which is then worked out here, and once.
+/// Hides where an address came from, so that it is worked out here, and once.
 template <class T>
 LLMKIT_DETAIL_INLINE T* opaque(T* pointer) {
 #if defined(__CUDA_ARCH__)

@@ -17,9 +17,9 @@ class serial_team {
   static constexpr int tile_lanes = 1;
   /// How many neighbouring threads run in step.
   static constexpr int warp_size = 1;
-  static constexpr input_place input = input_place::anywhere;
+  static constexpr address_space input = address_space::anywhere;
 
-  [[nodiscard]] LLMKIT_HOST_DEVICE static int rank() { return 0; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE static int thread_rank() { return 0; }
   [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int size() { return 1; }
 
   /// The caller's warp, as a team of its own.
@@ -35,11 +35,11 @@ class serial_team {
   LLMKIT_HOST_DEVICE static std::uint64_t sum(std::uint64_t value) { return value; }
   LLMKIT_HOST_DEVICE static int total(int value) { return value; }
 
-  /// The sum over the threads of lower rank.
+  /// The sum over the earlier threads.
   LLMKIT_HOST_DEVICE static std::uint64_t exclusive_sum(std::uint64_t /*value*/) { return 0; }
 
-  /// The same for counts, with their total.
-  LLMKIT_HOST_DEVICE static counted_off count_off(int count) { return {0, count}; }
+  /// The sum of the counts of the earlier threads, and that of all.
+  LLMKIT_HOST_DEVICE static scan_result exclusive_scan(int count) { return {0, count}; }
 
   /// Combines the values of each `Lanes` neighbours in a fixed tree. Only the caller's warp takes part.
   template <int Lanes, class T, class Combine>
@@ -73,7 +73,7 @@ class serial_team {
     return counter - amount;
   }
 
-  /// The same for a maximum, and for a union of bits.
+  /// An atomic maximum and an atomic union of bits. Both return what the word held.
   LLMKIT_HOST_DEVICE static std::uint32_t fetch_max(std::uint32_t& word, std::uint32_t value) {
     const std::uint32_t before = word;
     word = larger(before, value);

@@ -14,9 +14,9 @@ class warp_team {
  public:
   static constexpr int tile_lanes = 8;
   static constexpr int warp_size = 32;
-  static constexpr input_place input = Threads::input;
+  static constexpr address_space input = Threads::input;
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE static int rank() { return static_cast<int>(Threads::index() % 32u); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static int thread_rank() { return static_cast<int>(Threads::index() % 32u); }
   [[nodiscard]] LLMKIT_HOST_DEVICE static constexpr int size() { return warp_size; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE warp_team warp() const { return *this; }
 
@@ -59,12 +59,12 @@ class warp_team {
     LLMKIT_DETAIL_UNROLL
     for (int distance = 1; distance < warp_size; distance *= 2) {
       const T below = move(inclusive, [&](std::uint32_t w) { return Threads::shuffle_up(w, distance); });
-      if (rank() >= distance) inclusive += below;
+      if (thread_rank() >= distance) inclusive += below;
     }
     return inclusive - value;
   }
 
-  LLMKIT_DETAIL_INLINE static counted_off count_off(int value) { return {exclusive_sum(value), total(value)}; }
+  LLMKIT_DETAIL_INLINE static scan_result exclusive_scan(int value) { return {exclusive_sum(value), total(value)}; }
 
   template <int Lanes, class T, class Combine>
   LLMKIT_DETAIL_INLINE static T reduce_lanes(T value, Combine combine) {
@@ -107,7 +107,7 @@ class warp_team {
 
   template <class Flag>
   LLMKIT_DETAIL_INLINE static std::uint32_t bits_where(Flag flag) {
-    return Threads::ballot(flag(rank()));
+    return Threads::ballot(flag(thread_rank()));
   }
 
   LLMKIT_DETAIL_INLINE static std::uint32_t fetch_add(std::uint32_t& counter, std::uint32_t amount) {

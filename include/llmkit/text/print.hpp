@@ -133,7 +133,7 @@ template <detail::text::chain_or_stage Chain>
   return text;
 }
 
-/// The same text, but the new names are not kept.
+/// Prints a chain without keeping the names that it makes up for unbound arrays.
 template <detail::text::chain_or_stage Chain, std::same_as<bindings> Bindings = bindings>
 [[nodiscard]] std::string to_string(const Chain& chain, const Bindings& names = {}) {
   Bindings copy = names;

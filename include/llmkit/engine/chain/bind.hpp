@@ -25,7 +25,7 @@ consteval unsigned roles_of() {
   return roles;
 }
 
-template <class Kinds, class Bound>
+template <class Features, class Bound>
 LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_unused]] int row, bool on, step& into) {
   constexpr unsigned fixed_roles = roles_of<Bound>();
   unsigned roles = fixed_roles;
@@ -33,12 +33,12 @@ LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_
   if constexpr (masks<Bound>) {
     const mask_map mask{on ? bound.mask(row) : mask_view()};
     on = mask.words.given();
-    into.stage.hold<typename Kinds::all>(mask);
+    into.stage.hold<typename Features::all>(mask);
   } else if constexpr (chooser<Bound>) {
-    if constexpr (Kinds::may_give_way) into.chooser.hold<typename Kinds::all>(bound);
-    into.stage.hold<typename Kinds::all>(bound);
+    if constexpr (Features::may_give_way) into.chooser.hold<typename Features::all>(bound);
+    into.stage.hold<typename Features::all>(bound);
   } else if constexpr (fixed_roles != 0) {
-    into.stage.hold<typename Kinds::all>(bound);
+    into.stage.hold<typename Features::all>(bound);
   }
   if constexpr (stats_reader<Bound>) {
     into.needs = static_cast<std::uint16_t>(measures_for<Bound>);
@@ -77,7 +77,7 @@ template <class Chain>
 LLMKIT_DETAIL_INLINE bool any_lacks_argument([[maybe_unused]] const Chain& chain, [[maybe_unused]] int row,
                                              [[maybe_unused]] const rng& noise) {
   bool lacks = false;
-  if constexpr (kinds_for<Chain>::may_refuse) {
+  if constexpr (features_of<Chain>::may_refuse) {
     for (int position = 0; position < link_traits<Chain>::size(chain, row); ++position) {
       link_traits<Chain>::visit(chain, row, position,
                                 [&](const auto& stage) { lacks |= lacks_argument(stage, noise.step.given()); });
@@ -86,7 +86,7 @@ LLMKIT_DETAIL_INLINE bool any_lacks_argument([[maybe_unused]] const Chain& chain
   return lacks;
 }
 
-template <class Kinds, class Stage>
+template <class Features, class Stage>
 LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, const rng& noise, step& into) {
   const auto& bound = bind_stage(stage, row, noise);
   bool on = is_on(bound, row);
@@ -94,14 +94,14 @@ LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, const rng& nois
     if (on) {
       const auto source = stage.touches(row);
       on = source.size() > 0;
-      into.source.hold<typename Kinds::sources>(source);
+      into.source.hold<typename Features::sources>(source);
     }
   }
-  describe<Kinds>(bound, row, on, into);
+  describe<Features>(bound, row, on, into);
   if constexpr (may_lack_argument<Stage>) {
     if (lacks_argument(stage, noise.step.given())) into.roles = step::refuses;
   }
-  if constexpr (Kinds::may_give_way) into.bound_roles = into.roles;
+  if constexpr (Features::may_give_way) into.bound_roles = into.roles;
 }
 
 }  // namespace llmkit::detail

@@ -1,8 +1,8 @@
 // Asks a step for its cut, on a wide row or on a shortlist.
 #pragma once
 
-#include <llmkit/engine/common/statistics.hpp>
 #include <llmkit/engine/chain/plan.hpp>
+#include <llmkit/engine/common/statistics.hpp>
 
 namespace llmkit::detail {
 
@@ -19,16 +19,16 @@ struct answer {
 template <class Team, class Change>
 LLMKIT_DETAIL_INLINE void change_step(const Team& team, Change change) {
   team.sync();
-  if (team.rank() == 0) change();
+  if (team.thread_rank() == 0) change();
   team.sync();
 }
 
 /// Collective. What the step at `position`, which reads statistics, makes of `row`. One that adapts is replaced.
 template <class Team, class Plan>
-LLMKIT_DETAIL_INLINE answer ask(const Team& team, const Plan& steps, step_set position, const row_stats& row) {
-  using kinds = typename Plan::kinds;
+LLMKIT_DETAIL_INLINE answer eval_rule(const Team& team, const Plan& steps, step_set position, const row_stats& row) {
+  using features = typename Plan::features;
   answer given;
-  steps.template visit<typename kinds::stats_readers>(position, [&]<class Stage>(const Stage& stage) {
+  steps.template visit<typename features::stats_readers>(position, [&]<class Stage>(const Stage& stage) {
     if constexpr (adapts<Stage>) {
       const auto adapted = stage.adapt(row);
       const bool on = is_on(adapted, row.index);
@@ -38,7 +38,7 @@ LLMKIT_DETAIL_INLINE answer ask(const Team& team, const Plan& steps, step_set po
       if (!on) given.filter = filter_kind::off;
       change_step(team, [&] {
         step& own = steps.first_step(position);
-        own.stage.template hold<typename kinds::all>(adapted);
+        own.stage.template hold<typename features::all>(adapted);
         own.request = given.request;
         own.roles &= static_cast<std::uint16_t>(on ? ~step::reads_stats : 0);
       });
@@ -59,15 +59,15 @@ LLMKIT_DETAIL_INLINE answer ask(const Team& team, const Plan& steps, step_set po
 }
 
 /// Collective. Where the band or the head that a step asked for ends.
-template <class Kinds, class Reader>
+template <class Features, class Reader>
 LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe_unused]] step_set position,
                                         [[maybe_unused]] const answer& given, [[maybe_unused]] const measured& row) {
-  if constexpr (Kinds::may_cut_band) {
+  if constexpr (Features::may_cut_band) {
     if (given.filter == filter_kind::band) {
       return reader.band_edge(given.depth, crossing_mass(given.request, row.total), given.request.count);
     }
   }
-  if constexpr (Kinds::may_cut_head) {
+  if constexpr (Features::may_cut_head) {
     if (given.filter == filter_kind::head) return reader.head_edge(position, given.depth);
   }
   return no_edge;
@@ -80,21 +80,21 @@ LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe
 template <class Team, class Plan, class Reader>
 LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, Plan& steps, step_set position,
                                             [[maybe_unused]] Reader&& reader) {
-  using kinds = typename Plan::kinds;
+  using features = typename Plan::features;
   step& own = steps.first_step(position);
-  if constexpr (kinds::may_read_stats) {
+  if constexpr (features::may_read_stats) {
     if (own.is(step::reads_stats)) {
       const measured row = reader.measure(static_cast<stats>(own.needs));
-      const answer given = ask(team, steps, position, row.stats);
+      const answer given = eval_rule(team, steps, position, row.stats);
       if (given.filter == filter_kind::none) return given.request;
 
-      if constexpr (kinds::may_cut_groups && requires { reader.choose_groups(position, given.groups); }) {
+      if constexpr (features::may_cut_groups && requires { reader.choose_groups(position, given.groups); }) {
         if (given.filter == filter_kind::groups) {
           reader.choose_groups(position, given.groups);
           return {};
         }
       }
-      const key edge = edge_of_filter<kinds>(reader, position, given, row);
+      const key edge = edge_of_filter<features>(reader, position, given, row);
       if (edge == no_edge) {
         steps.skip_map(position);
       } else {
@@ -110,7 +110,7 @@ LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, P
 template <class Team, class Plan, class Reader>
 LLMKIT_DETAIL_INLINE void note_scale([[maybe_unused]] const Team& team, [[maybe_unused]] const Plan& steps,
                                      [[maybe_unused]] step_set position, [[maybe_unused]] Reader&& reader) {
-  if constexpr (Plan::kinds::may_learn) {
+  if constexpr (Plan::features::may_learn) {
     if (!steps.learns(position)) return;
     const row_stats row = reader.measure(stats::log_sum).stats;
     change_step(team, [&] { steps.first_step(position).scale = {row.max, row.max_logprob}; });
@@ -121,7 +121,7 @@ LLMKIT_DETAIL_INLINE void note_scale([[maybe_unused]] const Team& team, [[maybe_
 template <class Plan>
 LLMKIT_DETAIL_INLINE bool is_unspared(const Plan& steps, step_set position, int id) {
   bool spared = false;
-  steps.template visit<typename Plan::kinds::head_rules>(
+  steps.template visit<typename Plan::features::head_rules>(
       position, [&](const auto& stage) { spared = is_spared(stage, coord{steps.row(), id}); });
   return !spared;
 }

@@ -7,8 +7,8 @@
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/stage.hpp>
 #include <llmkit/core/type_set.hpp>
-#include <llmkit/engine/common/statistics.hpp>
 #include <llmkit/engine/chain/step.hpp>
+#include <llmkit/engine/common/statistics.hpp>
 #include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
@@ -117,10 +117,10 @@ struct sources_of<Stage> {
 };
 
 template <class Bounds, class Runnings, class Sources>
-struct kinds_of;
+struct features_from;
 
 template <class... Bounds, class... Runnings, class Sources>
-struct kinds_of<type_set<Bounds...>, type_set<Runnings...>, Sources> {
+struct features_from<type_set<Bounds...>, type_set<Runnings...>, Sources> {
   using all = union_of<type_set<Runnings...>, type_set<Bounds...>>;
   using sources = Sources;
 
@@ -151,16 +151,16 @@ struct kinds_of<type_set<Bounds...>, type_set<Runnings...>, Sources> {
 };
 
 template <class Stages>
-struct step_kinds;
+struct chain_features;
 
 template <class... Stages>
-struct step_kinds<type_set<Stages...>>
-    : kinds_of<union_of<type_set<bound_t<Stages>>...>, union_of<type_set<running_t<bound_t<Stages>>>...>,
-               union_of<typename sources_of<Stages>::type...>> {
+struct chain_features<type_set<Stages...>>
+    : features_from<union_of<type_set<bound_t<Stages>>...>, union_of<type_set<running_t<bound_t<Stages>>>...>,
+                    union_of<typename sources_of<Stages>::type...>> {
   static constexpr bool may_refuse = (may_lack_argument<Stages> || ...);
 };
 
 template <class Chain>
-using kinds_for = step_kinds<typename link_traits<Chain>::stages>;
+using features_of = chain_features<typename link_traits<Chain>::stages>;
 
 }  // namespace llmkit::detail

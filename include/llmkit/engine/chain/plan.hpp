@@ -26,10 +26,10 @@ LLMKIT_DETAIL_INLINE void transform_in_turns(float (&scores)[Count], Change chan
   }
 }
 
-template <class Kinds>
+template <class Features>
 class plan {
  public:
-  using kinds = Kinds;
+  using features = Features;
 
   /// Collective. Binds the first `size` stages. Each goes to another warp, so that their loads of per-row values
   /// overlap.
@@ -37,11 +37,11 @@ class plan {
   LLMKIT_DETAIL_INLINE plan(const Team& team, const Chain& chain, int size, const rng& noise, step* steps, int row)
       : steps_(steps), row_(row), size_(size) {
     const int warps = Team::size() / Team::warp_size;
-    const int own = team.rank() / Team::warp_size + team.rank() % Team::warp_size * warps;
+    const int own = team.thread_rank() / Team::warp_size + team.thread_rank() % Team::warp_size * warps;
     for (int position = own; position < size; ++position) {
-      guard_divisions_in(typename Kinds::all{});
+      guard_divisions_in(typename Features::all{});
       link_traits<Chain>::visit(chain, row, position,
-                                [&](const auto& stage) { bind_step<Kinds>(stage, row, noise, steps[position]); });
+                                [&](const auto& stage) { bind_step<Features>(stage, row, noise, steps[position]); });
       if (Team::warp_size >= max_stages) break;  // there is a thread for every stage
     }
     team.sync();
@@ -69,11 +69,11 @@ class plan {
   [[nodiscard]] LLMKIT_DETAIL_INLINE int row() const { return row_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE step_set maps() const { return maps_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE step_set rules() const { return rules_; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set reordering() const { return Kinds::may_reorder ? reordering_ : 0; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set touching() const { return Kinds::may_touch ? touching_ : 0; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set maps_all() const { return Kinds::may_overlay ? maps_all_ : maps_; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set reordering() const { return Features::may_reorder ? reordering_ : 0; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set touching() const { return Features::may_touch ? touching_ : 0; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set maps_all() const { return Features::may_overlay ? maps_all_ : maps_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE step_set masks() const {
-    return Kinds::may_mask ? maps_ & ~(maps_all() | touching()) : 0;
+    return Features::may_mask ? maps_ & ~(maps_all() | touching()) : 0;
   }
 
   /// Collective over each warp. Those of `steps` that have the role.
@@ -85,13 +85,13 @@ class plan {
   /// Collective over each warp.
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE step_set learners(const Team& team) const {
-    return Kinds::may_learn ? with_role(team, rules_, step::learns) : 0;
+    return Features::may_learn ? with_role(team, rules_, step::learns) : 0;
   }
 
   /// Collective over each warp. Whether one of `steps` needs the whole team, or entries that a shortlist lacks.
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool needs_row([[maybe_unused]] const Team& team, step_set steps) const {
-    if constexpr (Kinds::may_choose || Kinds::may_cut_groups) {
+    if constexpr (Features::may_choose || Features::may_cut_groups) {
       return with_role(team, steps, step::needs_row) != 0;
     } else {
       return (steps & touching()) != 0;
@@ -99,7 +99,7 @@ class plan {
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool learns(step_set position) const {
-    return Kinds::may_learn && position != 0 && first_step(position).is(step::learns);
+    return Features::may_learn && position != 0 && first_step(position).is(step::learns);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE step& first_step(step_set steps) const { return steps_[lowest_bit(steps)]; }
@@ -126,7 +126,7 @@ class plan {
   }
 
   /// Runs `maps`, whose types are in `Candidates`, over clean scores. `id_at(i)` is the id of `scores[i]`.
-  template <class Candidates = typename Kinds::unmasked_maps, int Count, class IdAt>
+  template <class Candidates = typename Features::unmasked_maps, int Count, class IdAt>
   LLMKIT_DETAIL_INLINE void map(step_set maps, float (&scores)[Count], IdAt id_at) const {
     LLMKIT_DETAIL_NO_UNROLL
     for (; maps != 0; maps &= maps - 1) {
@@ -150,7 +150,7 @@ class plan {
   LLMKIT_DETAIL_INLINE void map_in_order(step_set maps, float (&scores)[Count], Subset& in) const {
     LLMKIT_DETAIL_NO_UNROLL
     while (maps != 0) {
-      visit<typename Kinds::ordered_maps>(maps, [&](const auto& stage) {
+      visit<typename Features::ordered_maps>(maps, [&](const auto& stage) {
         LLMKIT_DETAIL_UNROLL
         for (float& score : scores) score = static_cast<float>(stage(score, coord{row_, 0}));
       });
@@ -164,11 +164,11 @@ class plan {
     }
   }
 
-  /// The same for one score, with a clean result.
+  /// Runs maps that keep the order on one score, and cleans the result.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float map_in_order(step_set maps, float score) const {
     LLMKIT_DETAIL_NO_UNROLL
     for (; maps != 0 && score != removed; maps &= maps - 1) {
-      visit<typename Kinds::ordered_maps>(
+      visit<typename Features::ordered_maps>(
           maps, [&](const auto& stage) { score = clean(static_cast<float>(stage(score, coord{row_, 0}))); });
     }
     return score;
@@ -194,14 +194,14 @@ class plan {
     };
     maps_ = where(step::maps);
     rules_ = where(step::cuts);
-    if constexpr (Kinds::may_reorder) reordering_ = where(step::reorders);
-    if constexpr (Kinds::may_touch) touching_ = where(step::touches);
-    if constexpr (Kinds::may_overlay) maps_all_ = where(step::maps_all);
+    if constexpr (Features::may_reorder) reordering_ = where(step::reorders);
+    if constexpr (Features::may_touch) touching_ = where(step::touches);
+    if constexpr (Features::may_overlay) maps_all_ = where(step::maps_all);
   }
 
   template <class Candidates, class Visitor>
   LLMKIT_DETAIL_INLINE void visit_unguarded(step_set steps, Visitor visitor) const {
-    first_step(steps).stage.template visit<typename Kinds::all>(Candidates{}, visitor);
+    first_step(steps).stage.template visit<typename Features::all>(Candidates{}, visitor);
   }
 
   step* steps_;
@@ -215,6 +215,6 @@ class plan {
 };
 
 template <class Chain>
-using plan_for = plan<kinds_for<Chain>>;
+using plan_for = plan<features_of<Chain>>;
 
 }  // namespace llmkit::detail

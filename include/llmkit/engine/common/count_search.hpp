@@ -1,8 +1,8 @@
 // Finds the first `k` entries of a row exactly, for any `k`, and as a rule in one pass.
 //
-// A guess gives a range of keys that should hold the k-th. The pass counts and marks the entries above that range, and
-// lists those in it. Histograms then narrow the list until its keys are few enough to rank. If the guess missed, or the
-// list overflowed, another pass follows with what this one has shown. No entry is ever dropped.
+// A guess gives a range of keys that should hold the k-th. The pass counts the entries above that range, sets their
+// bits, and lists those in it. Histograms then narrow the list until its keys are few enough to rank. If the guess
+// missed, or the list overflowed, another pass follows with what this one has shown. No entry is ever dropped.
 #pragma once
 
 #include <cstdint>
@@ -23,23 +23,23 @@ struct pass_result {
 };
 
 /// What becomes of a team's pass over a part of the row.
-enum class meeting : std::uint8_t {
-  is_whole,      ///< The result has come to speak for the whole row.
-  lost_entries,  ///< So have its counts, but not its list.
-  is_left_over   ///< Another team goes on.
+enum class merge_outcome : std::uint8_t {
+  whole_row_known,  ///< The counts and the list are the whole row's.
+  lost_entries,     ///< The counts are the whole row's, but the list is incomplete.
+  not_last_block    ///< This block has published its part and exits; the last to arrive finishes the row.
 };
 
 /// For a team that has the row to itself. count_split.hpp has the other kind.
 struct whole_row {
   int tiles = 0;
-  int room = 0;                    ///< For the entries that a pass lists.
-  std::uint32_t* marks = nullptr;  ///< Where the pass writes them.
+  int room = 0;                     ///< For the entries that a pass lists.
+  std::uint32_t* bitmap = nullptr;  ///< Where the pass writes it.
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE tile_span span() const { return {0, tiles}; }
 
   template <class Team>
-  LLMKIT_DETAIL_INLINE static meeting meet(const Team& /*team*/, pass_result& /*result*/) {
-    return meeting::is_whole;
+  LLMKIT_DETAIL_INLINE static merge_outcome merge_partials(const Team& /*team*/, pass_result& /*result*/) {
+    return merge_outcome::whole_row_known;
   }
 };
 
@@ -47,17 +47,17 @@ struct found_prefix {
   key floor = 0;  ///< Just the entries of the prefix reach it.
   int count = 0;  ///< Less than was asked for if the row has no more.
   bool saw_nan = false;
-  bool is_left_over = false;  ///< Whether another team has found it, and this one knows nothing.
+  bool not_last_block = false;  ///< Whether another team has found it, and this one knows nothing.
 };
 
-/// With `Marks`, it also leaves the prefix as marks, which cover whole tiles.
-template <class Team, class Row, bool Marks>
+/// With `WritesBitmap`, it also leaves the prefix as a bitmap, which covers whole tiles.
+template <class Team, class Row, bool WritesBitmap>
 class count_search {
  public:
   /// `goal.count` is at most the width.
-  LLMKIT_DETAIL_INLINE count_search(const Team& team, const Row& row, const count_space& space, std::uint32_t* marks,
+  LLMKIT_DETAIL_INLINE count_search(const Team& team, const Row& row, const count_space& space, std::uint32_t* bitmap,
                                     row_prefix goal)
-      : team_(team), row_(row), space_(space), marks_(marks), goal_(goal), known_{goal.lowest_key(), end_of_keys} {
+      : team_(team), row_(row), space_(space), bitmap_(bitmap), goal_(goal), known_{goal.lowest_key(), end_of_keys} {
     if (goal.count == row.width) try_next({known_.low, known_.low});
     if (goal.count == 0 || known_.low == end_of_keys) try_next({end_of_keys, end_of_keys});
   }
@@ -67,23 +67,23 @@ class count_search {
   LLMKIT_DETAIL_INLINE found_prefix find(const Share& share) {
     tile_span span = share.span();
     int room = share.room;
-    std::uint32_t* marks = share.marks;
+    std::uint32_t* bitmap = share.bitmap;
     LLMKIT_DETAIL_NO_UNROLL
     for (bool is_first = true;; is_first = false) {
       row_.width = opaque(row_.width);  // so that nothing of the rare paths is worked out before the loop
       shared().of_pass.clear(team_);
-      if (team_.rank() == 0) shared().above = shared().listed = shared().finalist_count = 0;
+      if (team_.thread_rank() == 0) shared().above = shared().listed = shared().finalist_count = 0;
       const key_range tried = next_range(span, room).widened_to_tiles();
       team_.sync();
-      pass_result result = pass(tried, span, marks);
-      const meeting met = is_first ? share.meet(team_, result) : meeting::is_whole;
-      if (met == meeting::is_left_over) return found_prefix{.is_left_over = true};
-      if (const key floor = conclude(tried, result, met); floor != no_edge) [[likely]] {
+      pass_result result = pass(tried, span, bitmap);
+      const merge_outcome merged = is_first ? share.merge_partials(team_, result) : merge_outcome::whole_row_known;
+      if (merged == merge_outcome::not_last_block) return found_prefix{.not_last_block = true};
+      if (const key floor = conclude(tried, result, merged); floor != no_edge) [[likely]] {
         return {to_real_score(floor), smaller(goal_.count, result.above + result.inside), result.saw_nan};
       }
       span = {0, tiles_in(row_.width)};
       room = space_.capacity;
-      marks = marks_;
+      bitmap = bitmap_;
       team_.sync();
     }
   }
@@ -107,7 +107,7 @@ class count_search {
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE pass_result pass(key_range range, tile_span span,
-                                                      [[maybe_unused]] std::uint32_t* marks) const {
+                                                      [[maybe_unused]] std::uint32_t* bitmap) const {
     const tile_threshold low(range.low);
     const tile_threshold end(range.end);
     std::uint32_t above = 0;
@@ -116,7 +116,7 @@ class count_search {
       saw_nan = row_.for_each_part(team_, span, [&]<class Part>(const Part& part, bool is_repeat) {
         auto inside = Part::subset::at_least(part.scores, low.at(part.first_id));
         const auto higher = Part::subset::at_least(part.scores, end.at(part.first_id));
-        if constexpr (Marks) store_marks(team_, marks, part, higher, is_repeat);
+        if constexpr (WritesBitmap) store_bitmap(team_, bitmap, part, higher, is_repeat);
         if (is_repeat) return;
         above += higher.size();
         inside.remove(higher);
@@ -124,7 +124,8 @@ class count_search {
       });
     });
     const int of_warp = team_.warp().total(static_cast<int>(above));
-    if (team_.rank() % Team::warp_size == 0) team_.fetch_add(shared().above, static_cast<std::uint32_t>(of_warp));
+    if (team_.thread_rank() % Team::warp_size == 0)
+      team_.fetch_add(shared().above, static_cast<std::uint32_t>(of_warp));
     saw_nan = team_.any(saw_nan);
     const auto inside = static_cast<int>(shared().listed);
     return {static_cast<int>(shared().above), inside, space_.list, smaller(inside, space_.capacity), saw_nan};
@@ -164,12 +165,12 @@ class count_search {
   }
 
   /// Returns the floor; or `no_edge`, if it takes another pass.
-  LLMKIT_DETAIL_INLINE key conclude(key_range tried, const pass_result& result, meeting met) {
+  LLMKIT_DETAIL_INLINE key conclude(key_range tried, const pass_result& result, merge_outcome merged) {
     if (result.above > goal_.count) [[unlikely]] {
       known_.low = tried.end;
     } else if (result.above + result.inside < goal_.count && tried.low > goal_.lowest_key()) [[unlikely]] {
       known_.end = tried.low;
-    } else if (met == meeting::lost_entries) [[unlikely]] {
+    } else if (merged == merge_outcome::lost_entries) [[unlikely]] {
       try_next(tried);
     } else {
       return settle(tried, result);
@@ -177,7 +178,7 @@ class count_search {
     return no_edge;
   }
 
-  /// The same, for a range that holds the floor.
+  /// Finds the floor within a range that holds it; or returns `no_edge`, if the list has overflowed.
   LLMKIT_DETAIL_INLINE key settle(key_range range, const pass_result& result) {
     int wanted = goal_.count - result.above;
     if (wanted == 0) return range.end;
@@ -193,7 +194,8 @@ class count_search {
       const key_bins bins(range);
       for_each_key(result, [&](key entry) { bins.count(team_, shared().of_pass, entry); });
       team_.sync();
-      if (team_.rank() < Team::warp_size) shared().of_pass.find_crossing(team_.warp(), wanted, shared().found[0]);
+      if (team_.thread_rank() < Team::warp_size)
+        shared().of_pass.find_crossing(team_.warp(), wanted, shared().found[0]);
       team_.sync();
       const bin_crossing found = shared().found[0];
       range = bins.range_of(found.bin);
@@ -222,9 +224,9 @@ class count_search {
   [[nodiscard]] LLMKIT_DETAIL_INLINE key among_finalists(key_range range, int wanted, const pass_result& result) const {
     count_storage& s = shared();
     const auto take = [&]([[maybe_unused]] key entry) {
-      if constexpr (Marks) mark(team_, marks_, id_of(entry));
+      if constexpr (WritesBitmap) set_bit(team_, bitmap_, id_of(entry));
     };
-    if (team_.rank() == 0) s.floor = range.low;
+    if (team_.thread_rank() == 0) s.floor = range.low;
     for_each_key(result, [&](key entry) {
       if (entry >= range.end) take(entry);
       if (range.contains(entry)) [[unlikely]] {
@@ -243,7 +245,7 @@ class count_search {
   Team team_;
   Row row_;
   count_space space_;
-  std::uint32_t* marks_;
+  std::uint32_t* bitmap_;
   row_prefix goal_;
   key_range known_;  ///< It holds the last entry of the prefix, or is the floor if it is empty.
   int guesses_left_ = 2;

@@ -49,7 +49,7 @@ class group_ranking {
         asked_(asked),
         size_(size),
         shift_(larger(0, smaller(log2(Team::warp_size), log2(Team::size()) - log2(2 * asked.groups - 1)))),
-        lane_(team.rank() & (lanes() - 1)) {}
+        lane_(team.thread_rank() & (lanes() - 1)) {}
 
   /// Collective. Calls `verdict(group, whether it stays)` once for each group, after the last `score_at(id)` of the
   /// team. A lane asks for `AtOnce` scores at a time. `scores` has room for each group's.
@@ -92,7 +92,7 @@ class group_ranking {
     int first = 0;
     LLMKIT_DETAIL_NO_UNROLL
     do {
-      const int group = first + (team_.rank() >> shift_);
+      const int group = first + (team_.thread_rank() >> shift_);
       visit(smaller(group, asked_.groups - 1), lane_ == 0 && group < asked_.groups);
       first += Team::size() >> shift_;
     } while (first < asked_.groups);

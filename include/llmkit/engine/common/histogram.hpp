@@ -12,10 +12,10 @@ class histogram {
   /// Collective. It starts empty.
   LLMKIT_DETAIL_INLINE histogram(const Team& team, row_storage& shared) : team_(team), shared_(shared) {
     team.sync();
-    for (int bin = team.rank(); bin < histogram_bins; bin += Team::size()) {
+    for (int bin = team.thread_rank(); bin < histogram_bins; bin += Team::size()) {
       shared.histogram[0][bin] = shared.histogram[1][bin] = 0;
     }
-    if (team.rank() == 0) {
+    if (team.thread_rank() == 0) {
       shared.histogram[0][histogram_bins] = 0;
       shared.broadcast[0] = ~std::uint64_t{0};
     }
@@ -40,7 +40,7 @@ class histogram {
     end_run();
     team_.sync();
     const int bins_each = (histogram_bins + Team::size() - 1) / Team::size();
-    const int first = team_.rank() * bins_each;
+    const int first = team_.thread_rank() * bins_each;
     std::uint64_t own = 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (int bin = first; bin < smaller(first + bins_each, histogram_bins); ++bin) own += weight_in(bin);

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cuda/std/bit>
 #include <llmkit/core/keys.hpp>
-#include <llmkit/engine/wide/storage.hpp>
 #include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
 
@@ -79,12 +79,12 @@ struct bin_counts {
   template <class Warp>
   LLMKIT_DETAIL_INLINE void find_crossing(const Warp& warp, int target, bin_crossing& found) const {
     constexpr int each = size / Warp::size();
-    const int first = warp.rank() * each;
+    const int first = warp.thread_rank() * each;
     int counts[each];
     int own = 0;
     LLMKIT_DETAIL_UNROLL
     for (int i = 0; i < each; ++i) own += counts[i] = static_cast<int>(of_bin[first + i]);
-    const int before = warp.count_off(own).before;
+    const int before = warp.exclusive_scan(own).before;
     bin_crossing last_reached;
     int running = before;
     LLMKIT_DETAIL_UNROLL
@@ -93,7 +93,7 @@ struct bin_counts {
       running += counts[i];
     }
     if (running < target) last_reached = {};
-    if (before < target && (running >= target || warp.rank() == Warp::size() - 1)) found = last_reached;
+    if (before < target && (running >= target || warp.thread_rank() == Warp::size() - 1)) found = last_reached;
   }
 };
 

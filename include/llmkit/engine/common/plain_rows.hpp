@@ -41,8 +41,9 @@ struct stored_row {
   LLMKIT_DETAIL_INLINE void prefetch(const Team& team, tile_span span) const {
     LLMKIT_DETAIL_NO_UNROLL
     for (int turn = 0; turn < 2; ++turn) {
-      const int tile = span.begin + (team.rank() + turn * Team::size()) / Team::tile_lanes;
-      if (tile < span.end) loaded_by<Team, T>::prefetch_tile(scores, width, tile, team.rank() % Team::tile_lanes);
+      const int tile = span.begin + (team.thread_rank() + turn * Team::size()) / Team::tile_lanes;
+      if (tile < span.end)
+        loaded_by<Team, T>::prefetch_tile(scores, width, tile, team.thread_rank() % Team::tile_lanes);
     }
   }
 
@@ -76,12 +77,12 @@ struct noise_row {
   template <class Visit>
   LLMKIT_DETAIL_INLINE bool for_each_part(const Team& team, tile_span span, Visit visit) const {
     using part_type = tile_part<float, Team::tile_lanes>;
-    const int in_warp = team.rank() % Team::warp_size / Team::tile_lanes;
+    const int in_warp = team.thread_rank() % Team::warp_size / Team::tile_lanes;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = span.begin + team.rank() / Team::tile_lanes; tile - in_warp < span.end;
+    for (int tile = span.begin + team.thread_rank() / Team::tile_lanes; tile - in_warp < span.end;
          tile += Team::size() / Team::tile_lanes) {
       const row_noise::tile_least least = noise.least_in(tile);
-      part_type part{{}, part_type::layout::first_id(tile, team.rank() % Team::tile_lanes)};
+      part_type part{{}, part_type::layout::first_id(tile, team.thread_rank() % Team::tile_lanes)};
       transform_in_turns(part.scores, [&](float /*none*/, int i) {
         const float score = -noise.variable(part.id(i), least);
         return part.id(i) < width ? score : removed;

@@ -100,12 +100,12 @@ class rank_guess {
     s.bins[0].clear(team_);
     const auto warp = team_.warp();
     const std::uint32_t of_warp[] = {warp.max_word(ordinal_of(best)), warp.max_word(~ordinal_of(least))};
-    if (warp.rank() == 0) {
-      s.extremes[0][team_.rank() / Team::warp_size] = of_warp[0];
-      s.extremes[1][team_.rank() / Team::warp_size] = of_warp[1];
+    if (warp.thread_rank() == 0) {
+      s.extremes[0][team_.thread_rank() / Team::warp_size] = of_warp[0];
+      s.extremes[1][team_.thread_rank() / Team::warp_size] = of_warp[1];
     }
     team_.sync();
-    const int other = warp.rank() * Team::warp_size < Team::size() ? warp.rank() : 0;
+    const int other = warp.thread_rank() * Team::warp_size < Team::size() ? warp.thread_rank() : 0;
     const float top = score_at_ordinal(warp.max_word(s.extremes[0][other]));
     const float width =
         (top - score_at_ordinal(~warp.max_word(s.extremes[1][other]))) * (1.0f / (bin_counts::size - 1));
@@ -117,7 +117,7 @@ class rank_guess {
     count_storage& s = *space_.shared;
     team_.sync();
     LLMKIT_DETAIL_NO_UNROLL
-    for (int which = team_.rank() / Team::warp_size; which < 2; which += Team::size() / Team::warp_size) {
+    for (int which = team_.thread_rank() / Team::warp_size; which < 2; which += Team::size() / Team::warp_size) {
       s.bins[are_apart ? which : 0].find_crossing(team_.warp(), which == 0 ? larger(upper, 1) : lower, s.found[which]);
     }
     team_.sync();

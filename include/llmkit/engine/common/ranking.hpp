@@ -24,7 +24,7 @@ LLMKIT_DETAIL_INLINE void for_each_prefix(const Team& team, const key* keys, int
   using sum_type = decltype(weight(0));
   constexpr unsigned lanes = lanes_per_key<Team>;
   constexpr int at_once = 4;
-  const auto rank = static_cast<unsigned>(team.rank());
+  const auto rank = static_cast<unsigned>(team.thread_rank());
   const auto lane = static_cast<int>(rank % lanes);
   const auto in_warp = static_cast<int>(rank % Team::warp_size / lanes);
   LLMKIT_DETAIL_NO_UNROLL
@@ -45,7 +45,7 @@ LLMKIT_DETAIL_INLINE void for_each_prefix(const Team& team, const key* keys, int
   }
 }
 
-/// The same, with `visit(key, rank)`. The largest key has rank 0.
+/// Collective over each warp. Calls `visit(key, rank)` for each of `count` distinct keys. The largest key has rank 0.
 template <class Team, class Visit>
 LLMKIT_DETAIL_INLINE void for_each_rank(const Team& team, const key* keys, int count, Visit visit) {
   for_each_prefix(team, keys, count, [](int /*other*/) { return 1; }, [&](int i, int rank) { visit(keys[i], rank); });
@@ -60,10 +60,10 @@ LLMKIT_DETAIL_INLINE key bound_on_kth(const Team& team, row_storage& shared, int
   constexpr int batch = 32;
   using tally = std::conditional_t<lanes == 1, int, float>;  // a CPU vectorises the first, a GPU adds the second faster
   const int groups = (2 * k + batch - 1) / batch * batch;
-  const int lane = team.rank() % lanes;
+  const int lane = team.thread_rank() % lanes;
 
   LLMKIT_DETAIL_NO_UNROLL
-  for (int group = team.rank(); group < groups; group += Team::size()) {
+  for (int group = team.thread_rank(); group < groups; group += Team::size()) {
     float best = removed;
     int best_at = 0;
     LLMKIT_DETAIL_NO_UNROLL
@@ -84,7 +84,7 @@ LLMKIT_DETAIL_INLINE key bound_on_kth(const Team& team, row_storage& shared, int
   // Ranks by score alone, which takes a third of the work. Groups that tie share a rank, and the last of them counts.
   key least = ~key{0};
   LLMKIT_DETAIL_NO_UNROLL
-  for (int group = team.rank() / lanes; group < groups; group += Team::size() / lanes) {
+  for (int group = team.thread_rank() / lanes; group < groups; group += Team::size() / lanes) {
     const float own = shared.groups.scores[group];
     tally ahead = 0;
     LLMKIT_DETAIL_NO_UNROLL
@@ -101,10 +101,10 @@ LLMKIT_DETAIL_INLINE key bound_on_kth(const Team& team, row_storage& shared, int
 /// Collective. Copies the candidates from `low` to `high` to the finalists, as far as they fit, and counts them all.
 template <class Team>
 LLMKIT_DETAIL_INLINE int sift_candidates(const Team& team, row_storage& shared, int count, key low, key high) {
-  if (team.rank() == 0) shared.finalist_count = 0;
+  if (team.thread_rank() == 0) shared.finalist_count = 0;
   team.sync();
   LLMKIT_DETAIL_NO_UNROLL
-  for (int i = team.rank(); i < count; i += Team::size()) {
+  for (int i = team.thread_rank(); i < count; i += Team::size()) {
     const key entry = shared.candidates[i];
     if (entry < low || entry > high) continue;
     if (const std::uint32_t at = team.fetch_add(shared.finalist_count, 1); at < finalist_capacity)

@@ -28,21 +28,21 @@ class row_sample {
   template <class Visit>
   LLMKIT_DETAIL_INLINE void draw(Visit visit) const {
     LLMKIT_DETAIL_NO_UNROLL
-    for (int index = team_.rank(); has(index); index += Team::size()) {
+    for (int index = team_.thread_rank(); has(index); index += Team::size()) {
       const spot own = load(first_id(index));
       if (is_held_) held_[index] = own;
       visit(own, first_id(index));
     }
   }
 
-  /// The same, after a `draw`.
+  /// Visits the spots of an earlier `draw` again, from memory if they were kept.
   template <class Visit>
   LLMKIT_DETAIL_INLINE void revisit(Visit visit) const {
     if (!is_held_) [[unlikely]] {
       return draw(visit);
     }
     LLMKIT_DETAIL_NO_UNROLL
-    for (int index = team_.rank(); has(index); index += Team::size()) visit(spot(held_[index]), first_id(index));
+    for (int index = team_.thread_rank(); has(index); index += Team::size()) visit(spot(held_[index]), first_id(index));
   }
 
  private:

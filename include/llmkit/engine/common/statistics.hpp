@@ -77,7 +77,8 @@ LLMKIT_DETAIL_INLINE void measure_mass(const Team& team, bool with_entropy, ForE
   row.stats.count = team.total(count);
 }
 
-/// Collective. The same with `visit(group_spread)`, three times over: the variance is taken about the mean.
+/// Collective. `for_each(visit)` calls `visit(group_spread)` for this thread's groups. It runs three times, since the
+/// variance is taken about the mean.
 template <class Team, class ForEach>
 LLMKIT_DETAIL_INLINE void measure_spread(const Team& team, ForEach for_each, measured& row) {
   float widest = 0;

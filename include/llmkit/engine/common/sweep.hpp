@@ -25,7 +25,7 @@ template <int Size, class Team, class Visit>
 LLMKIT_DETAIL_INLINE void for_each_batch(const Team& team, int count, Visit visit) {
   using batch = index_batch<Team, Size>;
   LLMKIT_DETAIL_NO_UNROLL
-  for (int first = team.rank(); first < count; first += batch::size * Team::size()) visit(batch{first, count});
+  for (int first = team.thread_rank(); first < count; first += batch::size * Team::size()) visit(batch{first, count});
 }
 
 /// Calls `use(i, load(i))` for each index below `count`.
@@ -46,7 +46,7 @@ LLMKIT_DETAIL_INLINE void sweep(const Team& team, int count, Load load, Use use)
 template <class Team, class Visit>
 LLMKIT_DETAIL_INLINE void for_each_index(const Team& team, int count, Visit visit) {
   LLMKIT_DETAIL_NO_UNROLL
-  for (int i = team.rank(); i < count; i += Team::size()) visit(i);
+  for (int i = team.thread_rank(); i < count; i += Team::size()) visit(i);
 }
 
 }  // namespace llmkit::detail

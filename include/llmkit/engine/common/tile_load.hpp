@@ -41,7 +41,7 @@ LLMKIT_DETAIL_INLINE bits_of<T> rounded_bits(float value) {
 }
 
 /// Holds the bits in registers. Nothing waits for the loads until `unpack`.
-template <class T, int Lanes, input_place Place>
+template <class T, int Lanes, address_space Space>
 class loaded_part {
   using layout = tile_layout<T, Lanes>;
   static constexpr int per_word = 4 / static_cast<int>(sizeof(T));
@@ -51,7 +51,7 @@ class loaded_part {
   /// Each lane fetches one cache line of the tile.
   LLMKIT_DETAIL_INLINE static void prefetch_tile(const T* row, int width, int tile, int lane) {
     const int offset = lane * (128 / static_cast<int>(sizeof(T)));
-    if (const int id = tile * tile_width + offset; offset < tile_width && id < width) prefetch<Place>(row + id);
+    if (const int id = tile * tile_width + offset; offset < tile_width && id < width) prefetch<Space>(row + id);
   }
 
   template <bool Stream = false>
@@ -61,12 +61,12 @@ class loaded_part {
       const T* first = row + first_id_;
       LLMKIT_DETAIL_UNROLL
       for (int i = 0; i < layout::size; i += layout::run)
-        load_vector<Place, Stream>(first + layout::offset(i), words_ + i / per_word);
+        load_vector<Space, Stream>(first + layout::offset(i), words_ + i / per_word);
       return;
     }
     const int first_id = opaque(first_id_);
     const auto bits_at = [&, left = width - first_id](int i) -> std::uint32_t {
-      return layout::offset(i) < left ? load_bits<Place>(row + first_id + layout::offset(i)) : removed_bits<T>;
+      return layout::offset(i) < left ? load_bits<Space>(row + first_id + layout::offset(i)) : removed_bits<T>;
     };
     LLMKIT_DETAIL_UNROLL
     for (int w = 0; w < word_count; ++w) {
@@ -103,8 +103,8 @@ class loaded_part {
 };
 
 /// A CPU thread has the whole tile, and reads it where it lies.
-template <class T, input_place Place>
-class loaded_part<T, 1, Place> {
+template <class T, address_space Space>
+class loaded_part<T, 1, Space> {
  public:
   LLMKIT_DETAIL_INLINE static void prefetch_tile(const T* row, int width, int tile, int /*lane*/) {
     if ((tile + 1) * tile_width > width) return;

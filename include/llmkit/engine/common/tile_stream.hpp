@@ -1,8 +1,8 @@
 // Reads a span of tiles from end to end.
 #pragma once
 
-#include <llmkit/engine/wide/storage.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
+#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
 
@@ -18,15 +18,15 @@ class tile_stream {
         turns_ahead_(turns_ahead),
         width_(smaller(width, span.end * tile_width)),
         last_(span.end - 1),
-        lane_(team.rank() % Team::tile_lanes),
-        tile_(span.begin + team.rank() / Team::tile_lanes),
-        stop_(opaque(span.end + team.rank() % Team::warp_size / Team::tile_lanes)) {
+        lane_(team.thread_rank() % Team::tile_lanes),
+        tile_(span.begin + team.thread_rank() / Team::tile_lanes),
+        stop_(opaque(span.end + team.thread_rank() % Team::warp_size / Team::tile_lanes)) {
     if (done()) return;
     load();
     prefetch(1);
   }
 
-  /// The same for a whole warp: lanes with no tile left get the last one again, so that shuffles stay converged.
+  /// All lanes of a warp agree on it: lanes with no tile left get the last one again, so that shuffles stay converged.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool done() const { return tile_ >= stop_; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_repeat() const { return tile_ > last_; }

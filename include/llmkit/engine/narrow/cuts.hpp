@@ -4,8 +4,8 @@
 #include <llmkit/core/cut.hpp>
 #include <llmkit/engine/chain/eval_rule.hpp>
 #include <llmkit/engine/common/mass.hpp>
-#include <llmkit/engine/narrow/first.hpp>
 #include <llmkit/engine/common/ranking.hpp>
+#include <llmkit/engine/narrow/first.hpp>
 
 namespace llmkit::detail {
 
@@ -48,7 +48,7 @@ LLMKIT_DETAIL_INLINE void cut_prefix(Row& row, const cut_request& request) {
   if (request.kind == cut_kind::first) {
     cut_to_first(row, request.count);
   } else if (request.kind != cut_kind::all) {
-    seldom(row, [&] { cut_by_value(row, request); });
+    on_full_path(row, [&] { cut_by_value(row, request); });
   }
 }
 

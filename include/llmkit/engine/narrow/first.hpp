@@ -4,8 +4,8 @@
 #include <cfloat>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/engine/narrow/row.hpp>
 #include <llmkit/engine/common/ranking.hpp>
+#include <llmkit/engine/narrow/row.hpp>
 
 namespace llmkit::detail {
 
@@ -57,7 +57,7 @@ LLMKIT_DETAIL_INLINE key edge_by_count(const Row& row, KeyOf key_of, int count) 
 /// Keeps the first `k` entries where they are.
 template <class Row>
 LLMKIT_DETAIL_INLINE void keep_first_in_place(Row& row, int k) {
-  seldom(row, [&] {
+  on_full_path(row, [&] {
     const auto key_of = [](float score, int id) { return score != removed ? make_key(score, id) : 0; };
     if (row.warp().total(row.count_own([](float score, int /*id*/) { return score != removed; })) <= k) return;
     const key edge = edge_by_count(row, key_of, k);
@@ -68,10 +68,10 @@ LLMKIT_DETAIL_INLINE void keep_first_in_place(Row& row, int k) {
 /// Calls `visit(entry, rank)` for each of `count` entries that the warp has just written. There is room after them.
 template <class Warp, class Visit>
 LLMKIT_DETAIL_INLINE void rank_written(const Warp& warp, entry* entries, int count, Visit visit) {
-  for (int i = warp.rank(); i < rank_batch; i += warp.size()) entries[count + i] = {removed, 0};
+  for (int i = warp.thread_rank(); i < rank_batch; i += warp.size()) entries[count + i] = {removed, 0};
   warp.sync();
   LLMKIT_DETAIL_NO_UNROLL
-  for (int i = warp.rank(); i < count; i += warp.size()) {
+  for (int i = warp.thread_rank(); i < count; i += warp.size()) {
     const entry own = entries[i];
     float rank = 0;  // a GPU adds floats in another pipe than it compares in
     const entry* batch = entries;
@@ -92,8 +92,8 @@ LLMKIT_DETAIL_INLINE void rank_written(const Warp& warp, entry* entries, int cou
 /// `order_of(score, id)`, which takes the score's place in the entry.
 template <class Row, class OrderOf, class Visit>
 LLMKIT_DETAIL_INLINE int rank_entries(const Row& row, float bound, OrderOf order_of, Visit visit) {
-  const counted_off counted =
-      row.warp().count_off(row.count_own([&](float score, int /*id*/) { return score >= bound; }));
+  const scan_result counted =
+      row.warp().exclusive_scan(row.count_own([&](float score, int /*id*/) { return score >= bound; }));
   entry* next = row.shared().gathered + counted.before;
   row.warp().sync();
   row.for_each([&](float score, int id) {
@@ -132,7 +132,7 @@ LLMKIT_DETAIL_INLINE float bound_from_parts(const Row& row, int k) {
   return score_at_ordinal(larger(bound, static_cast<std::uint32_t>(lowest_live_key >> 32)));
 }
 
-/// The same for a `k` that fits a list. The parts are about four times as many, if the row has so many entries.
+/// `bound_from_parts` for a `k` that fits a list, with about `4 k` parts if the row has so many entries.
 template <class Row>
 LLMKIT_DETAIL_INLINE float bound_on_first(const Row& row, int k) {
   constexpr int few_parts = list_capacity / Row::warp_type::warp_size;
@@ -146,15 +146,15 @@ template <class Row>
 LLMKIT_DETAIL_INLINE void gather_contenders(const Row& row, std::uint32_t bits) {
   const auto& warp = row.warp();
   const float* of_id = row.make_copy();
-  const std::uint32_t earlier_lanes = (1u << warp.rank()) - 1;
+  const std::uint32_t earlier_lanes = (1u << warp.thread_rank()) - 1;
   int written = 0;
   LLMKIT_DETAIL_NO_UNROLL
   for (std::uint32_t lanes = warp.lanes_where(bits != 0); lanes != 0; lanes = warp.lanes_where(bits != 0)) {
-    const int slot = highest_bit(bits | 1);
-    const int id = warp.rank() + slot * warp.size();
+    const int bit = highest_bit(bits | 1);
+    const int id = warp.thread_rank() + bit * warp.size();
     const entry own{of_id[id], id};
     if (bits != 0) row.shared().copy.contenders[written + cuda::std::popcount(lanes & earlier_lanes)] = own;
-    bits &= ~(1u << slot);
+    bits &= ~(1u << bit);
     written += cuda::std::popcount(lanes);
   }
 }
@@ -181,8 +181,8 @@ LLMKIT_DETAIL_INLINE Row::list_type first_as_list(Row& row, int k) {
     count = warp.total(cuda::std::popcount(bits));
     if (count > max_contenders) {
       keep_first_in_place(row, k);
-      bits = Row::is_hasty ? 0 : row.own_bits_from(bound);
-      count = Row::is_hasty ? 0 : k;
+      bits = Row::is_fast_path ? 0 : row.own_bits_from(bound);
+      count = Row::is_fast_path ? 0 : k;
     }
     gather_contenders(row, bits);
     rank_written(warp, row.shared().copy.contenders, count, put_in_list);
@@ -195,7 +195,7 @@ template <class Row>
 LLMKIT_DETAIL_INLINE void cut_to_first(Row& row, int k) {
   if (row.length() <= k) return;
   if constexpr (Row::is_list) {
-    seldom(row, [&] { row = first_as_list(row, k); });
+    on_full_path(row, [&] { row = first_as_list(row, k); });
   } else {
     keep_first_in_place(row, k);
   }

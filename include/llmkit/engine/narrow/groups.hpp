@@ -32,15 +32,15 @@ LLMKIT_DETAIL_INLINE bool is_regular(group_choice asked, int width) {
 template <class Warp>
 LLMKIT_DETAIL_INLINE int groups_ahead(const Warp& warp, float score, int shift) {
   const int lanes = 1 << shift;
-  const int own_place = warp.rank() & (lanes - 1);
-  const std::uint32_t of_group = ~0u >> (32 - lanes) << (warp.rank() - own_place);
+  const int lane_in_group = warp.thread_rank() & (lanes - 1);
+  const std::uint32_t of_group = ~0u >> (32 - lanes) << (warp.thread_rank() - lane_in_group);
   int ahead = 0;
   int first = 0;
   LLMKIT_DETAIL_NO_UNROLL
   do {
-    const int distance = (first + own_place) << shift;
+    const int distance = (first + lane_in_group) << shift;
     const float other = warp.exchange(score, distance & 31);
-    const bool is_ahead = entry{other, warp.rank() ^ distance}.is_ahead_of({score, warp.rank()});
+    const bool is_ahead = entry{other, warp.thread_rank() ^ distance}.is_ahead_of({score, warp.thread_rank()});
     ahead += cuda::std::popcount(warp.lanes_where(is_ahead & (distance < 32)) & of_group);
     first += lanes;
   } while (first << shift < 32);
@@ -55,14 +55,14 @@ LLMKIT_DETAIL_INLINE void cut_regular_groups(Row& row, group_choice asked) {
   const int shift = 5 - group_bits;
   const int lanes = 1 << shift;
   const int size = row.width() >> (group_bits + 2);  // in quads
-  const int own_place = warp.rank() & (lanes - 1);
+  const int lane_in_group = warp.thread_rank() & (lanes - 1);
   float* const of_id = row.make_copy();
-  score_quad* const quads = reinterpret_cast<score_quad*>(of_id) + (warp.rank() >> shift) * size + own_place;
+  score_quad* const quads = reinterpret_cast<score_quad*>(of_id) + (warp.thread_rank() >> shift) * size + lane_in_group;
   const auto for_each_quad = [&](auto visit) {
     LLMKIT_DETAIL_UNROLL
     for (int turn = 0; turn < turns; ++turn) {
       const int offset = turn * lanes;
-      visit(turn == 0, offset, own_place + offset < size);
+      visit(turn == 0, offset, lane_in_group + offset < size);
     }
   };
 
@@ -111,7 +111,7 @@ LLMKIT_DETAIL_INLINE void cut_groups(Row& row, group_choice asked) {
       return cut_regular_groups(row, asked);
     }
   }
-  seldom(row, [&] { cut_any_groups(row, asked); });
+  on_full_path(row, [&] { cut_any_groups(row, asked); });
 }
 
 }  // namespace llmkit::detail

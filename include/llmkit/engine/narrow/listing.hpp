@@ -5,8 +5,8 @@
 #pragma once
 
 #include <cfloat>
-#include <llmkit/engine/narrow/first.hpp>
 #include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/engine/narrow/first.hpp>
 #include <llmkit/engine/wide/walk.hpp>
 
 namespace llmkit::detail {
@@ -24,9 +24,9 @@ LLMKIT_DETAIL_INLINE void fill_with_unused(const Warp& warp, float* is_used, int
   });
   warp.sync();
   LLMKIT_DETAIL_NO_UNROLL
-  for (int id = warp.rank(), next = live; next < k; id += Warp::size()) {
+  for (int id = warp.thread_rank(), next = live; next < k; id += Warp::size()) {
     const bool is_free = id < k && is_used[id] == 0;
-    const counted_off counted = warp.count_off(is_free ? 1 : 0);
+    const scan_result counted = warp.exclusive_scan(is_free ? 1 : 0);
     if (is_free && next + counted.before < k) write(next + counted.before, id, 0.0f);
     next += counted.total;
   }
@@ -48,18 +48,18 @@ LLMKIT_DETAIL_INLINE bool list_narrow(Row& row, int k, Write write) {
   return live > 0;
 }
 
-/// For a hasty list. As a rule the last cut has left just `k` entries, each in its lane. If not, it writes nothing, and
-/// returns false.
+/// For a list on the fast path. As a rule the last cut has left just `k` entries, each in its lane. If not, it writes
+/// nothing, and returns false.
 template <class Row, class Write>
 LLMKIT_DETAIL_INLINE bool list_if_ready(const Row& row, int k, Write write) {
   const auto& warp = row.warp();
   const entry own = row.own_entry();
   const entry ranked{row.has_chosen && own.score != removed ? row.shared().aside[own.id] : own.score, own.id};
   const entry before{warp.of_previous_lane(ranked.score), warp.of_previous_lane(ranked.id)};
-  const bool is_listed = warp.rank() < k;
+  const bool is_listed = warp.thread_rank() < k;
   const bool is_amiss = is_listed & ((own.score == removed) | ranked.is_ahead_of(before));
   if (warp.any(is_amiss | row.is_unfinished | (row.length() != k))) return false;
-  if (is_listed) write(warp.rank(), own.id, own.score);
+  if (is_listed) write(warp.thread_rank(), own.id, own.score);
   return true;
 }
 
@@ -77,7 +77,7 @@ LLMKIT_DETAIL_INLINE bool list_wide(Row& row, int k, Write write) {
   row_storage& s = row.shared();
   key* keys = is_wide ? s.candidates : s.shortlist;
   float* weights = s.sums;
-  const bool has_chosen = Row::kinds::may_choose && row.steps.with_role(warp, row.base_maps, step::ends_choice) != 0;
+  const bool has_chosen = Row::features::may_choose && row.steps.with_role(warp, row.base_maps, step::ends_choice) != 0;
   int live = 0;
   warp.sync();
   for_each_index(warp, count, [&](int i) {

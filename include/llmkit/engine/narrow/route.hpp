@@ -3,8 +3,8 @@
 
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/narrow/walk.hpp>
 #include <llmkit/engine/narrow/listing.hpp>
+#include <llmkit/engine/narrow/walk.hpp>
 #include <type_traits>
 
 namespace llmkit::detail {
@@ -14,7 +14,7 @@ template <class Warp, class Storage, class Chain, class T, class Write, class En
 LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
                                        const single_row<T>& logits, int k, Write write, End end) {
   if constexpr (Warp::warp_size > 1) {
-    const auto try_hasty = [&]<bool IsFull>(std::bool_constant<IsFull> /*is_full*/) {
+    const auto try_fast_path = [&]<bool IsFull>(std::bool_constant<IsFull> /*is_full*/) {
       narrow_row<narrow_context<Warp, Storage, true, IsFull>> row({warp, shared, logits.width, logits.index},
                                                                   logits.scores);
       bool is_done = false;
@@ -25,9 +25,10 @@ LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const 
       return is_done;
     };
     if constexpr (is_straight<Chain>) {
-      if (logits.width == Storage::capacity ? try_hasty(std::true_type{}) : try_hasty(std::false_type{})) return;
+      if (logits.width == Storage::capacity ? try_fast_path(std::true_type{}) : try_fast_path(std::false_type{}))
+        return;
     } else {
-      if (try_hasty(std::false_type{})) return;
+      if (try_fast_path(std::false_type{})) return;
     }
     warp.sync();
   }
@@ -38,7 +39,7 @@ LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const 
     bool runs_again = false;
     walk_narrow(row, chain, noise, k, [&](auto& left, row_status status) {
       const bool is_live = list_narrow(left, k, write);
-      runs_again = kinds_for<Chain>::may_give_way && !is_live && !left.is_refused && !has_died;
+      runs_again = features_of<Chain>::may_give_way && !is_live && !left.is_refused && !has_died;
       if (!is_live) status = status | row_status::dead;
       if (!runs_again) end(left.is_refused ? status | row_status::refused : status);
     });

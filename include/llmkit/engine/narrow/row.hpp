@@ -3,8 +3,8 @@
 // It starts *spread*: lane `l` holds the ids `l`, `l + 32` and so on. The first cut to 32 entries or fewer makes of it
 // a *list*, with an entry for each lane, in rank order at that time. The one thread of a CPU holds all of either.
 //
-// A warp runs its code once, so each jump over rare work would miss the instruction cache. It therefore first tries a
-// *hasty* row, whose code has no such work, and starts again with a thorough one if some turned out to be needed.
+// A warp runs its code once, so each jump over rare work would miss the instruction cache. It therefore first tries
+// the fast path, whose code has no such work, and starts again on the full path if some turned out to be needed.
 #pragma once
 
 #include <cfloat>
@@ -66,13 +66,13 @@ struct narrow_storage {
 };
 
 /// What a row keeps when it turns into a list.
-template <class Warp, class Storage, bool IsHasty, bool IsFull = false>
+template <class Warp, class Storage, bool IsFastPath, bool IsFull = false>
 class narrow_context {
  public:
   using warp_type = Warp;
   using storage_type = Storage;
 
-  static constexpr bool is_hasty = IsHasty;
+  static constexpr bool is_fast_path = IsFastPath;
   static constexpr bool is_full = IsFull;  ///< Whether the row is as wide as the storage, and needs no bounds.
   static constexpr bool is_serial = Warp::warp_size == 1;
 
@@ -115,9 +115,9 @@ class narrow_row : public Context {
   /// A spread row. It only starts the loads: `make_clean` comes next.
   template <class T>
   LLMKIT_DETAIL_INLINE narrow_row(const Context& where, const T* input) : Context(where), length_(where.width()) {
-    const T* own = opaque(input + warp().rank());
-    const int left = width() - warp().rank();
-    for_each_slot([&](int i, int /*id*/) {
+    const T* own = opaque(input + warp().thread_rank());
+    const int left = width() - warp().thread_rank();
+    for_each_held([&](int i, int /*id*/) {
       const int offset = i * lanes;
       const bool exists = Context::is_full || offset < left;
       scores_[i] = widen<T>(exists ? load_bits<Context::warp_type::input>(own + offset) : removed_bits<T>);
@@ -128,7 +128,7 @@ class narrow_row : public Context {
   LLMKIT_DETAIL_INLINE narrow_row(const Context& where, int length) : Context(where), length_(length) {
     LLMKIT_DETAIL_UNROLL
     for (int i = 0; i < each; ++i) {
-      const int position = warp().rank() + i * lanes;
+      const int position = warp().thread_rank() + i * lanes;
       const entry own = position < length ? shared().list[position] : entry{removed, 0};
       scores_[i] = own.score;
       ids_[i] = own.id;
@@ -146,17 +146,17 @@ class narrow_row : public Context {
   /// The entry of a list at this thread's rank.
   [[nodiscard]] LLMKIT_DETAIL_INLINE entry own_entry() const { return {scores_[0], ids_[0]}; }
 
-  /// Collective. Returns whether a score was NaN; a hasty row is unfinished instead.
+  /// Collective. Returns whether a score was NaN; a fast-path row is unfinished instead.
   LLMKIT_DETAIL_INLINE bool make_clean() {
     const auto as_it_is = [](float score, int /*id*/) { return score; };
     const bool saw_nan = transform_capped(as_it_is, [](float /*score*/) { return FLT_MAX; });
-    return !Context::is_hasty && warp().any(saw_nan);
+    return !Context::is_fast_path && warp().any(saw_nan);
   }
 
   /// Calls `visit(score, id)` for this thread's entries. Removed ones take part, and their ids may lie past the row.
   template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each(Visit visit) const {
-    for_each_slot([&](int i, int id) { visit(scores_[i], id); });
+    for_each_held([&](int i, int id) { visit(scores_[i], id); });
   }
 
   template <class Visit>
@@ -166,25 +166,26 @@ class narrow_row : public Context {
     });
   }
 
-  /// `score = change(score, id)` for the same entries. The results must be clean, and removed entries stay so.
+  /// `score = change(score, id)` for this thread's entries. The results must be clean, and removed entries stay so.
   template <class Change>
   LLMKIT_DETAIL_INLINE void transform(Change change) {
-    for_each_slot([&](int i, int id) { scores_[i] = change(scores_[i], id); });
+    for_each_held([&](int i, int id) { scores_[i] = change(scores_[i], id); });
   }
 
-  /// The same for a `change` that may give anything. NaN is removed, and no result exceeds `ceiling_of(score)`. Returns
-  /// whether this thread met NaN. To look for it takes half as long as to remove it, so a hasty row only looks.
+  /// `transform` for a `change` that may give anything. NaN is removed, and no result exceeds `ceiling_of(score)`.
+  /// Returns whether this thread met NaN. To look for it takes half as long as to remove it, so a fast-path row only
+  /// looks.
   template <class Change, class CeilingOf>
   LLMKIT_DETAIL_INLINE bool transform_capped(Change change, CeilingOf ceiling_of) {
     bool saw_nan = false;
     float previous = 0;
-    for_each_slot([&](int i, int id) {
+    for_each_held([&](int i, int id) {
       const float changed = change(scores_[i], id);
       if (is_serial || i % 2 == 1 || each == 1) saw_nan |= is_either_nan(previous, changed);
       previous = changed;
-      scores_[i] = min_of_numbers(Context::is_hasty ? changed : number_or_removed(changed), ceiling_of(scores_[i]));
+      scores_[i] = min_of_numbers(Context::is_fast_path ? changed : number_or_removed(changed), ceiling_of(scores_[i]));
     });
-    this->is_unfinished |= Context::is_hasty & saw_nan;
+    this->is_unfinished |= Context::is_fast_path & saw_nan;
     return saw_nan;
   }
 
@@ -216,7 +217,7 @@ class narrow_row : public Context {
   LLMKIT_DETAIL_INLINE void best_of_parts(float (&best)[Parts]) const {
     LLMKIT_DETAIL_UNROLL
     for (float& of_part : best) of_part = removed;
-    for_each_slot([&](int i, int /*id*/) {
+    for_each_held([&](int i, int /*id*/) {
       best[i % Parts] = i < Parts ? scores_[i] : max_of_numbers(best[i % Parts], scores_[i]);
     });
   }
@@ -232,7 +233,7 @@ class narrow_row : public Context {
   template <class Term>
   [[nodiscard]] LLMKIT_DETAIL_INLINE float sum_of(Term term) const {
     std::conditional_t<is_serial, double, float> own = 0;
-    for_each_slot([&](int i, int /*id*/) { own = i == 0 ? term(scores_[i]) : own + term(scores_[i]); });
+    for_each_held([&](int i, int /*id*/) { own = i == 0 ? term(scores_[i]) : own + term(scores_[i]); });
     const auto add = [](float a, float b) { return a + b; };
     return warp().template reduce_lanes<lanes>(static_cast<float>(own), add);
   }
@@ -242,7 +243,7 @@ class narrow_row : public Context {
     float* of_id = shared().copy.of_id;
     warp().sync();
     if constexpr (IsList) {
-      for (int id = warp().rank(); id < width(); id += lanes) of_id[id] = removed;
+      for (int id = warp().thread_rank(); id < width(); id += lanes) of_id[id] = removed;
       warp().sync();
     }
     write_by_id(of_id);
@@ -269,10 +270,10 @@ class narrow_row : public Context {
 
  private:
   template <class Visit>
-  LLMKIT_DETAIL_INLINE void for_each_slot(Visit visit) const {
+  LLMKIT_DETAIL_INLINE void for_each_held(Visit visit) const {
     LLMKIT_DETAIL_UNROLL
     for (int i = 0; i < (is_serial ? smaller(length_, each) : each); ++i) {
-      visit(i, IsList ? ids_[IsList ? i : 0] : warp().rank() + i * lanes);
+      visit(i, IsList ? ids_[IsList ? i : 0] : warp().thread_rank() + i * lanes);
     }
   }
 
@@ -288,10 +289,10 @@ class narrow_row : public Context {
   int length_;
 };
 
-/// Runs `work()`, which routers seldom need. A hasty row only notes that it was left out.
+/// Runs `work()`, which routers seldom need. A fast-path row only notes that it was left out.
 template <class Row, class Work>
-LLMKIT_DETAIL_INLINE void seldom([[maybe_unused]] Row& row, [[maybe_unused]] Work work) {
-  if constexpr (Row::is_hasty) {
+LLMKIT_DETAIL_INLINE void on_full_path([[maybe_unused]] Row& row, [[maybe_unused]] Work work) {
+  if constexpr (Row::is_fast_path) {
     row.is_unfinished = true;
   } else {
     work();

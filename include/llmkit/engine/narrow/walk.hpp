@@ -7,18 +7,18 @@
 #include <cstdint>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/common/fixed_point_sum.hpp>
 #include <llmkit/engine/chain/bind.hpp>
+#include <llmkit/engine/common/fixed_point_sum.hpp>
 #include <llmkit/engine/common/statistics.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/narrow/cuts.hpp>
 #include <llmkit/engine/narrow/groups.hpp>
-#include <llmkit/engine/common/sweep.hpp>
 
 namespace llmkit::detail {
 
 /// To measure runs in a history takes memory as long as that history.
 template <class Chain>
-concept runs_narrow = !kinds_for<Chain>::sources::template contains<repeats>;
+concept runs_narrow = !features_of<Chain>::sources::template contains<repeats>;
 
 /// Whether a link becomes straight code, with no loop over stages.
 template <class Link>
@@ -99,7 +99,7 @@ LLMKIT_DETAIL_INLINE void with_stats(const Row& row, Use use) {
 /// Collective. Runs a stage that asks for a cut or adapts, but for its own map. Returns the prefix that is yet to be
 /// kept.
 template <class Row, class Bound>
-LLMKIT_DETAIL_INLINE cut_request ask_narrow(Row& row, const Bound& bound) {
+LLMKIT_DETAIL_INLINE cut_request eval_narrow_rule(Row& row, const Bound& bound) {
   cut_request request;
   with_stats<Bound>(row, [&](const row_stats& known) {
     if constexpr (adapts<Bound>) {
@@ -108,9 +108,9 @@ LLMKIT_DETAIL_INLINE cut_request ask_narrow(Row& row, const Bound& bound) {
       if constexpr (rule<adapted_t<Bound>>) cut_prefix(row, cut_access::unwrap(adapted.cut(known)));
       if constexpr (map<adapted_t<Bound>>) map_narrow(row, adapted);
     } else if constexpr (asks_for<Bound, band_cut>) {
-      seldom(row, [&] { cut_band(row, bound.cut(known), known.max); });
+      on_full_path(row, [&] { cut_band(row, bound.cut(known), known.max); });
     } else if constexpr (asks_for<Bound, head_cut>) {
-      seldom(row, [&] { cut_head(row, bound, bound.cut(known), known.max); });
+      on_full_path(row, [&] { cut_head(row, bound, bound.cut(known), known.max); });
     } else if constexpr (group_rule<Bound>) {
       cut_groups(row, cut_access::unwrap(bound.cut(known)));
     } else {
@@ -134,13 +134,13 @@ LLMKIT_DETAIL_INLINE cut_request run_narrow(Row& row, [[maybe_unused]] const Sta
   } else if constexpr (touches<Stage>) {
     const auto source = stage.touches(row.index());
     if (source.size() <= 0) return {};
-    if constexpr (rule<Bound>) cut_prefix(row, ask_narrow(row, bound));
+    if constexpr (rule<Bound>) cut_prefix(row, eval_narrow_rule(row, bound));
     touch_narrow(row, bound, source);
   } else if constexpr (map<Bound>) {
-    if constexpr (rule<Bound>) cut_prefix(row, ask_narrow(row, bound));
+    if constexpr (rule<Bound>) cut_prefix(row, eval_narrow_rule(row, bound));
     map_narrow(row, bound);
   } else {
-    return ask_narrow(row, bound);
+    return eval_narrow_rule(row, bound);
   }
   return {};
 }
@@ -153,13 +153,13 @@ struct narrow_progress {
 
   /// Runs the next stage, unless it has run. `stage(row)` returns the prefix to keep. Returns whether to go on.
   ///
-  /// A hasty spread row ends at a stage that `OnlyCuts`, so that no code for it follows.
+  /// A fast-path spread row ends at a stage that `OnlyCuts`, so that no code for it follows.
   template <bool OnlyCuts, class Row, class Stage>
   LLMKIT_DETAIL_INLINE bool run(Row& row, Stage stage) {
     if (position++ < done) return true;
     const cut_request request = stage(row);
     const bool makes_list = request.kind == cut_kind::first && request.count <= list_capacity;
-    if constexpr (!Row::is_list && Row::is_hasty && OnlyCuts) {
+    if constexpr (!Row::is_list && Row::is_fast_path && OnlyCuts) {
       row.is_unfinished |= !makes_list;
       list_size = makes_list ? request.count : 1;
       return false;
@@ -222,7 +222,7 @@ LLMKIT_DETAIL_INLINE void walk_narrow(Row& row, const Chain& chain, const rng& n
   const auto run = bind_narrow(chain, row.index(), noise);
   const row_status status = row.make_clean() ? row_status::saw_nan : row_status::ok;
   narrow_progress spread{.list_size = most};
-  if (run(row, spread) && most > list_capacity) return seldom(row, [&] { finish(row, status); });
+  if (run(row, spread) && most > list_capacity) return on_full_path(row, [&] { finish(row, status); });
   auto list = first_as_list(row, spread.list_size);
   narrow_progress listed{.done = spread.position};
   run(list, listed);

@@ -1,6 +1,6 @@
 // Shares the first pass of a `count_search` among several teams. The last to finish goes on alone, so none ever waits.
 //
-// All draw the same sample, and so try the same range. Each writes its marks to scratch, and appends its list there.
+// All draw the same sample, and so try the same range. Each writes its bitmap to scratch, and appends its list there.
 #pragma once
 
 #include <cstdint>
@@ -25,8 +25,8 @@ struct row_part {
   int count = 1;
   int tiles = 0;
   int room = 0;
-  std::uint32_t* marks = nullptr;
-  std::uint32_t* own_marks = nullptr;  ///< Where the last team wants them.
+  std::uint32_t* bitmap = nullptr;
+  std::uint32_t* own_bitmap = nullptr;  ///< Where the last team wants it.
   listed_entry* entries = nullptr;
   int capacity = 0;  ///< Of `entries`.
   split_tickets* tickets = nullptr;
@@ -42,25 +42,26 @@ struct row_part {
 
   /// Collective.
   template <class Team>
-  LLMKIT_DETAIL_INLINE meeting meet(const Team& team, pass_result& result) const {
-    if (count == 1) return meeting::is_whole;
+  LLMKIT_DETAIL_INLINE merge_outcome merge_partials(const Team& team, pass_result& result) const {
+    if (count == 1) return merge_outcome::whole_row_known;
     append(team, result);
     team.sync();
-    if (team.rank() == 0) shared->broadcast[0] = team.fetch_add_across_teams(tickets->arrivals, 1);
+    if (team.thread_rank() == 0) shared->broadcast[0] = team.fetch_add_across_teams(tickets->arrivals, 1);
     team.sync();
-    if (static_cast<int>(shared->broadcast[0]) != count - 1) return meeting::is_left_over;
+    if (static_cast<int>(shared->broadcast[0]) != count - 1) return merge_outcome::not_last_block;
 
     const split_tickets all = *tickets;
-    if (own_marks != marks) {
-      const auto* from = reinterpret_cast<const tile_bits*>(marks);
-      auto* to = reinterpret_cast<tile_bits*>(own_marks);
+    if (own_bitmap != bitmap) {
+      const auto* from = reinterpret_cast<const tile_bits*>(bitmap);
+      auto* to = reinterpret_cast<tile_bits*>(own_bitmap);
       sweep<2>(team, tiles, [&](int tile) { return from[tile]; }, [&](int tile, auto bits) { to[tile] = bits; });
     }
     team.sync();
-    if (team.rank() == 0) *tickets = {};
+    if (team.thread_rank() == 0) *tickets = {};
     const auto inside = static_cast<int>(all.inside);
     result = {static_cast<int>(all.above), inside, entries, inside, (all.flags & saw_nan) != 0};
-    return inside > capacity || (all.flags & overflowed) != 0 ? meeting::lost_entries : meeting::is_whole;
+    return inside > capacity || (all.flags & overflowed) != 0 ? merge_outcome::lost_entries
+                                                              : merge_outcome::whole_row_known;
   }
 
  private:
@@ -69,7 +70,7 @@ struct row_part {
 
   template <class Team>
   LLMKIT_DETAIL_INLINE void append(const Team& team, const pass_result& own) const {
-    if (team.rank() == 0) {
+    if (team.thread_rank() == 0) {
       const std::uint32_t flags = (own.saw_nan ? saw_nan : 0) | (own.listed < own.inside ? overflowed : 0);
       if (flags != 0) team.set_bits(tickets->flags, flags);
       team.fetch_add(tickets->above, static_cast<std::uint32_t>(own.above));

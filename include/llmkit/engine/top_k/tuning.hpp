@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/divisor.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
-#include <llmkit/engine/common/count_space.hpp>
 #include <llmkit/engine/common/bitmap.hpp>
+#include <llmkit/engine/common/count_space.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
+#include <llmkit/kernels/blocks_kernel.hpp>
 
 namespace llmkit::detail {
 
@@ -18,11 +18,11 @@ inline constexpr int max_count_threads = 512;
 /// On a GPU, rows up to this width are ranked directly.
 inline constexpr int max_ranked_width = 128;
 
-/// A block's memory holds a list of this many keys, and the marks of this many ids. Wider rows keep theirs in scratch.
+/// A block's memory holds a list of this many keys, and the bitmap of this many ids. Wider rows keep theirs in scratch.
 inline constexpr int max_listed = 4864;
-inline constexpr int max_near_marks = 163'840;
+inline constexpr int max_shared_bitmap = 163'840;
 
-static_assert(sizeof(count_storage) + max_listed * sizeof(key) + max_near_marks / 8 <= max_large_block_bytes);
+static_assert(sizeof(count_storage) + max_listed * sizeof(key) + max_shared_bitmap / 8 <= max_large_block_bytes);
 
 /// A row that several blocks share takes this many tickets.
 inline constexpr int tickets_per_split_row = 4;
@@ -38,34 +38,35 @@ LLMKIT_HOST_DEVICE constexpr int useful_splits(int width) {
   return tiles_in(width) < min_tiles_to_share ? 1 : smaller(tiles_in(width) / least_tiles_to_a_part, max_splits);
 }
 
-constexpr std::size_t mark_bytes(int width) { return static_cast<std::size_t>(tiles_in(width)) * (tile_width / 8); }
+constexpr std::size_t bitmap_bytes(int width) { return static_cast<std::size_t>(tiles_in(width)) * (tile_width / 8); }
 
 /// The keys that the blocks of a row can list together.
 constexpr int shared_list_capacity(int width) { return std::max(max_listed, tiles_in(width) * (tile_width / 16)); }
 
 struct count_layout {
   divisor splits;
-  std::uint32_t space_bytes = 0;  ///< Of the block's memory, before the marks.
-  std::uint32_t near_mark_bytes = 0;
+  std::uint32_t space_bytes = 0;  ///< Of the block's memory, before the bitmap.
+  std::uint32_t shared_bitmap_bytes = 0;
   int shared_capacity = 0;
 
-  /// In scratch, a row has its marks and then its shared list.
-  std::size_t far_mark_bytes = 0;
-  std::size_t far_bytes_per_row = 0;
+  /// In scratch, a row has its bitmap and then its shared list.
+  std::size_t global_bitmap_bytes = 0;
+  std::size_t global_bytes_per_row = 0;
 
-  [[nodiscard]] constexpr std::size_t block_bytes() const { return space_bytes + near_mark_bytes; }
+  [[nodiscard]] constexpr std::size_t block_bytes() const { return space_bytes + shared_bitmap_bytes; }
 };
 
 constexpr count_layout lay_out_count(int width, int splits) {
   const int listed = std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(width))), max_listed);
-  const bool is_near = width <= max_near_marks;
+  const bool fits_shared = width <= max_shared_bitmap;
   count_layout layout{.splits = divisor(splits),
                       .space_bytes = static_cast<std::uint32_t>(
                           sizeof(count_storage) + static_cast<std::size_t>(std::max(listed, 256)) * sizeof(key)),
-                      .near_mark_bytes = is_near ? static_cast<std::uint32_t>(mark_bytes(width)) : 0,
+                      .shared_bitmap_bytes = fits_shared ? static_cast<std::uint32_t>(bitmap_bytes(width)) : 0,
                       .shared_capacity = splits > 1 ? shared_list_capacity(width) : 0,
-                      .far_mark_bytes = splits > 1 || !is_near ? mark_bytes(width) : 0};
-  layout.far_bytes_per_row = layout.far_mark_bytes + static_cast<std::size_t>(layout.shared_capacity) * sizeof(key);
+                      .global_bitmap_bytes = splits > 1 || !fits_shared ? bitmap_bytes(width) : 0};
+  layout.global_bytes_per_row =
+      layout.global_bitmap_bytes + static_cast<std::size_t>(layout.shared_capacity) * sizeof(key);
   return layout;
 }
 
@@ -89,7 +90,7 @@ constexpr int threads_per_ranked_key(int rows, int multiprocessors) { return row
 constexpr std::size_t count_scratch_bytes(const demand& wanted, int rows, int width, bool is_gpu) {
   if (wanted.exceeds_counting) return 0;
   const auto bytes = [&](int count, int splits) {
-    return static_cast<std::size_t>(count) * lay_out_count(width, splits).far_bytes_per_row;
+    return static_cast<std::size_t>(count) * lay_out_count(width, splits).global_bytes_per_row;
   };
   if (!is_gpu) return bytes(1, 1);
   return std::max(bytes(rows, 1), bytes(std::min(rows, max_split_selections), useful_splits(width)));

@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <llmkit/engine/common/count_search.hpp>
+#include <llmkit/engine/common/score_search.hpp>
 #include <llmkit/engine/wide/make_shortlist.hpp>
 #include <llmkit/engine/wide/parked.hpp>
 #include <llmkit/engine/wide/prefix_search.hpp>
-#include <llmkit/engine/common/score_search.hpp>
-#include <llmkit/engine/wide/shortlist.hpp>
 #include <llmkit/engine/wide/row.hpp>
+#include <llmkit/engine/wide/shortlist.hpp>
 
 namespace llmkit::detail {
 
@@ -18,7 +18,7 @@ LLMKIT_DETAIL_OUTLINE key counted_floor(const Row& parked, row_prefix wanted) {
   using team_type = typename Row::team_type;
   using input_row = typename Row::input_row;
   row_storage* storage = parked.storage;
-  constexpr bool is_our_kernel = team_type::input == input_place::global;  // a user's may have its storage anywhere
+  constexpr bool is_our_kernel = team_type::input == address_space::global;  // a user's may have its storage anywhere
   if constexpr (is_our_kernel) storage = static_cast<row_storage*>(known_as_shared(storage));
   const team_type team = parked.team;
   const input_row input{parked.input, parked.width};
@@ -88,7 +88,7 @@ class wide_cut {
     if (lowest_ <= row_.floor || (request_.count == 1 && row_.sure_key(row_.best_tile) >= lowest_)) return true;
     std::uint32_t own = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row_.team.rank(); tile < row_.tiles(); tile += Row::team_type::size()) {
+    for (int tile = row_.team.thread_rank(); tile < row_.tiles(); tile += Row::team_type::size()) {
       own += row_.sure_key(tile) >= lowest_ ? 1 : 0;
     }
     return row_.team.sum(own) >= static_cast<std::uint64_t>(request_.count);
@@ -124,7 +124,7 @@ class wide_cut {
     const int most_by_tiles = larger(row_.tiles() / 2, shortlist_capacity);
     return goal.weight == weigh_by::count && goal.target > static_cast<std::uint64_t>(most_by_tiles) &&
            20 * goal.target <= static_cast<std::uint64_t>(row_.width) &&
-           (!Row::kinds::may_reorder || row_.base_maps == 0);
+           (!Row::features::may_reorder || row_.base_maps == 0);
   }
 
   LLMKIT_DETAIL_INLINE key by_counting(const search_goal& goal) {

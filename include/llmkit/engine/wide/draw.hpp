@@ -23,7 +23,7 @@ LLMKIT_DETAIL_INLINE drawn draw(const shortlist<Warp, Plan>& list, LogVariableAt
   key own = 0;
   int own_position = 0;
   LLMKIT_DETAIL_NO_UNROLL
-  for (int i = list.team().rank(); i < list.size(); i += Warp::size()) {
+  for (int i = list.team().thread_rank(); i < list.size(); i += Warp::size()) {
     const key entry = make_key(list.score(i) - best - log_variable_at(i), list.id(i));
     own_position = entry > own ? i : own_position;
     own = larger(own, entry);
@@ -51,14 +51,14 @@ LLMKIT_DETAIL_INLINE verdict judge(const Row& row, const open_cut& cut, key entr
 }
 
 /// Collective. Every thread learns the winner. The winner of the whole row is also the winner after an open cut, if it
-/// survives that cut. If it does not, neither does any entry after it, and the race is run again on the rest.
+/// survives that cut. If it does not, neither does any entry after it, and the draw is repeated on the rest.
 /// Returns -1 if rounding could decide: the cut must then be carried out, for a draw to agree with `apply`.
 template <class Row>
 LLMKIT_DETAIL_INLINE int draw(const Row& row, const open_cut& cut, const row_noise& noise) {
   Row field = with_all_maps(row);
   LLMKIT_DETAIL_NO_UNROLL
   for (;;) {
-    const int id = wide_race<Row>(field, noise).run();
+    const int id = gumbel_max<Row>(field, noise).run();
     if (id == last_id) return row.best_tile * tile_width;  // a faulty stage must not lead to a wild read
     if (cut.target == 0) return id;
     const key entry = make_key(row.base_score(id), id);
@@ -82,10 +82,10 @@ LLMKIT_DETAIL_INLINE draw_outcome draw_from_list(Row& row, const walk_end& end, 
   row_storage& s = row.shared();
   const int helpers = team_type::size() - team_type::warp_size;
   const bool is_helped = helpers > 0 && end.listed > 1;
-  const bool in_first_warp = same_in_warp(row.team.rank()) < team_type::warp_size;
+  const bool in_first_warp = same_in_warp(row.team.thread_rank()) < team_type::warp_size;
   if (!in_first_warp && is_helped) {
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row.team.rank() - team_type::warp_size; i < end.listed; i += helpers)
+    for (int i = row.team.thread_rank() - team_type::warp_size; i < end.listed; i += helpers)
       s.listed.logs[i] = log_variable(s.noise, s.listed.ids[i]);
   }
   if (is_helped) row.team.sync();
@@ -94,7 +94,7 @@ LLMKIT_DETAIL_INLINE draw_outcome draw_from_list(Row& row, const walk_end& end, 
   const auto list = list_left(row, end);
   if (list.best() == removed) return {.end = end};
   const drawn winner = draw(list, [&](int i) {
-    const bool is_made = is_helped && (!Row::kinds::may_reorder || s.listed.ids[i] == list.id(i));
+    const bool is_made = is_helped && (!Row::features::may_reorder || s.listed.ids[i] == list.id(i));
     return is_made ? s.listed.logs[i] : log_variable(s.noise, list.id(i));
   });
   return {winner.id, reads_total ? winner.below_best - log_of(list.total_mass()) : 0, end};

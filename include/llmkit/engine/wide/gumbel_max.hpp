@@ -11,11 +11,11 @@ namespace llmkit::detail {
 LLMKIT_DETAIL_INLINE float log_variable(const row_noise& noise, int id) { return fast_log(noise.variable(id)); }
 
 /// The largest of these keys wins the draw.
-LLMKIT_DETAIL_INLINE key race_key(const row_noise& noise, float below_best, int id) {
+LLMKIT_DETAIL_INLINE key gumbel_key(const row_noise& noise, float below_best, int id) {
   return make_key(below_best - log_variable(noise, id), id);
 }
 
-/// A handicap turns an entry's `score - best` into the lower or equal one that it races with.
+/// A handicap turns an entry's `score - best` into the lower or equal one that enters the draw.
 struct no_handicap {
   /// Some entry beats this, unless the handicap removes all.
   static constexpr float least_winner = row_noise::least_gumbel;
@@ -26,7 +26,7 @@ struct no_handicap {
 /// Branch and bound over tiles: a tile's maximum and its largest noise bound all of its entries, so only a few
 /// hundred entries of any row need noise of their own.
 template <class Row, class Handicap = no_handicap>
-class wide_race {
+class gumbel_max {
   using team_type = typename Row::team_type;
   using part = typename Row::part;
 
@@ -37,7 +37,7 @@ class wide_race {
   static constexpr float long_shot = 2;
 
  public:
-  LLMKIT_DETAIL_INLINE wide_race(const Row& row, const row_noise& noise, const Handicap& handicap = {})
+  LLMKIT_DETAIL_INLINE gumbel_max(const Row& row, const row_noise& noise, const Handicap& handicap = {})
       : row_(row), noise_(noise), handicap_(handicap) {}
 
   /// Collective. The winner's id. It is `last_id` if the handicap removes all, or a map gives one score two results.
@@ -67,7 +67,7 @@ class wide_race {
   LLMKIT_DETAIL_INLINE static float exponential_at_most(float uniform) { return 4e-6f - fast_log(1 - uniform); }
 
   LLMKIT_DETAIL_INLINE void enter(float score, int id) {
-    leader_ = larger(leader_, race_key(noise_, handicap_(score - row_.best, id), id));
+    leader_ = larger(leader_, gumbel_key(noise_, handicap_(score - row_.best, id), id));
   }
 
   /// Collective. If a cut has left few tiles, it is quicker to enter all that they hold than to bound it.
@@ -91,7 +91,7 @@ class wide_race {
     const float hopeless_below = score_of(leader_) - row_noise::greatest_gumbel;
     prospect own;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = span.begin + row_.team.rank(); tile < span.end; tile += team_type::size()) {
+    for (int tile = span.begin + row_.team.thread_rank(); tile < span.end; tile += team_type::size()) {
       const float below_best =
           row_.is_hot(tile, row_.floor) ? row_.mapped(row_.summaries.maxima[tile]) - row_.best : removed;
       float reach = removed;
@@ -106,8 +106,8 @@ class wide_race {
     return own;
   }
 
-  /// Gives the race a good score to beat. An unlikely entry wins by holding its tile's least variable, and a likely one
-  /// is the best of its part, so those two are tried. A bound on their noise is enough: they will be entered again.
+  /// Gives the search a good score to beat. An unlikely entry wins by holding its tile's least variable, and a likely
+  /// one is the best of its part, so those two are tried. A bound on their noise is enough: they will be entered again.
   LLMKIT_DETAIL_INLINE void probe(tile_span span, const prospect& own) {
     const auto max = [](key a, key b) { return larger(a, b); };
     const key pick = row_.team.template reduce_lanes<team_type::tile_lanes>(make_key(own.reach, own.least.id), max);
@@ -129,14 +129,14 @@ class wide_race {
     if (entry < row_.floor) return;
     const float at_least =
         handicap_(row_.mapped(score_of(entry)) - row_.best, id_of(entry)) - fast_log(variable_at_most);
-    // A map's rounding may lift an entry above its tile's maximum, and the tile must stay in the race.
+    // A map's rounding may lift an entry above its tile's maximum, and the tile must stay in the search.
     leader_ = larger(leader_, make_key(smaller(at_least, tile_reach) - margin, last_id));
   }
 
   /// Lists the entries first, so that making their noise keeps all lanes busy.
   LLMKIT_DETAIL_INLINE void try_all_that_may_win(tile_span span) {
     row_storage& s = row_.shared();
-    if (row_.team.rank() == 0) s.candidate_count = 0;
+    if (row_.team.thread_rank() == 0) s.candidate_count = 0;
     const auto may_hold_winner = [&](int tile) { return s.tile_reach[tile - span.begin] >= score_of(leader_); };
     row_.visit_hot(span, may_hold_winner, [&](const part& base) {
       const float needed = score_of(leader_) - gumbel_at_most(s.tile_uniform[tile_of(base.first_id) - span.begin]);
@@ -158,7 +158,7 @@ class wide_race {
     });
     const int count = smaller(static_cast<int>(s.candidate_count), candidate_capacity);
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row_.team.rank(); i < count; i += team_type::size())
+    for (int i = row_.team.thread_rank(); i < count; i += team_type::size())
       enter(score_of(s.candidates[i]), id_of(s.candidates[i]));
   }
 

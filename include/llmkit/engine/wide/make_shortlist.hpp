@@ -36,7 +36,7 @@ LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k, key& lowest) {
   if (k == 1) {
     if (row.in_first_warp()) {
       const key best = row.team.warp().max(row.base_scores(row.load(row.best_tile)).best_key());
-      if (row.team.rank() == 0) put(best, 0);
+      if (row.team.thread_rank() == 0) put(best, 0);
     }
     row.team.sync();
     return 1;

@@ -75,7 +75,7 @@ class prefix_search {
   [[nodiscard]] LLMKIT_DETAIL_INLINE score_bins bins_for_row() const {
     key least = high_;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row_.team.rank(); tile < row_.tiles(); tile += team_type::size()) {
+    for (int tile = row_.team.thread_rank(); tile < row_.tiles(); tile += team_type::size()) {
       if (row_.ceiling_key(tile) >= low_) least = smaller(least, row_.ceiling_key(tile));
     }
     // A warp's entries in the last bin share one atomic, so a count of a few for each tile gets a close window.
@@ -100,7 +100,7 @@ class prefix_search {
     if (target_ > static_cast<std::uint64_t>(row_.tiles()) * (by_count_ ? 1 : unit_mass)) return false;
     histogram weights(row_.team, row_.shared());
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row_.team.rank(); tile < row_.tiles(); tile += team_type::size()) {
+    for (int tile = row_.team.thread_rank(); tile < row_.tiles(); tile += team_type::size()) {
       if (const key entry = row_.sure_key(tile); entry >= low_) weights.add(bins.of(score_of(entry)), weight_of(entry));
     }
     std::uint64_t target = target_;
@@ -156,7 +156,7 @@ class prefix_search {
   template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each_candidate(int count, Visit visit) const {
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row_.team.rank(); i < count; i += team_type::size()) visit(row_.shared().candidates[i]);
+    for (int i = row_.team.thread_rank(); i < count; i += team_type::size()) visit(row_.shared().candidates[i]);
   }
 
   /// One round on the keys that `for_each(visit)` shows.
@@ -186,8 +186,8 @@ class prefix_search {
     row_storage& s = row_.shared();
     std::uint64_t* weights = s.shortlist;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row_.team.rank(); i < count; i += team_type::size()) weights[i] = weight_of(s.finalists[i]);
-    if (row_.team.rank() == 0) s.broadcast[0] = low_;
+    for (int i = row_.team.thread_rank(); i < count; i += team_type::size()) weights[i] = weight_of(s.finalists[i]);
+    if (row_.team.thread_rank() == 0) s.broadcast[0] = low_;
     row_.team.sync();
     for_each_prefix(
         row_.team, s.finalists, count, [&](int i) { return weights[i]; },

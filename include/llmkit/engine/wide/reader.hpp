@@ -2,9 +2,9 @@
 #pragma once
 
 #include <llmkit/engine/common/statistics.hpp>
-#include <llmkit/engine/wide/resummarise.hpp>
 #include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/wide/filters.hpp>
+#include <llmkit/engine/wide/resummarise.hpp>
 
 namespace llmkit::detail {
 
@@ -25,7 +25,7 @@ LLMKIT_DETAIL_INLINE summary first_summary_for(stats needs) {
 /// It has the members of a `shortlist` that `request_of` calls, and can choose groups too.
 template <class Row>
 class wide_reader {
-  using kinds = typename Row::kinds;
+  using features = typename Row::features;
 
  public:
   LLMKIT_DETAIL_INLINE explicit wide_reader(Row& row) : row_(row) {}
@@ -33,17 +33,17 @@ class wide_reader {
   LLMKIT_DETAIL_INLINE measured measure(stats needs) {
     measured result{.stats = {.index = row_.steps.row(), .max = row_.best}};
     if (has(needs, stats::log_sum | stats::entropy)) {
-      const bool with_entropy = kinds::may_read_entropy && has(needs, stats::entropy);
+      const bool with_entropy = features::may_read_entropy && has(needs, stats::entropy);
       require(with_entropy ? summary::entropy : summary::sums);
       measure_mass(row_.team, with_entropy, [&](auto visit) { for_each_mass(with_entropy, visit); }, result);
     }
-    if constexpr (kinds::may_read_spread) {
+    if constexpr (features::may_read_spread) {
       if (reads_spread(needs)) {
         require(summary::spread);
         measure_spread(row_.team, [&](auto visit) { for_each_spread(visit); }, result);
       }
     }
-    if constexpr (kinds::may_read_sum) {
+    if constexpr (features::may_read_sum) {
       if (has(needs, stats::sum))
         result.stats.sum = with_parked(row_, [](const Row& parked) { return wide_sum(parked); });
     }
@@ -60,7 +60,8 @@ class wide_reader {
     }
     std::uint32_t* kept = row_.shared().kept_groups[earlier];
     const group_map chosen = with_parked(row_, [=](const Row& parked) { return wide_group_map(parked, asked, kept); });
-    change_step(row_.team, [&] { row_.steps.first_step(position).stage.template hold<typename kinds::all>(chosen); });
+    change_step(row_.team,
+                [&] { row_.steps.first_step(position).stage.template hold<typename features::all>(chosen); });
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {

@@ -20,7 +20,7 @@ LLMKIT_DETAIL_OUTLINE bool summarise_parked(const Row& parked, tile_span tiles, 
   const tile_summariser<Row> summariser(row, into);
   const bool maps_revive = summariser.lead_maps_revive();
   const std::uint16_t* hot = row.shared().hot_tiles;
-  const int in_warp = row.team.rank() % team_type::warp_size / team_type::tile_lanes;
+  const int in_warp = row.team.thread_rank() % team_type::warp_size / team_type::tile_lanes;
   bool saw_nan = false;
   split_for_storage(tiles, [&](tile_span span) {
     row.team.sync();
@@ -31,7 +31,7 @@ LLMKIT_DETAIL_OUTLINE bool summarise_parked(const Row& parked, tile_span tiles, 
     });
     // Lanes with no tile left take the last one again, so that shuffles stay converged.
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row.tile_slot(); i - in_warp < count; i += row.tiles_at_once()) {
+    for (int i = row.tile_group(); i - in_warp < count; i += row.tiles_at_once()) {
       if (const int ahead = i + 2 * row.tiles_at_once(); ahead < count) {
         Row::loaded::prefetch_tile(row.input, row.width, hot[ahead], row.lane());
       }
@@ -53,7 +53,7 @@ LLMKIT_DETAIL_INLINE bool summarise_mapped(Row& row, tile_span tiles, tile_summa
   return with_parked(row, [=](const Row& parked) { return summarise_parked(parked, tiles, into, old_floor); });
 }
 
-/// Collective. The same for the whole row, in place.
+/// Collective. Summarises the whole row again, in place.
 template <class Row>
 LLMKIT_DETAIL_INLINE void resummarise(Row& row, key old_floor) {
   summarise_mapped(row, {0, row.tiles()}, row.summaries, old_floor);

@@ -8,19 +8,19 @@
 #include <cstdint>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/wide/base_maps.hpp>
+#include <llmkit/engine/chain/plan.hpp>
 #include <llmkit/engine/common/mass.hpp>
 #include <llmkit/engine/common/plain_rows.hpp>
-#include <llmkit/engine/chain/plan.hpp>
-#include <llmkit/engine/wide/storage.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
+#include <llmkit/engine/wide/base_maps.hpp>
+#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
 
 template <class Team, class Plan, class T>
 struct wide_row {
   using team_type = Team;
-  using kinds = typename Plan::kinds;
+  using features = typename Plan::features;
   using part = tile_part<T, Team::tile_lanes>;
   using loaded = loaded_by<Team, T>;
   using input_row = stored_row<Team, T>;
@@ -31,7 +31,7 @@ struct wide_row {
   const T* input;
   int width;
   tile_summaries summaries;
-  byte_span near;
+  byte_span in_shared;
 
   step_set base_maps = 0;
   step_set lead_maps = 0;
@@ -45,7 +45,7 @@ struct wide_row {
   bool is_refused = false;
   bool may_give_way = false;      ///< Whether a step that gives way is on.
   bool has_died = false;          ///< Whether the walk must start again without such steps.
-  bool is_plain_overlay = false;  ///< Whether an overlay in near memory is all that the base maps do.
+  bool is_plain_overlay = false;  ///< Whether an overlay in shared memory is all that the base maps do.
 
   /// Takes over all that `other`, a copy of this row, may have changed. The addresses stay as the compiler knows them.
   LLMKIT_DETAIL_INLINE void resume_from(const wide_row& other) {
@@ -66,7 +66,7 @@ struct wide_row {
     is_plain_overlay = other.is_plain_overlay;
   }
 
-  /// Says what the next pass will leave.
+  /// Chooses the statistics that the next pass computes for each tile.
   LLMKIT_DETAIL_INLINE void expect(summary kind) {
     fresh = kind;
     has_sums = kind == summary::sums || kind == summary::entropy;
@@ -85,12 +85,12 @@ struct wide_row {
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage; }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles() const { return tiles_in(width); }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const { return team.rank() % Team::tile_lanes; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_slot() const { return team.rank() / Team::tile_lanes; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const { return team.thread_rank() % Team::tile_lanes; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_group() const { return team.thread_rank() / Team::tile_lanes; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles_at_once() const { return Team::size() / Team::tile_lanes; }
 
   /// Whether this thread is one of those that do work too small for the whole team.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool in_first_warp() const { return team.rank() < Team::warp_size; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool in_first_warp() const { return team.thread_rank() < Team::warp_size; }
 
   /// The score that the maps so far give to a base score.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float mapped(float base) const { return steps.map_in_order(lead_maps, base); }
@@ -150,11 +150,11 @@ struct wide_row {
 
   /// Turns clean input into base scores. The current floor is left to the caller.
   LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
-    if constexpr (kinds::may_reorder) {
+    if constexpr (features::may_reorder) {
       if (base_maps == 0) return;
-      if (kinds::may_overlay && is_plain_overlay)
-        return shared().changes.in(near.data).template lay_over<kinds>(scores);
-      guard_divisions_in(typename kinds::unmasked_maps{});
+      if (features::may_overlay && is_plain_overlay)
+        return shared().changes.in(in_shared.data).template lay_over<features>(scores);
+      guard_divisions_in(typename features::unmasked_maps{});
       scores = through_base_maps(steps, &shared().changes, base_maps, scores);
     }
   }
@@ -175,7 +175,7 @@ struct wide_row {
   /// One entry after the base maps. The current floor is left to the caller.
   [[nodiscard]] LLMKIT_DETAIL_INLINE base_entry base_of(int id) const {
     const float score = input_score(id);
-    if constexpr (kinds::may_reorder) {
+    if constexpr (features::may_reorder) {
       if (base_maps != 0) return through_base_maps(steps, &shared().changes, base_maps, score, id);
     }
     return {score};
@@ -193,10 +193,10 @@ struct wide_row {
   template <class Wanted>
   LLMKIT_DETAIL_INLINE int list_hot(tile_span span, Wanted wanted) const {
     row_storage& s = shared();
-    if (team.rank() == 0) s.hot_count = 0;
+    if (team.thread_rank() == 0) s.hot_count = 0;
     team.sync();
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = span.begin + team.rank(); tile < span.end; tile += 2 * Team::size()) {
+    for (int tile = span.begin + team.thread_rank(); tile < span.end; tile += 2 * Team::size()) {
       const int next = tile + Team::size();
       const std::uint32_t first = wanted(tile) ? 1 : 0;
       const std::uint32_t second = next < span.end && wanted(next) ? 1 : 0;
@@ -217,12 +217,12 @@ struct wide_row {
     const auto prefetch_at = [&](int i) {
       if (i < count) loaded::prefetch_tile(input, width, s.hot_tiles[i], lane());
     };
-    if (tile_slot() < count) {
-      loaded next = load(s.hot_tiles[tile_slot()]);
-      prefetch_at(tile_slot() + tiles_at_once());
-      prefetch_at(tile_slot() + 2 * tiles_at_once());
+    if (tile_group() < count) {
+      loaded next = load(s.hot_tiles[tile_group()]);
+      prefetch_at(tile_group() + tiles_at_once());
+      prefetch_at(tile_group() + 2 * tiles_at_once());
       LLMKIT_DETAIL_NO_UNROLL
-      for (int i = tile_slot() + tiles_at_once();; i = opaque(i + tiles_at_once())) {
+      for (int i = tile_group() + tiles_at_once();; i = opaque(i + tiles_at_once())) {
         prefetch_at(i + 2 * tiles_at_once());
         const part scores = base_scores(next);
         if (i < count) next = load(s.hot_tiles[i]);
@@ -233,7 +233,7 @@ struct wide_row {
     team.sync();
   }
 
-  /// Collective. The same for every tile that may hold a key from `lowest` up.
+  /// Collective. Calls `visit(base_scores)` on each part of every tile that may hold a key from `lowest` up.
   template <class Visit>
   LLMKIT_DETAIL_INLINE void visit_down_to(key lowest, Visit visit) const {
     for_each_span([&](tile_span span) { visit_hot(span, [&](int tile) { return is_hot(tile, lowest); }, visit); });
@@ -245,7 +245,7 @@ struct wide_row {
   LLMKIT_DETAIL_INLINE int gather(key lowest, [[maybe_unused]] key end = 0) const {
     row_storage& s = shared();
     team.sync();  // the previous list may still be in use
-    if (team.rank() == 0) s.candidate_count = 0;
+    if (team.thread_rank() == 0) s.candidate_count = 0;
     visit_down_to(lowest, [&](part scores) {
       auto wanted = scores.from(lowest);
       if constexpr (Bounded) {
@@ -267,7 +267,7 @@ struct wide_row {
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_tiles(key lowest) const {
     mass own = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = team.rank(); tile < tiles(); tile += Team::size()) {
+    for (int tile = team.thread_rank(); tile < tiles(); tile += Team::size()) {
       if (!is_hot(tile, lowest)) continue;
       own += to_mass(relative_weight(mapped(summaries.maxima[tile]), best) * summaries.sums[tile]);
     }

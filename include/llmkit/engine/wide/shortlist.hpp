@@ -4,17 +4,17 @@
 #include <cstdint>
 #include <llmkit/engine/chain/eval_rule.hpp>
 #include <llmkit/engine/common/mass.hpp>
-#include <llmkit/engine/common/statistics.hpp>
 #include <llmkit/engine/common/ranking.hpp>
-#include <llmkit/engine/wide/storage.hpp>
+#include <llmkit/engine/common/statistics.hpp>
 #include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
 
 /// Entries that a map removes stay at the end of the list, where they weigh nothing and never win.
 template <class Warp, class Plan>
 class shortlist {
-  using kinds = typename Plan::kinds;
+  using features = typename Plan::features;
 
  public:
   LLMKIT_DETAIL_INLINE shortlist(const Warp& warp, Plan& steps, row_storage& shared, int size)
@@ -31,7 +31,7 @@ class shortlist {
     const float top = best();
     mass own = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = warp_.rank(); i < size_; i += Warp::size()) own += mass_of(score(i), top);
+    for (int i = warp_.thread_rank(); i < size_; i += Warp::size()) own += mass_of(score(i), top);
     return warp_.sum(own);
   }
 
@@ -41,7 +41,7 @@ class shortlist {
   [[nodiscard]] LLMKIT_DETAIL_INLINE int crossing_position(TargetFor target_for) const {
     constexpr int each = shortlist_capacity / Warp::size();
     const float top = best();
-    const int begin = warp_.rank() * each;
+    const int begin = warp_.thread_rank() * each;
     const int count = Warp::size() == 1 ? size_ : each;
     mass running[each];
     mass own = 0;
@@ -78,8 +78,8 @@ class shortlist {
 
   /// Collective.
   [[nodiscard]] LLMKIT_DETAIL_INLINE measured measure(stats needs) const {
-    return measure_entries<kinds::may_measure>(warp_, needs, row_stats{.index = steps_.row(), .max = best()},
-                                               [&](auto visit) { for_each_live(visit); });
+    return measure_entries<features::may_measure>(warp_, needs, row_stats{.index = steps_.row(), .max = best()},
+                                                  [&](auto visit) { for_each_live(visit); });
   }
 
   /// Collective. The last key, in the order of `nearness`, that a band keeps.
@@ -139,7 +139,7 @@ class shortlist {
     if (maps == 0) return;
     // Sorting straight after a map that reorders ranks its ties as the wide row does.
     const step_set sorted_after = maps & through_last(maps & steps_.reordering());
-    if constexpr (kinds::may_reorder) {
+    if constexpr (features::may_reorder) {
       if (sorted_after != 0) {
         map_into(shared_.candidates, sorted_after);
         if (steps_.with_role(warp_, sorted_after, step::shuffles) != 0) {
@@ -157,12 +157,12 @@ class shortlist {
   LLMKIT_DETAIL_INLINE void close_gaps() {
     const key* entries = shared_.candidates;
     const int each = (size_ + Warp::size() - 1) / Warp::size();
-    const int begin = warp_.rank() * each;
+    const int begin = warp_.thread_rank() * each;
     const int end = smaller(begin + each, size_);
     int own = 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (int i = begin; i < end; ++i) own += entries[i] >= lowest_live_key ? 1 : 0;
-    auto [next, total] = warp_.count_off(own);
+    auto [next, total] = warp_.exclusive_scan(own);
     LLMKIT_DETAIL_NO_UNROLL
     for (int i = begin; i < end; ++i) {
       if (entries[i] >= lowest_live_key || (total == 0 && i == 0)) shared_.shortlist[next++] = entries[i];
@@ -173,9 +173,9 @@ class shortlist {
   LLMKIT_DETAIL_INLINE void map_into(key* entries, step_set maps) const {
     warp_.sync();
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = warp_.rank(); i < size_; i += Warp::size()) {
+    for (int i = warp_.thread_rank(); i < size_; i += Warp::size()) {
       float scores[] = {score(i)};
-      steps_.template map<typename kinds::entry_maps>(maps, scores, [&](int /*only*/) { return id(i); });
+      steps_.template map<typename features::entry_maps>(maps, scores, [&](int /*only*/) { return id(i); });
       entries[i] = make_key(scores[0], id(i));
     }
     warp_.sync();

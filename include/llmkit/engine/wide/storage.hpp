@@ -6,9 +6,9 @@
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/noise.hpp>
+#include <llmkit/engine/chain/step.hpp>
 #include <llmkit/engine/common/mass.hpp>
 #include <llmkit/engine/wide/overlay/overlay.hpp>
-#include <llmkit/engine/chain/step.hpp>
 
 namespace llmkit::detail {
 
@@ -23,7 +23,7 @@ inline constexpr int histogram_bins = 1024;
 LLMKIT_HOST_DEVICE constexpr int tiles_in(int width) { return (width + tile_width - 1) / tile_width; }
 
 /// Whether a row's summaries are too many for the storage.
-LLMKIT_HOST_DEVICE constexpr bool spills(int width) { return tiles_in(width) > resident_tiles; }
+LLMKIT_HOST_DEVICE constexpr bool needs_global_summaries(int width) { return tiles_in(width) > resident_tiles; }
 
 struct tile_span {
   int begin = 0;
@@ -53,11 +53,11 @@ struct byte_span {
   std::uint32_t size = 0;
 };
 
-/// Where the overlay goes. `near` is the team's own; `far` is the row's, and only for a team that has the row to
-/// itself.
+/// Where the overlay goes. `in_shared` is the team's own; `in_global` is the row's, and only for a team that has the
+/// row to itself.
 struct overlay_memory {
-  byte_span near;
-  byte_span far;
+  byte_span in_shared;
+  byte_span in_global;
 };
 
 struct group_maxima {
@@ -90,7 +90,7 @@ struct row_storage {
   std::uint32_t finalist_count;
   union {
     key candidates[candidate_capacity];
-    float tile_reach[resident_tiles];  ///< The race is done with these before it lists a candidate.
+    float tile_reach[resident_tiles];  ///< The draw is done with these before it lists a candidate.
   };
   key finalists[finalist_capacity];  ///< Few enough to rank by counting.
 

@@ -3,9 +3,9 @@
 
 #include <cfloat>
 #include <cmath>
-#include <llmkit/engine/wide/summarise_tile.hpp>
 #include <llmkit/engine/common/tile_stream.hpp>
 #include <llmkit/engine/wide/row.hpp>
+#include <llmkit/engine/wide/summarise_tile.hpp>
 #include <llmkit/team/widest_vectors.hpp>
 
 namespace llmkit::detail {
@@ -48,7 +48,7 @@ class summary_pass {
   template <class Stream>
   LLMKIT_DETAIL_INLINE void with_maps(Stream& stream) {
     const bool maps_revive = row_.fresh != summary::maxima && tiles_.lead_maps_revive();
-    const overlay changes = Row::kinds::may_overlay ? row_.shared().changes.in(row_.near.data) : overlay{};
+    const overlay changes = Row::features::may_overlay ? row_.shared().changes.in(row_.in_shared.data) : overlay{};
     LLMKIT_DETAIL_NO_UNROLL
     while (!stream.done()) {
       const int tile = stream.tile_if_first_lane();
@@ -59,7 +59,7 @@ class summary_pass {
         own = clean_and_max(scores, own);
       }
       if (row_.has_overlay()) {
-        changes.template lay_over<typename Row::kinds>(scores);
+        changes.template lay_over<typename Row::features>(scores);
         own = scores.max();
       }
       const float best = tiles_.write_maximum(tile, own);
@@ -101,7 +101,7 @@ LLMKIT_DETAIL_INLINE void adopt_summaries(Row& row, tile_summaries from) {
     best = max_of_numbers(best, maximum);
   };
   LLMKIT_DETAIL_NO_UNROLL
-  for (int tile = row.team.rank(); tile < row.tiles(); tile += 2 * Row::team_type::size()) {
+  for (int tile = row.team.thread_rank(); tile < row.tiles(); tile += 2 * Row::team_type::size()) {
     // Two loads before either is used: after a split, each turn is a trip to L2.
     const int next = tile + Row::team_type::size();
     const float first = from.maxima[tile];

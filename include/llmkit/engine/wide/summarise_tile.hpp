@@ -21,7 +21,7 @@ struct tile_moments {
 template <class Row>
 class tile_summariser {
   using part = typename Row::part;
-  using kinds = typename Row::kinds;
+  using features = typename Row::features;
 
  public:
   LLMKIT_DETAIL_INLINE tile_summariser(const Row& row, tile_summaries into) : row_(row), into_(into) {}
@@ -47,7 +47,7 @@ class tile_summariser {
     row_.steps.map_in_order(row_.lead_maps, scores.scores, live);
     const typename Row::mapped_part mapped{scores, live};
     best = row_.mapped(best);
-    if constexpr (kinds::may_read_moments) {
+    if constexpr (features::may_read_moments) {
       if (row_.fresh != summary::sums)
         return write_moments(tile, row_.lead_maps == 0 ? scores : mapped.clean_scores(), best);
     }
@@ -64,7 +64,7 @@ class tile_summariser {
   LLMKIT_DETAIL_INLINE void write_moments(int tile, const part& scores, float best) const {
     const float count = sum_of([&](int i) { return scores.scores[i] > removed ? 1.0f : 0.0f; });
     two_sums sums;
-    if (kinds::may_read_entropy && (!kinds::may_read_spread || row_.fresh == summary::entropy)) {
+    if (features::may_read_entropy && (!features::may_read_spread || row_.fresh == summary::entropy)) {
       sums = weigh(scores, best);
     } else {
       sums = spread(scores, best, count);

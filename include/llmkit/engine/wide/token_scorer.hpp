@@ -37,7 +37,7 @@ struct token_scorer {
       return cut_access::unwrap(top() > 0 ? keep_first(top()) : keep_all());
     });
     if (end.listed == 0) {
-      if (row.best == removed && row.team.rank() == 0) write_token(row.steps.row(), removed, 0);
+      if (row.best == removed && row.team.thread_rank() == 0) write_token(row.steps.row(), removed, 0);
       list_all_that_is_left(row, log_total);
     } else if (row.in_first_warp()) {
       const auto list = list_left(row, end);
@@ -65,7 +65,7 @@ struct token_scorer {
                         [&](typename Row::part scores) { ahead += static_cast<int>(scores.from(entry).size()); });
       rank = row.team.total(ahead);
     }
-    if (row.team.rank() == 0) write_token(row.steps.row(), score - row.best - log_total, rank);
+    if (row.team.thread_rank() == 0) write_token(row.steps.row(), score - row.best - log_total, rank);
   }
 
   /// Returns the logarithm of the list's mass.
@@ -77,7 +77,7 @@ struct token_scorer {
       if (list.id(i) == id && list.score(i) != removed) own = static_cast<key>(i) + 1;
     });
     const auto rank = static_cast<int>(list.team().max(own));
-    if (list.team().rank() == 0) {
+    if (list.team().thread_rank() == 0) {
       write_token(row, rank > 0 ? list.score(rank - 1) - list.best() - log_total : removed, rank);
     }
     return log_total;

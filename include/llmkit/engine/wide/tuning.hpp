@@ -43,9 +43,9 @@ struct grid_layout {
   std::uint32_t* tickets = nullptr;
   float* summaries = nullptr;
   std::size_t floats_per_row = 0;
-  std::uint32_t near_bytes = 0;  ///< Dynamic shared memory.
-  std::byte* far_memory = nullptr;
-  std::uint32_t far_bytes_per_row = 0;
+  std::uint32_t shared_bytes = 0;  ///< Dynamic shared memory.
+  std::byte* global_overlays = nullptr;
+  std::uint32_t global_bytes_per_row = 0;
 };
 
 /// After its read, a row is finished by one block while that block's share of the memory bus idles. Large blocks finish
@@ -93,7 +93,7 @@ struct shared_memory_limits {
 
 /// The dynamic shared memory for a block's overlay. It leaves room for as many blocks as the registers do, and for some
 /// L1 cache, through which the rows stream.
-constexpr std::uint32_t choose_near_bytes(overlay_size wanted, int threads, shared_memory_limits limits) {
+constexpr std::uint32_t choose_shared_bytes(overlay_size wanted, int threads, shared_memory_limits limits) {
   constexpr int fixed_bytes = sizeof(row_storage) + 512;
   constexpr int reserved_by_driver = 1024;
   constexpr int left_for_cache = 32 << 10;
@@ -104,7 +104,7 @@ constexpr std::uint32_t choose_near_bytes(overlay_size wanted, int threads, shar
 }
 
 /// Scratch starts with the tickets, in one place for every shape of batch. The rows' summaries follow, and then their
-/// far memory.
+/// overlays.
 inline constexpr std::size_t ticket_bytes = max_split_rows * sizeof(std::uint32_t);
 
 LLMKIT_HOST_DEVICE constexpr std::size_t summary_floats(int width, bool moments) {
@@ -112,14 +112,14 @@ LLMKIT_HOST_DEVICE constexpr std::size_t summary_floats(int width, bool moments)
 }
 
 /// For a team that has a row to itself. It keeps what follows aligned.
-LLMKIT_HOST_DEVICE constexpr std::size_t spilled_summary_bytes(int width, bool moments) {
-  return spills(width) ? (summary_floats(width, moments) + 3) / 4 * 4 * sizeof(float) : 0;
+LLMKIT_HOST_DEVICE constexpr std::size_t global_summary_bytes(int width, bool moments) {
+  return needs_global_summaries(width) ? (summary_floats(width, moments) + 3) / 4 * 4 * sizeof(float) : 0;
 }
 
 constexpr std::size_t summary_bytes(const demand& wanted, int rows, int width) {
   if (!may_split(1, width)) return 0;
-  const int spilling_rows = spills(width) ? rows : std::min(rows, max_split_rows);
-  return static_cast<std::size_t>(spilling_rows) * summary_floats(width, wanted.moments) * sizeof(float);
+  const int rows_in_scratch = needs_global_summaries(width) ? rows : std::min(rows, max_split_rows);
+  return static_cast<std::size_t>(rows_in_scratch) * summary_floats(width, wanted.moments) * sizeof(float);
 }
 
 /// Enough for every batch of at most this many rows and this width.

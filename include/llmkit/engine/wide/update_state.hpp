@@ -10,22 +10,22 @@ namespace llmkit::detail {
 /// Collective. `token` goes through the maps again as far as each of `learners`. The last comes first, so that
 /// no map runs after its stage's state has changed.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE void tell_learners(Row row, step_set learners, int token) {
-  using kinds = typename Row::kinds;
+LLMKIT_DETAIL_OUTLINE void run_after_draw(Row row, step_set learners, int token) {
+  using features = typename Row::features;
   LLMKIT_DETAIL_NO_UNROLL
   while (learners != 0) {
     const step_set position = last_of(learners);
     learners &= ~position;
     take_maps_before(row, position);
-    if constexpr (kinds::may_touch) {
+    if constexpr (features::may_touch) {
       // The overlay holds the scores after its last stage alone.
       const step_set wanted = row.base_maps & through_last(row.base_maps & row.steps.touching());
       if (row.shared().changes.maps != wanted) build_overlay(row, false);
     }
-    if (row.team.rank() != 0) continue;
+    if (row.team.thread_rank() != 0) continue;
     const row_scale scale = row.steps.first_step(position).scale;
     const float logprob = difference(row.mapped(row.base_score(token)), scale.best) + scale.max_logprob;
-    row.steps.template visit<typename kinds::learners>(
+    row.steps.template visit<typename features::learners>(
         position, [&](const auto& stage) { stage.after_draw(coord{row.steps.row(), token}, logprob); });
   }
 }
@@ -33,17 +33,17 @@ LLMKIT_DETAIL_OUTLINE void tell_learners(Row row, step_set learners, int token) 
 /// Collective. Gives every thread the first thread's token.
 template <class Team>
 LLMKIT_DETAIL_INLINE int share_token(const Team& team, int token) {
-  return static_cast<int>(team.max(team.rank() == 0 ? static_cast<key>(token - dead_token) : 0)) + dead_token;
+  return static_cast<int>(team.max(team.thread_rank() == 0 ? static_cast<key>(token - dead_token) : 0)) + dead_token;
 }
 
 /// Collective. The first thread knows `token`.
 template <class Row>
-LLMKIT_DETAIL_INLINE void learn([[maybe_unused]] const Row& row, [[maybe_unused]] step_set learners,
-                                [[maybe_unused]] int token) {
-  if constexpr (Row::kinds::may_learn) {
+LLMKIT_DETAIL_INLINE void update_state([[maybe_unused]] const Row& row, [[maybe_unused]] step_set learners,
+                                       [[maybe_unused]] int token) {
+  if constexpr (Row::features::may_learn) {
     if (learners == 0) return;
     token = share_token(row.team, token);
-    if (token >= 0) tell_learners(row, row.steps.learners(row.team), token);  // one may have adapted to be off
+    if (token >= 0) run_after_draw(row, row.steps.learners(row.team), token);  // one may have adapted to be off
   }
 }
 

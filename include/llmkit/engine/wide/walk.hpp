@@ -1,13 +1,13 @@
 // Walks a row's steps in order: on the wide row for as long as it must, and then on a shortlist.
 #pragma once
 
+#include <llmkit/engine/wide/cuts.hpp>
 #include <llmkit/engine/wide/overlay/build.hpp>
+#include <llmkit/engine/wide/reader.hpp>
 #include <llmkit/engine/wide/resummarise.hpp>
+#include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/shortlist.hpp>
 #include <llmkit/engine/wide/summarise.hpp>
-#include <llmkit/engine/wide/cuts.hpp>
-#include <llmkit/engine/wide/reader.hpp>
-#include <llmkit/engine/wide/row.hpp>
 
 namespace llmkit::detail {
 
@@ -30,7 +30,7 @@ template <class Row>
 LLMKIT_DETAIL_INLINE summary summary_for(const Row& row, step_set rules, bool reads_total) {
   if (rules == 0) return reads_total ? summary::sums : summary::maxima;
   const step& first = row.steps.first_step(rules);
-  if (Row::kinds::may_read_stats && first.is(step::reads_stats))
+  if (Row::features::may_read_stats && first.is(step::reads_stats))
     return first_summary_for(static_cast<stats>(first.needs));
   return first.request.kind == cut_kind::mass ? summary::sums : summary::maxima;
 }
@@ -40,14 +40,14 @@ template <class Row>
 LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] bool reads_total) {
   [[maybe_unused]] const step_set old_base_maps = row.base_maps;
   [[maybe_unused]] const bool new_order = take_maps_before(row, rules);
-  if constexpr (Row::kinds::may_reorder) {
+  if constexpr (Row::features::may_reorder) {
     if (!new_order) return;
     const step_set added = row.base_maps & ~old_base_maps;
     const key old_floor = row.floor;
-    if (row.team.rank() == 0) row.steps.first_step(added & row.steps.reordering()).floor_before = old_floor;
+    if (row.team.thread_rank() == 0) row.steps.first_step(added & row.steps.reordering()).floor_before = old_floor;
     row.floor = lowest_live_key;
     row.is_plain_overlay = false;
-    if constexpr (Row::kinds::may_overlay) {
+    if constexpr (Row::features::may_overlay) {
       const bool overlay_changes = (added & (row.steps.touching() | row.steps.masks())) != 0;
       if (overlay_changes && !build_overlay(row, true)) return row.refuse();
     }
@@ -64,7 +64,7 @@ LLMKIT_DETAIL_INLINE void start_again(Row& row, bool reads_total) {
   row.floor = lowest_live_key;
   row.is_clean = row.is_plain_overlay = false;
   take_maps_before(row, row.steps.rules());
-  if constexpr (Row::kinds::may_overlay) {
+  if constexpr (Row::features::may_overlay) {
     if (!build_overlay(row, true)) return row.refuse();
   }
   row.expect(summary_for(row, row.steps.rules(), reads_total));
@@ -91,7 +91,8 @@ struct wide_walk {
 template <class Row>
 LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
   const step_set rules = row.steps.rules();
-  const bool is_plain = row.is_clean && !spills(row.width) && (row.base_maps == 0 || row.is_plain_overlay);
+  const bool is_plain =
+      row.is_clean && !needs_global_summaries(row.width) && (row.base_maps == 0 || row.is_plain_overlay);
   if (rules == 0 || !is_plain || row.best == removed) return {};
   const cut_request request = row.steps.first_step(rules).request;
   const bool is_small = request.kind == cut_kind::first && request.count <= smaller(shortlist_capacity, row.width - 1);
@@ -99,7 +100,7 @@ LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
 
   Row plain = row;  // the same, but the compiler sees it
   plain.is_clean = plain.is_plain_overlay = true;
-  plain.base_maps = Row::kinds::may_overlay ? row.base_maps : 0;
+  plain.base_maps = Row::features::may_overlay ? row.base_maps : 0;
   plain.summaries.maxima = row.shared().maxima;
   plain.width = smaller(row.width, resident_tiles * tile_width);
   key lowest = lowest_live_key;
@@ -177,7 +178,7 @@ LLMKIT_DETAIL_INLINE bool is_dead(Row& row, const walk_end& end) {
 template <class Row>
 LLMKIT_DETAIL_INLINE walk_end finish_shortlist(Row& row, const wide_walk& walked) {
   walk_end end{.listed = walked.shortlist_size, .open_rule = walked.rules_left, .last_cut = walked.last_cut};
-  if (end.listed > 0 && same_in_warp(row.team.rank()) < Row::team_type::warp_size) {
+  if (end.listed > 0 && same_in_warp(row.team.thread_rank()) < Row::team_type::warp_size) {
     shortlist list(row.team.warp(), row.steps, row.shared(), end.listed);
     list.finish(walked.last_rule, row.steps.maps() & ~(row.base_maps | row.lead_maps), walked.rules_left);
     end.list_size = list.size();
@@ -188,10 +189,10 @@ LLMKIT_DETAIL_INLINE walk_end finish_shortlist(Row& row, const wide_walk& walked
 /// Collective. Whether the row has died with a step on that gives way. `walk` then starts it again.
 template <class Row>
 LLMKIT_DETAIL_INLINE bool must_give_way([[maybe_unused]] Row& row, [[maybe_unused]] const walk_end& end) {
-  if constexpr (Row::kinds::may_give_way) {
+  if constexpr (Row::features::may_give_way) {
     row.has_died = row.may_give_way && !row.is_refused && row.team.any(is_dead(row, end));
   }
-  return Row::kinds::may_give_way && row.has_died;
+  return Row::features::may_give_way && row.has_died;
 }
 
 /// Collective. Runs `rules` and all that follows them. The arguments are those of `walk_wide`.
@@ -199,7 +200,7 @@ template <class Row, class Closing = no_closing_cut>
 LLMKIT_DETAIL_INLINE walk_end walk(Row& row, step_set rules, bool reads_total, bool only_draws, Closing closing = {}) {
   LLMKIT_DETAIL_NO_UNROLL
   for (;;) {
-    if constexpr (Row::kinds::may_give_way) {
+    if constexpr (Row::features::may_give_way) {
       if (row.has_died) {
         row.may_give_way = false;
         row.steps.give_way(row.team);

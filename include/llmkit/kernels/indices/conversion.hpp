@@ -46,13 +46,13 @@ struct conversion_work {
     }
     const int listed = is_mask ? 0 : copy_list(team, writer, list);
 
-    auto* marks = reinterpret_cast<std::uint32_t*>(memory);
+    auto* bitmap = reinterpret_cast<std::uint32_t*>(memory);
     index_listing listing(team, writer, {memory + span_width / 8, stage_bytes}, listed_forms{.list = is_mask});
     if (is_mask || writer.wants_sets() || targets.out.complement_counts.given()) {
       const auto fill = [&](int first_id, int width) {
-        is_mask ? copy_mask(team, row, first_id, width, marks) : mark_list(team, list, first_id, width, marks);
+        is_mask ? copy_mask(team, row, first_id, width, bitmap) : list_to_bitmap(team, list, first_id, width, bitmap);
       };
-      listing.add_in_spans(input.width, marks, span_width, fill, no_scores{});
+      listing.add_in_spans(input.width, bitmap, span_width, fill, no_scores{});
     }
     const int count = is_mask ? listing.count() : listed;
     writer.finish(team, input.width, count, input.width - listing.count(), status_of_list(count));
@@ -122,8 +122,8 @@ struct conversion_work {
     }
     LLMKIT_DETAIL_NO_UNROLL
     for (int left = list.size; left > 0; left -= Team::size()) {
-      const int id = team.rank() < left ? id_at(list, list.size - left + team.rank()) : -1;
-      const counted_off counted = team.count_off(is_id(id) ? 1 : 0);
+      const int id = team.thread_rank() < left ? id_at(list, list.size - left + team.thread_rank()) : -1;
+      const scan_result counted = team.exclusive_scan(is_id(id) ? 1 : 0);
       if (is_id(id)) writer.put(count + counted.before, id, no_scores{});
       count += counted.total;
     }
@@ -131,20 +131,20 @@ struct conversion_work {
   }
 
   template <class Team>
-  LLMKIT_DETAIL_INLINE void mark_list(const Team& team, const given_list& list, int first_id, int width,
-                                      std::uint32_t* marks) const {
+  LLMKIT_DETAIL_INLINE void list_to_bitmap(const Team& team, const given_list& list, int first_id, int width,
+                                           std::uint32_t* bitmap) const {
     sweep<4>(
         team, list.size, [&](int i) { return id_at(list, i); },
         [&](int /*i*/, int id) {
-          if (id >= first_id && id < first_id + width) mark(team, marks, id - first_id);
+          if (id >= first_id && id < first_id + width) set_bit(team, bitmap, id - first_id);
         });
   }
 
   template <class Team>
-  LLMKIT_DETAIL_INLINE void copy_mask(const Team& team, int row, int first_id, int width, std::uint32_t* marks) const {
+  LLMKIT_DETAIL_INLINE void copy_mask(const Team& team, int row, int first_id, int width, std::uint32_t* bitmap) const {
     const input_array words = input.row(row);
     for_each_index(team, words_for(width),
-                   [&](int i) { marks[i] = words.read<std::uint32_t>(first_id / 32 + i) & bits_below(width, i); });
+                   [&](int i) { bitmap[i] = words.read<std::uint32_t>(first_id / 32 + i) & bits_below(width, i); });
   }
 };
 

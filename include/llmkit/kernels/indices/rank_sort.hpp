@@ -35,9 +35,9 @@ class rank_sort {
         team_.sync();
         sweep<4>(
             team_, size, [&](int i) { return key_of_(writer_.held(first + i)); },
-            [&](int i, key entry) { keys_[place_of(i)] = entry; });
+            [&](int i, key entry) { keys_[swizzled(i)] = entry; });
         order_chunk(size, run == chunk_);
-        const auto id_at = [&](int i) { return id_of(keys_[place_of(i)]); };
+        const auto id_at = [&](int i) { return id_of(keys_[swizzled(i)]); };
         if (run >= count_) {
           writer_.put_run(team_, first, size, id_at, score_of);
         } else {
@@ -55,7 +55,7 @@ class rank_sort {
     for (int distance = run / 2; distance >= chunk_; distance /= 2) {
       team_.sync();
       LLMKIT_DETAIL_NO_UNROLL
-      for (int pair = team_.rank(); pair + (pair & -distance) < count_; pair += Team::size()) {
+      for (int pair = team_.thread_rank(); pair + (pair & -distance) < count_; pair += Team::size()) {
         const int low = pair + (pair & -distance);
         const int high = low ^ (distance == run / 2 ? run - 1 : distance);
         if (high >= count_) continue;
@@ -75,17 +75,17 @@ class rank_sort {
   }
 
   /// Spreads the keys of every step over all banks. It distributes over XOR, and stays within 16 places.
-  LLMKIT_DETAIL_INLINE static int place_of(int position) { return position ^ (position >> 4 & 3) * 5; }
+  LLMKIT_DETAIL_INLINE static int swizzled(int position) { return position ^ (position >> 4 & 3) * 5; }
 
   /// The steps over `distance` and half of that, on four keys at a time.
   LLMKIT_DETAIL_INLINE void two_steps(int size, int distance, bool mirrors) const {
     const int half = distance / 2;
-    const int beside = place_of(half);
-    const int across = place_of(mirrors ? 2 * distance - 1 : distance);
+    const int beside = swizzled(half);
+    const int across = swizzled(mirrors ? 2 * distance - 1 : distance);
     const int third = mirrors ? across ^ beside : across;
     team_.sync();
     for_each_index(team_, size / 4, [&](int four) {
-      const int first = place_of(four + 3 * (four & -half));
+      const int first = swizzled(four + 3 * (four & -half));
       key own[] = {keys_[first], keys_[first ^ beside], keys_[first ^ across], keys_[first ^ across ^ beside]};
       order(own[0], own[2]);
       order(own[1], own[3]);
@@ -101,7 +101,7 @@ class rank_sort {
   /// Sorts the keys from scratch, or else makes the last steps of a merge. To repeat a step does no harm.
   LLMKIT_DETAIL_INLINE void order_chunk(int count, bool from_scratch) const {
     const int size = static_cast<int>(cuda::std::bit_ceil(static_cast<unsigned>(larger(count, 4))));
-    for_each_index(team_, size - count, [&](int i) { keys_[place_of(count + i)] = 0; });
+    for_each_index(team_, size - count, [&](int i) { keys_[swizzled(count + i)] = 0; });
     LLMKIT_DETAIL_NO_UNROLL
     for (int run = from_scratch ? 2 : size; run <= size; run *= 2) {
       LLMKIT_DETAIL_NO_UNROLL

@@ -53,7 +53,7 @@ class index_writer {
   /// Whether a list of `count` ids must be cut to its best entries.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool must_cut(int count) const { return capacity() > 0 && count > capacity(); }
 
-  /// Whether an output needs the ids as marks.
+  /// Whether an output needs the ids as a bitmap.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool wants_sets() const { return targets_.wants_sets; }
 
   /// The row of the list or of its complement, if storing an id there is all that it takes to list it; or else null.
@@ -74,7 +74,7 @@ class index_writer {
     put_slot(position, slot_of(id, pages()));
   }
 
-  /// Every thread of the team calls it. The same for `id_at(i)` at `first + i`, within the capacity.
+  /// Every thread of the team calls it. Lists `id_at(i)` at `first + i`, within the capacity.
   template <class Team, class IdAt, class ScoreOf>
   LLMKIT_DETAIL_INLINE void put_run(const Team& team, int first, int count, IdAt id_at, ScoreOf score_of) const {
     if (out_.scores.given()) {
@@ -89,7 +89,7 @@ class index_writer {
   }
 
   LLMKIT_DETAIL_INLINE void put_removed(int position, int id) const {
-    out_.complement.write(row_, position, narrowed(slot_of(id, pages()), out_.complement));
+    out_.complement.write(row_, position, fitted(slot_of(id, pages()), out_.complement));
   }
 
   /// Every thread of the team calls it. `first` counts words.
@@ -117,9 +117,9 @@ class index_writer {
       pad(team, width, count, removed_count);
     }
     if (!targets_.wants_totals) return;
-    if (team.rank() >= Team::warp_size) return;
+    if (team.thread_rank() >= Team::warp_size) return;
     if (targets_.nan_flags != nullptr && pool_saw_nan(team.warp(), width)) status = status | row_status::saw_nan;
-    if (team.rank() != 0) return;
+    if (team.thread_rank() != 0) return;
     if (out_.counts.given()) out_.counts.write(row_, count);
     if (out_.complement_counts.given()) out_.complement_counts.write(row_, removed_count);
     const bool is_cut =
@@ -151,7 +151,7 @@ class index_writer {
     return page < 0 || page > INT32_MAX ? -1 : page * size + (id - index * size);
   }
 
-  LLMKIT_DETAIL_INLINE static std::int64_t narrowed(std::int64_t slot, const output_table<id_output>& into) {
+  LLMKIT_DETAIL_INLINE static std::int64_t fitted(std::int64_t slot, const output_table<id_output>& into) {
     return slot > INT32_MAX && into.element_bytes() == 4 ? -1 : slot;
   }
 
@@ -161,10 +161,10 @@ class index_writer {
   }
 
   LLMKIT_DETAIL_INLINE void put_slot(int position, std::int64_t slot) const {
-    out_.ids.write(row_, position, narrowed(slot, out_.ids));
+    out_.ids.write(row_, position, fitted(slot, out_.ids));
     if (!out_.pairs.given()) return;
     out_.pairs.write(pair_at(position), 0, row_);
-    out_.pairs.write(pair_at(position), 1, narrowed(slot, out_.pairs));
+    out_.pairs.write(pair_at(position), 1, fitted(slot, out_.pairs));
   }
 
   template <class Warp>

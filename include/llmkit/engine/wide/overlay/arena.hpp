@@ -13,8 +13,8 @@ inline constexpr std::uint32_t arena_alignment = 16;
 
 /// Every thread has a copy, and makes the same calls. Once it `is_exhausted`, what it gave must not be used.
 ///
-/// Without far memory, the compiler can tell that all of a kernel's arrays lie in shared memory.
-template <bool HasFar>
+/// Without global memory, the compiler can tell that all of a kernel's arrays lie in shared memory.
+template <bool UsesGlobal>
 class overlay_arena {
  public:
   LLMKIT_DETAIL_INLINE overlay_arena(byte_span lent, overlay_memory own) : lent_(lent), own_(own) {}
@@ -24,8 +24,8 @@ class overlay_arena {
   /// For an array that lasts as long as the overlay.
   template <class T>
   LLMKIT_DETAIL_INLINE T* keep(int count) {
-    if (HasFar && bytes_of<T>(count) > own_.near.size) return take<T>(own_.far, count);
-    return take<T>(own_.near, count);
+    if (UsesGlobal && bytes_of<T>(count) > own_.in_shared.size) return take<T>(own_.in_global, count);
+    return take<T>(own_.in_shared, count);
   }
 
   /// For an array that is needed only to build it.
@@ -78,10 +78,10 @@ constexpr overlay_size overlay_size_for(const demand& wanted, int width) {
   const std::size_t bitmap = static_cast<std::size_t>(tiles_in(width)) * sizeof(tile_bits);
   overlay_size size{.kept = wanted.masks ? bitmap : 0};
   if (wanted.touches > 0) {
-    const std::size_t slots = words(std::min<std::int64_t>(wanted.touches, width));
-    size.kept += bitmap + words(std::int64_t{2} * tiles_in(width)) + (wanted.chooses ? 2 : 1) * slots;
+    const std::size_t entries = words(std::min<std::int64_t>(wanted.touches, width));
+    size.kept += bitmap + words(std::int64_t{2} * tiles_in(width)) + (wanted.chooses ? 2 : 1) * entries;
     size.borrowed =
-        4 * slots + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
+        4 * entries + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
   }
   return size;
 }

@@ -1,23 +1,23 @@
-// Makes a row's overlay. A bitmap marks the ids that any stage touches and popcounts number them; then their scores go
+// Makes a row's overlay. A bitmap holds the ids that any stage touches and popcounts number them; then their scores go
 // through the maps one stage after another, so that one table of tallies serves all stages.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/engine/wide/overlay/overlay.hpp>
-#include <llmkit/engine/wide/overlay/arena.hpp>
-#include <llmkit/engine/wide/parked.hpp>
 #include <llmkit/engine/chain/features.hpp>
 #include <llmkit/engine/common/sweep.hpp>
-#include <llmkit/engine/wide/overlay/tallies.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
+#include <llmkit/engine/wide/overlay/arena.hpp>
+#include <llmkit/engine/wide/overlay/overlay.hpp>
+#include <llmkit/engine/wide/overlay/tallies.hpp>
+#include <llmkit/engine/wide/parked.hpp>
 
 namespace llmkit::detail {
 
-template <class Row, bool HasFar>
+template <class Row, bool UsesGlobal>
 class overlay_builder {
-  using kinds = typename Row::kinds;
-  using sources = typename kinds::sources;
+  using features = typename Row::features;
+  using sources = typename features::sources;
   using team_type = typename Row::team_type;
   using tallies_type = tallies<team_type, sources>;
 
@@ -28,14 +28,14 @@ class overlay_builder {
 
   /// Collective. Returns false for want of memory. The overlay is ready after the next sync.
   LLMKIT_DETAIL_INLINE bool run() {
-    if constexpr (kinds::may_mask) {
+    if constexpr (features::may_mask) {
       if (!join_masks(row_.base_maps & row_.steps.masks())) return false;
     }
-    if constexpr (kinds::may_touch) {
+    if constexpr (features::may_touch) {
       made_.maps = row_.base_maps & through_last(row_.base_maps & row_.steps.touching());
       if (made_.maps != 0 && !(mark_touched() && run_maps())) return false;
     }
-    if (team_.rank() == 0) row_.shared().changes = made_;
+    if (team_.thread_rank() == 0) row_.shared().changes = made_;
     return true;
   }
 
@@ -75,7 +75,7 @@ class overlay_builder {
 
   LLMKIT_DETAIL_INLINE bool mark_touched() {
     id_set& touched = made_.touched;
-    touched = {memory_.template keep<tile_bits>(row_.tiles()), memory_.template keep<tile_slots>(row_.tiles())};
+    touched = {memory_.template keep<tile_bits>(row_.tiles()), memory_.template keep<tile_entries>(row_.tiles())};
     if (memory_.is_exhausted()) return false;
     for_each_index(team_, row_.tiles(), [&](int tile) { touched.bits[tile] = {}; });
     const step_set touching = made_.maps & row_.steps.touching();
@@ -96,36 +96,36 @@ class overlay_builder {
   /// The numbers are ready after the next sync.
   LLMKIT_DETAIL_INLINE void number_touched() {
     const int each = (row_.tiles() + team_type::size() - 1) / team_type::size();
-    const int begin = team_.rank() * each;
+    const int begin = team_.thread_rank() * each;
     const int end = smaller(begin + each, row_.tiles());
     int own = 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (int tile = begin; tile < end; ++tile) {
       const tile_bits bits = made_.touched.bits[tile];
-      tile_slots slots{.first = own};
+      tile_entries entries{.first = own};
       LLMKIT_DETAIL_UNROLL
       for (int w = 0; w < tile_bits::word_count; ++w) {
-        slots.before_word |= static_cast<std::uint32_t>(own - slots.first) << 8 * w;
+        entries.before_word |= static_cast<std::uint32_t>(own - entries.first) << 8 * w;
         own += cuda::std::popcount(bits.words[w]);
       }
-      made_.touched.slots[tile] = slots;
+      made_.touched.entries[tile] = entries;
     }
-    const auto [before, total] = team_.count_off(own);
-    slots_ = total;
+    const auto [before, total] = team_.exclusive_scan(own);
+    entries_ = total;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = begin; tile < end; ++tile) made_.touched.slots[tile].first += before;
+    for (int tile = begin; tile < end; ++tile) made_.touched.entries[tile].first += before;
   }
 
-  // A thread has the same slots throughout, so only the tallies need the team.
+  // A thread has the same entries throughout, so only the tallies need the team.
   LLMKIT_DETAIL_INLINE bool run_maps() {
-    made_.scores = memory_.template keep<float>(slots_);
-    if constexpr (kinds::may_choose) {
+    made_.scores = memory_.template keep<float>(entries_);
+    if constexpr (features::may_choose) {
       if (row_.steps.with_role(team_, made_.maps, step::starts_choice) != 0) {
-        made_.aside = memory_.template keep<float>(slots_);
+        made_.aside = memory_.template keep<float>(entries_);
       }
     }
-    ids_ = memory_.template borrow<int>(slots_);
-    tallies_type mentions(team_, made_.touched, slots_, row_.width, memory_);
+    ids_ = memory_.template borrow<int>(entries_);
+    tallies_type mentions(team_, made_.touched, entries_, row_.width, memory_);
     if (memory_.is_exhausted()) return false;
 
     const step_set touching = made_.maps & row_.steps.touching();
@@ -135,10 +135,10 @@ class overlay_builder {
       const step_set first = first_of(left);
       const step_set group = left & before_first(left & ~first & ~followers);
       if ((first & fresh_mentions_) != 0) {
-        const auto name_slot = [&](int slot, int id) {
-          if (done == 0) ids_[slot] = id;
+        const auto name_entry = [&](int entry, int id) {
+          if (done == 0) ids_[entry] = id;
         };
-        if (!mentions.count(row_.steps.first_step(first), memory_, name_slot)) return false;
+        if (!mentions.count(row_.steps.first_step(first), memory_, name_entry)) return false;
       }
       if (done == 0) load_scores(mentions);
       map_all(made_.maps & ~done & (first | (first - 1)), first, mentions);
@@ -157,28 +157,28 @@ class overlay_builder {
            row_.steps.first_step(position).floor_before == lowest_live_key;
   }
 
-  /// As a rule the first stage has mentioned every touched id, and so has named all slots.
+  /// As a rule the first stage has mentioned every touched id, and so has named all entries.
   LLMKIT_DETAIL_INLINE void load_scores(const tallies_type& of_first) {
     if (fresh_mentions_ != first_of(fresh_mentions_) || of_first.may_skip_mentions()) {
       bool is_unnamed = false;
-      for_each_index(team_, slots_, [&](int slot) { is_unnamed |= !of_first.is_mentioned(slot); });
-      if (team_.any(is_unnamed)) name_slots();
+      for_each_index(team_, entries_, [&](int entry) { is_unnamed |= !of_first.is_mentioned(entry); });
+      if (team_.any(is_unnamed)) name_entries();
     }
     sweep<4>(
-        team_, slots_, [&](int slot) { return row_.input_score(ids_[slot]); },
-        [&](int slot, float score) {
-          made_.scores[slot] = !kinds::may_mask || made_.allows(ids_[slot]) ? score : removed;
+        team_, entries_, [&](int entry) { return row_.input_score(ids_[entry]); },
+        [&](int entry, float score) {
+          made_.scores[entry] = !features::may_mask || made_.allows(ids_[entry]) ? score : removed;
         });
   }
 
   // By words, because a real vocabulary crowds its common tokens into a few tiles.
-  LLMKIT_DETAIL_INLINE void name_slots() {
+  LLMKIT_DETAIL_INLINE void name_entries() {
     for_each_index(team_, words(), [&](int index) {
       std::uint32_t bits = word_of(made_.touched.bits, 32 * index);
       if (bits == 0) return;
       LLMKIT_DETAIL_NO_UNROLL
-      for (int slot = made_.touched.slot_of(32 * index); bits != 0; bits &= bits - 1) {
-        ids_[slot++] = 32 * index + lowest_bit(bits);
+      for (int entry = made_.touched.entry_of(32 * index); bits != 0; bits &= bits - 1) {
+        ids_[entry++] = 32 * index + lowest_bit(bits);
       }
     });
     team_.sync();
@@ -189,20 +189,20 @@ class overlay_builder {
     row_.steps.for_each_order(maps, [&](key floor_before, step_set run, [[maybe_unused]] step_set last_of_run) {
       const step_set for_all = run & row_.steps.maps_all();
       if (floor_before == lowest_live_key && for_all == 0) return;
-      for_each_index(team_, slots_, [&](int slot) {
-        float score[] = {make_key(made_.scores[slot], ids_[slot]) >= floor_before ? made_.scores[slot] : removed};
-        row_.steps.map(mentions.is_mentioned(slot) ? for_all & ~last : for_all, score,
-                       [&](int /*only*/) { return ids_[slot]; });
-        if constexpr (kinds::may_choose) {
-          if (made_.aside != nullptr) row_.steps.first_step(last_of_run).swap_aside(score[0], made_.aside[slot]);
+      for_each_index(team_, entries_, [&](int entry) {
+        float score[] = {make_key(made_.scores[entry], ids_[entry]) >= floor_before ? made_.scores[entry] : removed};
+        row_.steps.map(mentions.is_mentioned(entry) ? for_all & ~last : for_all, score,
+                       [&](int /*only*/) { return ids_[entry]; });
+        if constexpr (features::may_choose) {
+          if (made_.aside != nullptr) row_.steps.first_step(last_of_run).swap_aside(score[0], made_.aside[entry]);
         }
-        made_.scores[slot] = score[0];
+        made_.scores[entry] = score[0];
       });
     });
   }
 
   LLMKIT_DETAIL_INLINE void map_mentioned(step_set group, const tallies_type& mentions) {
-    for_each_batch<4>(team_, slots_, [&]<class Batch>(Batch batch) {
+    for_each_batch<4>(team_, entries_, [&]<class Batch>(Batch batch) {
       float scores[Batch::size];
       int ids[Batch::size];
       tally own[Batch::size];
@@ -216,7 +216,7 @@ class overlay_builder {
       }
       LLMKIT_DETAIL_NO_UNROLL
       for (step_set left = group; left != 0; left &= left - 1) {
-        row_.steps.template visit<typename kinds::touch_maps>(left, [&](const auto& stage) {
+        row_.steps.template visit<typename features::touch_maps>(left, [&](const auto& stage) {
           LLMKIT_DETAIL_UNROLL
           for (int j = 0; j < Batch::size; ++j) {
             if (scores[j] != removed)
@@ -233,28 +233,29 @@ class overlay_builder {
 
   const Row& row_;
   team_type team_;
-  overlay_arena<HasFar> memory_;
+  overlay_arena<UsesGlobal> memory_;
   overlay made_;
   step_set fresh_mentions_ = 0;  ///< The steps that cannot use the tallies of the one before.
-  int slots_ = 0;
-  int* ids_ = nullptr;  ///< For each slot.
+  int entries_ = 0;
+  int* ids_ = nullptr;  ///< For each entry.
 };
 
 /// Collective. Makes the overlay for the row's base maps, in the team's own memory. Returns false if that is too small.
 template <class Row>
 LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row) {
-  const bool built = overlay_builder<Row, false>(row, {row.near, {}}, false).run();
+  const bool built = overlay_builder<Row, false>(row, {row.in_shared, {}}, false).run();
   row.team.sync();
   return built;
 }
 
-/// Collective. The same in all memory, for a team that has the row to itself. Leaves no overlay if it fails.
+/// Collective. Makes the overlay in shared and global memory, for a team that has the row to itself. Leaves no overlay
+/// if it fails.
 template <class Row>
 LLMKIT_DETAIL_OUTLINE bool build_later_overlay(const Row& parked, bool spares_maxima) {
   const Row row = parked;
   row.team.sync();  // the old one, or the storage, may still be in use
   const bool built = overlay_builder<Row, true>(row, row.shared().memory, spares_maxima).run();
-  if (!built && row.team.rank() == 0) row.shared().changes = {};
+  if (!built && row.team.thread_rank() == 0) row.shared().changes = {};
   row.team.sync();
   return built;
 }

@@ -9,33 +9,33 @@
 
 namespace llmkit::detail {
 
-/// The slots of a tile's first id, and of each word's.
-struct alignas(8) tile_slots {
+/// The entries of a tile's first id, and of each word's.
+struct alignas(8) tile_entries {
   int first = 0;
   std::uint32_t before_word = 0;  ///< A byte for each, counted from `first`.
 
-  /// The slot of the id at `offset`, or of the next that has one. `word` holds its bit.
+  /// The entry of the id at `offset`, or of the next that has one. `word` holds its bit.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int at(unsigned offset, std::uint32_t word) const {
     const auto of_word = static_cast<int>(before_word >> offset / 32 * 8 & 0xff);
     return first + of_word + cuda::std::popcount(word & ~(~0u << offset % 32));
   }
 };
 
-/// A set of ids, numbered in their order. An id's number is its *slot*.
+/// A set of ids, numbered in their order. An id's number is its entry in the overlay's arrays.
 struct id_set {
   tile_bits* bits = nullptr;
-  tile_slots* slots = nullptr;
+  tile_entries* entries = nullptr;
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int slot_of(int id) const {
-    return tile_slots(slots[tile_of(id)]).at(static_cast<unsigned>(id) % tile_width, word_of(bits, id));
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int entry_of(int id) const {
+    return tile_entries(entries[tile_of(id)]).at(static_cast<unsigned>(id) % tile_width, word_of(bits, id));
   }
 };
 
 struct overlay {
   tile_bits* allowed = nullptr;  ///< By all masks so far.
   id_set touched;
-  float* scores = nullptr;  ///< For each slot.
-  float* aside = nullptr;   ///< The same, if one of `maps` starts a `choose_by`.
+  float* scores = nullptr;  ///< For each entry.
+  float* aside = nullptr;   ///< For each entry, if one of `maps` starts a `choose_by`.
   step_set maps = 0;        ///< Those that `scores` went through. The last of them touches ids.
   bool has_mask = false;
 
@@ -47,11 +47,11 @@ struct overlay {
     return maps != 0 && (word_of(touched.bits, id) & bit_of(id)) != 0;
   }
 
-  /// The same overlay, if all of it lies in `near` and nothing is set aside.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE overlay in(std::byte* near) const {
-    return {seen_from(near, allowed),
-            {seen_from(near, touched.bits), seen_from(near, touched.slots)},
-            seen_from(near, scores),
+  /// This overlay, with addresses that the compiler knows to be in shared memory. All of it must lie there.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE overlay in(std::byte* base) const {
+    return {seen_from(base, allowed),
+            {seen_from(base, touched.bits), seen_from(base, touched.entries)},
+            seen_from(base, scores),
             nullptr,
             maps,
             has_mask};
@@ -71,14 +71,14 @@ struct overlay {
     });
   }
 
-  /// Gives the touched entries their values, of which `all` has one for each slot.
+  /// Gives the touched entries their values, of which `all` has one for each entry.
   template <class T, int Lanes>
   LLMKIT_DETAIL_INLINE void patch(tile_part<T, Lanes>& part, const float* all) const {
     const tile_bits own = touched.bits[tile_of(part.first_id)];
-    const tile_slots slots = touched.slots[tile_of(part.first_id)];
+    const tile_entries entries = touched.entries[tile_of(part.first_id)];
     for_each_run(part, [&](int first, unsigned offset) {
       std::uint32_t bits = own.from(offset);
-      const float* next = all + slots.at(offset, own.word(static_cast<int>(offset / 32)));
+      const float* next = all + entries.at(offset, own.word(static_cast<int>(offset / 32)));
       if constexpr (Lanes == 1) {
         for (; bits != 0; bits &= bits - 1) part.scores[first + lowest_bit(bits)] = *next++;
       } else {
@@ -90,11 +90,11 @@ struct overlay {
     });
   }
 
-  /// Both, for a row with no other base map and no cut between them.
-  template <class Kinds, class Part>
+  /// Masks and patches a part, for a row with no other base map and no cut between the two.
+  template <class Features, class Part>
   LLMKIT_DETAIL_INLINE void lay_over([[maybe_unused]] Part& part) const {
-    if constexpr (Kinds::may_mask) mask(part);
-    if (Kinds::may_touch && maps != 0) patch(part, scores);
+    if constexpr (Features::may_mask) mask(part);
+    if (Features::may_touch && maps != 0) patch(part, scores);
   }
 
  private:

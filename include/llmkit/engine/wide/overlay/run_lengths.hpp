@@ -22,7 +22,7 @@ class run_lengths {
   LLMKIT_DETAIL_INLINE void measure() {
     LLMKIT_DETAIL_NO_UNROLL
     for (int start = 1; start <= tokens_.size();) {
-      const int distance = start + team_.rank();
+      const int distance = start + team_.thread_rank();
       const bool is_open = distance <= tokens_.size() && !settle(distance);
       if (team_.any(is_open)) {
         period_ = least(is_open ? distance : INT32_MAX);
@@ -49,11 +49,12 @@ class run_lengths {
     if (asked.breakers.size() == 0) return longest;
     const auto warp = team_.warp();
     LLMKIT_DETAIL_NO_UNROLL
-    for (int steps = team_.rank() / Team::warp_size; steps < longest; steps += Team::size() / Team::warp_size) {
+    for (int steps = team_.thread_rank() / Team::warp_size; steps < longest; steps += Team::size() / Team::warp_size) {
       const std::int64_t token = back(steps);
       bool breaks = false;
       LLMKIT_DETAIL_NO_UNROLL
-      for (int i = warp.rank(); i < asked.breakers.size(); i += Team::warp_size) breaks |= asked.breakers[i] == token;
+      for (int i = warp.thread_rank(); i < asked.breakers.size(); i += Team::warp_size)
+        breaks |= asked.breakers[i] == token;
       if (warp.any(breaks)) longest = steps;
     }
     return least(longest);
@@ -76,7 +77,7 @@ class run_lengths {
 
   /// Collective. Follows the run at the distance `period_` to its true end.
   LLMKIT_DETAIL_INLINE void finish_together() {
-    int length = lengths_[period_] + team_.rank();
+    int length = lengths_[period_] + team_.thread_rank();
     bool ends = false;
     LLMKIT_DETAIL_NO_UNROLL
     for (;; length += Team::size()) {
@@ -85,7 +86,7 @@ class run_lengths {
     }
     length = least(ends ? length : INT32_MAX);
     periodic_for_ = period_ + length;
-    if (team_.rank() == 0) lengths_[period_] = smaller(length, longest_);
+    if (team_.thread_rank() == 0) lengths_[period_] = smaller(length, longest_);
     team_.sync();
   }
 

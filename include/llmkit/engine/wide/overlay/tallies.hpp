@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <llmkit/core/touch.hpp>
 #include <llmkit/engine/common/fixed_point_sum.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/wide/overlay/arena.hpp>
 #include <llmkit/engine/wide/overlay/run_lengths.hpp>
-#include <llmkit/engine/common/sweep.hpp>
 
 namespace llmkit::detail {
 
@@ -60,23 +60,24 @@ LLMKIT_DETAIL_INLINE bool mention_alike(const step& a, const step& b) {
 template <class Team, class Sources>
 class tallies {
  public:
-  template <bool HasFar>
-  LLMKIT_DETAIL_INLINE tallies(const Team& team, const id_set& ids, int slots, int width, overlay_arena<HasFar>& memory)
+  template <bool UsesGlobal>
+  LLMKIT_DETAIL_INLINE tallies(const Team& team, const id_set& ids, int entries, int width,
+                               overlay_arena<UsesGlobal>& memory)
       : team_(team),
         ids_(ids),
-        slots_(slots),
+        entries_(entries),
         width_(width),
-        peaks_(memory.template borrow<std::uint32_t>(slots)),
-        low_(memory.template borrow<std::uint32_t>(slots)),
+        peaks_(memory.template borrow<std::uint32_t>(entries)),
+        low_(memory.template borrow<std::uint32_t>(entries)),
         high_(low_) {}
 
-  /// Collective. Returns false for want of memory. Slots are cleared by the threads that `for_each_index` gives them
+  /// Collective. Returns false for want of memory. Entries are cleared by the threads that `for_each_index` gives them
   /// to.
   ///
-  /// `on_first(slot, id)` is called once for each id that is mentioned, before the last sync.
-  template <bool HasFar, class OnFirst>
-  LLMKIT_DETAIL_INLINE bool count(const step& own, overlay_arena<HasFar> memory, OnFirst on_first) {
-    for_each_batch<4>(team_, slots_, [&]<class Batch>(Batch batch) {
+  /// `on_first(entry, id)` is called once for each id that is mentioned, before the last sync.
+  template <bool UsesGlobal, class OnFirst>
+  LLMKIT_DETAIL_INLINE bool count(const step& own, overlay_arena<UsesGlobal> memory, OnFirst on_first) {
+    for_each_batch<4>(team_, entries_, [&]<class Batch>(Batch batch) {
       LLMKIT_DETAIL_UNROLL
       for (int j = 0; j < Batch::size; ++j) {
         if (batch.has(j)) peaks_[batch[j]] = low_[batch[j]] = 0;
@@ -98,18 +99,18 @@ class tallies {
     may_skip_mentions_ = runs.is_measured;
     std::uint32_t differences = 0;
     for_each_mention<Sources, 4>(team_, own, width_, runs, [&](int id, float amount) {
-      const int slot = ids_.slot_of(id);
-      const std::uint32_t before = team_.fetch_max(peaks_[slot], peak_of(amount));
-      team_.fetch_add(low_[slot], 1);
+      const int entry = ids_.entry_of(id);
+      const std::uint32_t before = team_.fetch_max(peaks_[entry], peak_of(amount));
+      team_.fetch_add(low_[entry], 1);
       if (before == 0) {
-        on_first(slot, id);
+        on_first(entry, id);
       } else {
         differences |= before ^ peak_of(amount);
       }
     });
     has_sums_ = team_.any(differences != 0);
     if (!has_sums_) return true;
-    high_ = memory.template borrow<std::uint32_t>(slots_);
+    high_ = memory.template borrow<std::uint32_t>(entries_);
     if (memory.is_exhausted()) return false;
     add_up(own, runs);
     return true;
@@ -118,28 +119,28 @@ class tallies {
   /// Whether the step may have mentioned fewer ids than it marked.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool may_skip_mentions() const { return may_skip_mentions_; }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int slot) const { return peaks_[slot] != 0; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int entry) const { return peaks_[entry] != 0; }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE tally operator[](int slot) const {
-    if (has_sums_) return tally_of(peaks_[slot], low_[slot], high_[slot]);
-    const float largest = amount_of(peaks_[slot]);
-    return {largest, product(largest, static_cast<float>(low_[slot]))};
+  [[nodiscard]] LLMKIT_DETAIL_INLINE tally operator[](int entry) const {
+    if (has_sums_) return tally_of(peaks_[entry], low_[entry], high_[entry]);
+    const float largest = amount_of(peaks_[entry]);
+    return {largest, product(largest, static_cast<float>(low_[entry]))};
   }
 
  private:
   LLMKIT_DETAIL_INLINE void add_up(const step& own, run_table runs) {
-    for_each_index(team_, slots_, [&](int slot) { low_[slot] = high_[slot] = 0; });
+    for_each_index(team_, entries_, [&](int entry) { low_[entry] = high_[entry] = 0; });
     team_.sync();
     for_each_mention<Sources, 1>(team_, own, width_, runs, [&](int id, float amount) {
-      const int slot = ids_.slot_of(id);
-      add_in_halves(team_, low_[slot], high_[slot], units_of(amount, peaks_[slot]));
+      const int entry = ids_.entry_of(id);
+      add_in_halves(team_, low_[entry], high_[entry], units_of(amount, peaks_[entry]));
     });
     team_.sync();
   }
 
   Team team_;
   id_set ids_;
-  int slots_;
+  int entries_;
   int width_;
   std::uint32_t* peaks_;
   std::uint32_t* low_;  ///< The count of the mentions, or else the low half of the sum.
