@@ -10,20 +10,30 @@ include(CMakeDependentOption)
 cmake_dependent_option(LLMKIT_BUILD_TESTS "Build the tests" ON PROJECT_IS_TOP_LEVEL OFF)
 cmake_dependent_option(LLMKIT_BUILD_EXAMPLES "Build the examples and the demo" ON PROJECT_IS_TOP_LEVEL OFF)
 cmake_dependent_option(LLMKIT_BUILD_BENCHMARKS "Build the benchmarks" OFF PROJECT_IS_TOP_LEVEL OFF)
+option(LLMKIT_BUILD_COMPILED "Build and install llmkit::compiled" OFF)
 option(LLMKIT_BUILD_VIEWER "Build and install llmkit-view, as the tests always do" OFF)
 option(LLMKIT_INSTALL "Install the headers and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 
-# The library leaves the choice of languages and flags to its users. Only our own programs need them.
-if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_EXAMPLES OR LLMKIT_BUILD_BENCHMARKS OR LLMKIT_BUILD_VIEWER)
-  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+# Our own programs need the library too. Unless it was asked for, it is not installed, and tests may build it their way.
+set(llmkit_needs_compiled OFF)
+if(LLMKIT_BUILD_COMPILED OR LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_EXAMPLES OR LLMKIT_BUILD_BENCHMARKS)
+  set(llmkit_needs_compiled ON)
+endif()
+
+# The headers leave the choice of languages and flags to their users. Only what we compile needs them.
+if(llmkit_needs_compiled OR LLMKIT_BUILD_VIEWER)
+  if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
   endif()
   set(CMAKE_CXX_EXTENSIONS OFF)
   include(cmake/warnings.cmake)
   include(cmake/dependencies.cmake)
 endif()
-if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_EXAMPLES OR LLMKIT_BUILD_BENCHMARKS)
-  include(cmake/enable_cuda.cmake)
+if(llmkit_needs_compiled)
+  include(cmake/compiled.cmake)
+  if(gpu IN_LIST LLMKIT_COMPILED_PLACES)
+    include(cmake/enable_cuda.cmake)
+  endif()
 endif()
 
 include(cmake/use_toolkit.cmake)
@@ -52,6 +62,10 @@ endif()
 # Not exported: it may be a parent project's own target. The installed package links it again.
 target_link_libraries(llmkit_io INTERFACE "$<BUILD_INTERFACE:nlohmann_json::nlohmann_json>")
 target_link_libraries(llmkit_profile INTERFACE ${CMAKE_DL_LIBS})  # for NVTX
+
+if(llmkit_needs_compiled)
+  add_subdirectory(src)
+endif()
 
 if(LLMKIT_INSTALL)
   include(cmake/install.cmake)

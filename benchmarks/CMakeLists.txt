@@ -32,6 +32,10 @@ foreach(suite IN LISTS all_suites)
 endforeach()
 include(cpu/llama.cmake)
 
+add_library(llmkit_bench_compiled STATIC EXCLUDE_FROM_ALL sampling/compiled.cu)
+target_link_libraries(llmkit_bench_compiled PRIVATE llmkit_bench_options llmkit::compiled)
+target_link_libraries(llmkit_bench_sampling INTERFACE llmkit_bench_compiled)
+
 add_library(llmkit-peers MODULE EXCLUDE_FROM_ALL peers/calls.cu) # peers/compare.py loads it
 target_link_libraries(llmkit-peers PRIVATE llmkit_bench_options CUDA::cudart_static)
 

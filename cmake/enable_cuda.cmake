@@ -1,4 +1,4 @@
-# Enables the CUDA language for our own programs, for one architecture so that builds stay short.
+# Enables the CUDA language for what we compile, for one architecture so that builds stay short.
 
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   find_program(CMAKE_CUDA_COMPILER nvcc
@@ -43,6 +43,7 @@ endif()
 
 # Compiles the kernels of this folder's later targets only as far as plain PTX, in a fraction of the time.
 macro(llmkit_skip_kernel_optimization)
+  set(llmkit_skips_kernel_optimization ON)
   list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+[a-z]?)(-real)?$" "\\1-virtual")
   if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
     add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Ofc=max>")

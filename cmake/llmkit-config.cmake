@@ -1,4 +1,4 @@
-# Read by find_package(llmkit). Defines llmkit::llmkit, and llmkit::io and llmkit::profile for those components.
+# Read by find_package(llmkit). Defines llmkit::llmkit, and llmkit::NAME for the components io, profile and compiled.
 
 include(CMakeFindDependencyMacro)
 include("${CMAKE_CURRENT_LIST_DIR}/use_toolkit.cmake")
@@ -15,8 +15,10 @@ foreach(llmkit_component IN LISTS llmkit_FIND_COMPONENTS)
   endif()
 
   set(llmkit_${llmkit_component}_FOUND FALSE)
-  if(NOT llmkit_component MATCHES "^(io|profile)$")
-    set(llmkit_lack "llmkit has no component '${llmkit_component}'. It has io and profile.")
+  if(NOT llmkit_component MATCHES "^(io|profile|compiled)$")
+    set(llmkit_lack "llmkit has no component '${llmkit_component}'. It has io, profile and compiled.")
+  elseif(NOT EXISTS "${CMAKE_CURRENT_LIST_DIR}/llmkit-${llmkit_component}-targets.cmake")
+    set(llmkit_lack "This llmkit was installed without its component compiled; build it with LLMKIT_BUILD_COMPILED.")
   elseif(llmkit_component STREQUAL "io" AND NOT TARGET nlohmann_json::nlohmann_json)
     set(llmkit_lack "llmkit's component io needs the package nlohmann_json, which was not found.")
   else()

@@ -1,7 +1,7 @@
 // Draws one token from each row of logits, in one kernel launch.
 #include <cstdio>
 #include <cstdlib>
-#include <llmkit/llmkit.hpp>
+#include <llmkit/sampling.hpp>
 
 namespace lk = llmkit;
 

@@ -73,9 +73,8 @@ cudaGraphExec_t capture_layer(lk::gpu& on, layer& l) {
   on.reserve(router, most_tokens, routed_experts);
   on.reserve(grouping, most_tokens, choices);
 
-  // `lk::rows` would do, but with the width in its type a view compiles one kernel, not six.
-  using gate_view = cuda::std::mdspan<const float, cuda::std::extents<int, most_tokens, routed_experts>>;
-  const auto logits = lk::first_rows(gate_view(l.logits), &l.tokens);
+  // With the width in its type, a view compiles one kernel, not six.
+  const auto logits = lk::first_rows(lk::rows<routed_experts>(l.logits, most_tokens), &l.tokens);
   const auto ids = lk::rows(l.ids, most_tokens, choices);
   const auto weights = lk::rows(l.weights, most_tokens, choices);
   const auto places = lk::rows(l.places, most_tokens, choices);

@@ -17,7 +17,7 @@ else()
 endif()
 
 get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-if("CUDA" IN_LIST languages)
+if("CUDA" IN_LIST languages AND NOT LLMKIT_BUILD_COMPILED)
   message(FATAL_ERROR "llmkit enabled CUDA in a project that did not ask for it")
 endif()
 
@@ -28,6 +28,11 @@ if(WITH_CUDA)
   enable_language(CUDA)
   target_sources(consumer PRIVATE from_cuda.cu)
   target_compile_definitions(consumer PRIVATE WITH_CUDA)
+endif()
+
+if(TARGET llmkit::compiled)
+  add_executable(compiled compiled.cpp)
+  target_link_libraries(compiled PRIVATE llmkit::compiled)
 endif()
 
 if(COMPONENTS)

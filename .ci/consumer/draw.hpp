@@ -9,7 +9,8 @@ constexpr int vocab = 4;
 template <class On>
 static void draw_best(On& on, const float* logits, int* token) {
   namespace lk = llmkit;
-  lk::sample(on, lk::temperature(0.8f) | lk::top_k(1), lk::rows(logits, 1, vocab), lk::rng{.seed = 1}, token);
+  lk::sample(on, lk::temperature(0.8f) | lk::top_k(1), lk::rows(logits, 1, vocab), lk::rng{.seed = 1, .step = 0},
+             token);
 }
 
 /// Whether the .cu file draws `expected` on the CPU, and on the GPU if there is one.

@@ -93,10 +93,9 @@ const char* peers_apply(cudaStream_t stream, const sampler_settings* settings, c
 
 const char* peers_route(cudaStream_t stream, const matrix* logits, const matrix* bias, const matrix* ids,
                         const matrix* weights) {
-  using gate = cuda::std::mdspan<const float, cuda::std::extents<int, cuda::std::dynamic_extent, 256>>;
   return attempt(stream, [&](lk::gpu& on) {
     lk::route(on, lk::routers::deepseek_v3(static_cast<const float*>(bias->data)),
-              gate(static_cast<const float*>(logits->data), logits->rows),
+              lk::rows<256>(static_cast<const float*>(logits->data), logits->rows),
               {.ids = ids->of<int>(), .weights = weights->of<float>()});
   });
 }

@@ -30,8 +30,7 @@ class gate {
   }
 
   [[nodiscard]] auto logits(int tokens, int step) const {
-    using extents = cuda::std::extents<int, cuda::std::dynamic_extent, Experts>;
-    return cuda::std::mdspan<const T, extents>(logits_.get() + std::ptrdiff_t{step} * tokens * Experts, tokens);
+    return lk::rows<Experts>(logits_.get() + std::ptrdiff_t{step} * tokens * Experts, tokens);
   }
 
   [[nodiscard]] int k() const { return k_; }

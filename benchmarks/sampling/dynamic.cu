@@ -1,4 +1,4 @@
-// Chains that are put together at run time, all in one kernel.
+// Chains that are put together at run time, with kernels from the headers.
 #include <string>
 
 #include "chains.cuh"

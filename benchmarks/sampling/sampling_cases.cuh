@@ -153,6 +153,7 @@ void time_score_tokens(sampling_cases& cases, inputs& in);
 void time_perplexity(sampling_cases& cases, inputs& in);
 void time_drafts(sampling_cases& cases, inputs& in);
 void time_dynamic(sampling_cases& cases, inputs& in);
+void time_compiled(sampling_cases& cases, inputs& in);
 void time_row_chains(sampling_cases& cases, inputs& in);
 
 }  // namespace bench

@@ -20,6 +20,7 @@ void run(report& out, const options& chosen) {
   time_perplexity(cases, in);
   time_drafts(cases, in);
   time_dynamic(cases, in);
+  time_compiled(cases, in);
   time_row_chains(cases, in);
 }
 

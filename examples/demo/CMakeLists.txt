@@ -2,7 +2,7 @@ set(data_definition "LLMKIT_DEMO_DATA=\"${CMAKE_CURRENT_SOURCE_DIR}/data\"")
 
 add_executable(llmkit-demo run_on_gpu.cu run_on_cpu.cpp chain.cpp main.cpp options.cpp report.cpp)
 target_compile_definitions(llmkit-demo PRIVATE "${data_definition}")
-target_link_libraries(llmkit-demo PRIVATE llmkit::llmkit llmkit_warnings)
+target_link_libraries(llmkit-demo PRIVATE llmkit::compiled llmkit_warnings)
 
 if(NOT LLMKIT_BUILD_TESTS)
   return()

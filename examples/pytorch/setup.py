@@ -1,11 +1,12 @@
 """Builds the operators. These environment variables steer it:
 
-LLMKIT_INCLUDE       llmkit's include folder. By default, that of the repository around this file.
+LLMKIT_INCLUDE       the include folder of llmkit's sources. By default, that of the repository around this file.
 LLMKIT_TORCH_CUDA    1 or 0: with or without the CUDA kernels. By default, with them if there is a GPU to build for.
 LLMKIT_TORCH_QUICK   1: compile quickly, to slow code.
 """
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,8 +15,7 @@ from setuptools import setup  # type: ignore[import, unused-ignore]
 from torch.utils import cpp_extension
 
 HERE = Path(__file__).resolve().parent
-CALLS = ("sample", "score", "route", "select")
-SCORE_TYPES = ("float", "__half", "__nv_bfloat16")
+CUDA = Path(os.environ.get("CUDA_HOME") or cpp_extension.CUDA_HOME or "/usr/local/cuda")
 
 
 def switch(name: str, default: bool) -> bool:
@@ -34,54 +34,65 @@ def wants_cuda() -> bool:
     return wanted
 
 
-def include_folders() -> list[str]:
-    llmkit = Path(os.environ.get("LLMKIT_INCLUDE") or HERE / "../../include").resolve()
-    if not (llmkit / "llmkit/llmkit.hpp").is_file():
-        sys.exit(f"{llmkit} has no llmkit/llmkit.hpp; set LLMKIT_INCLUDE to the absolute path of the folder that has")
+def llmkit_sources() -> Path:
+    root = Path(os.environ.get("LLMKIT_INCLUDE") or HERE / "../../include").resolve().parent
+    if not (root / "src/CMakeLists.txt").is_file():
+        sys.exit(
+            f"{root} does not hold llmkit's sources; set LLMKIT_INCLUDE to the absolute path of their include folder"
+        )
+    return root
+
+
+def include_folders(llmkit: Path) -> list[str]:
     # Even on the CPU, llmkit takes mdspan and the 16-bit floats from the toolkit's headers.
-    cuda = Path(os.environ.get("CUDA_HOME") or cpp_extension.CUDA_HOME or "/usr/local/cuda") / "include"
+    cuda = CUDA / "include"
     if not (cuda / "cccl").is_dir():
         sys.exit(f"{cuda} does not hold the headers of the CUDA Toolkit 13; set CUDA_HOME")
-    return [str(folder) for folder in (HERE / "csrc", llmkit, cuda, cuda / "cccl")]
+    return [str(folder) for folder in (HERE / "csrc", llmkit / "include", cuda, cuda / "cccl")]
 
 
-def instantiate(name: str, place: str, call: str, score_types: tuple[str, ...]) -> str:
-    """Writes a source file that compiles `run` for these types, and returns its path."""
-    text = '#include "run.hpp"\n\n' + "".join(
-        f"template void llmkit_torch::run<{score}>(llmkit::{place}&, const inputs&, const {call}_call&);\n"
-        for score in score_types
+def build_kernels(llmkit: Path, with_cuda: bool, quick: bool) -> Path:
+    """Builds llmkit::compiled, and returns its folder."""
+    build = Path("build/llmkit").resolve()
+    options = {
+        "CMAKE_BUILD_TYPE": "None" if quick else "Release",
+        "CUDAToolkit_ROOT": str(CUDA),
+        "LLMKIT_BUILD_TESTS": "OFF",
+        "LLMKIT_BUILD_EXAMPLES": "OFF",
+        "LLMKIT_BUILD_COMPILED": "ON",
+        "LLMKIT_COMPILED_OPERATIONS": "sample;score_tokens;route;select",
+        "LLMKIT_COMPILED_PLACES": "cpu;gpu" if with_cuda else "cpu",
+    }
+    if with_cuda:
+        flags = cpp_extension._get_cuda_arch_flags() + (["-Ofc=max"] if quick else [])
+        options |= {"CMAKE_CUDA_ARCHITECTURES": "OFF", "CMAKE_CUDA_FLAGS": " ".join(flags)}
+    definitions = [f"-D{name}={value}" for name, value in options.items()]
+    subprocess.run(["cmake", "-S", llmkit, "-B", build, "-G", "Ninja", *definitions], check=True)
+    subprocess.run(
+        ["cmake", "--build", build, "--parallel", os.environ.get("MAX_JOBS") or str(os.cpu_count())], check=True
     )
-    path = Path("build/instances") / name
-    if not path.is_file() or path.read_text() != text:  # a new date would make ninja compile it again
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    return str(path)
+    return build / "src"
 
 
 with_cuda = wants_cuda()
 quick = switch("LLMKIT_TORCH_QUICK", False)
-
-sources = ["csrc/operators.cpp", *(instantiate(f"cpu_{call}.cpp", "cpu", call, SCORE_TYPES) for call in CALLS)]
-if with_cuda:
-    # Kernels are slow to compile, so each type has a file, and they compile side by side.
-    sources += [
-        instantiate(f"gpu_{call}_{score.strip('_')}.cu", "gpu", call, (score,))
-        for call in CALLS
-        for score in SCORE_TYPES
-    ]
+llmkit = llmkit_sources()
+includes = include_folders(llmkit)
+kernels = build_kernels(llmkit, with_cuda, quick)
 
 extension = cpp_extension.CUDAExtension if with_cuda else cpp_extension.CppExtension
 setup(
     ext_modules=[
         extension(
             "llmkit_torch._operators",
-            sources,
-            include_dirs=include_folders(),
-            define_macros=[("LLMKIT_TORCH_CUDA", str(int(with_cuda)))],
-            extra_compile_args={
-                "cxx": ["-std=c++20", "-g0", "-O0" if quick else "-O3"],
-                "nvcc": ["-std=c++20", "-Ofc=max" if quick else "-O3"],
-            },
+            ["csrc/operators.cpp"],
+            include_dirs=includes,
+            define_macros=[
+                ("LLMKIT_TORCH_CUDA", str(int(with_cuda))),
+                ("LLMKIT_COMPILED", (kernels / "llmkit_compiled.txt").read_text()),
+            ],
+            extra_compile_args={"cxx": ["-std=c++20", "-g0", "-O0" if quick else "-O3"]},
+            extra_objects=[str(kernels / "libllmkit_compiled.a")],
             py_limited_api=True,  # it calls no Python, and so need not link PyTorch's bindings
         )
     ],

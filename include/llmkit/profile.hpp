@@ -7,4 +7,5 @@ LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/io/file_error.hpp>
 #include <llmkit/profile/profiler.hpp>
 #include <llmkit/profile/scope_work.hpp>
+#include <llmkit/runtime/scratch_layouts.hpp>  // for `gpu::reserve`
 LLMKIT_DETAIL_END_INCLUDES

@@ -5,14 +5,14 @@
 
 LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/ops/apply.hpp>
-#include <llmkit/runtime/cpu.hpp>
-#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/ops/group_by_expert.hpp>
 #include <llmkit/ops/move_rows.hpp>
 #include <llmkit/ops/route.hpp>
 #include <llmkit/ops/route_in_kernel.hpp>
 #include <llmkit/ops/update_bias.hpp>
 #include <llmkit/ops/validate.hpp>
+#include <llmkit/runtime/cpu.hpp>
+#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/stages/built_in.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <llmkit/stages/routers.hpp>

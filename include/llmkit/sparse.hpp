@@ -6,13 +6,13 @@
 LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/ops/apply.hpp>
 #include <llmkit/ops/convert_indices.hpp>
-#include <llmkit/runtime/cpu.hpp>
-#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/ops/index_sizes.hpp>
 #include <llmkit/ops/measure_activation.hpp>
 #include <llmkit/ops/random_subsets.hpp>
 #include <llmkit/ops/select.hpp>
 #include <llmkit/ops/validate.hpp>
+#include <llmkit/runtime/cpu.hpp>
+#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/stages/built_in.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <llmkit/stages/row_chains.hpp>

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "checkpoints/writing.hpp"
 #include "fuzz/target.hpp"
+#include "io/checkpoints/writing.hpp"
 
 namespace llmkit_test {
 namespace {

@@ -4,10 +4,10 @@ set(profile_tests bad_profiles_test.cpp benchmark_report_test.cpp exports_test.c
   names_test.cpp on_gpu_test.cpp random_profiles_test.cpp recording_test.cpp)
 set(benchmarks "${PROJECT_SOURCE_DIR}/benchmarks")
 add_executable(llmkit-test-profile
-  ../io/main.cpp viewing.cpp spin.cu "${benchmarks}/report.cpp" "${benchmarks}/results.cpp" ${profile_tests})
+  viewing.cpp spin.cu "${benchmarks}/report.cpp" "${benchmarks}/results.cpp" ${profile_tests})
 target_include_directories(llmkit-test-profile PRIVATE "${benchmarks}")
 target_link_libraries(llmkit-test-profile PRIVATE
-  llmkit_view llmkit_test_runner nlohmann_json::nlohmann_json CUDA::cudart_static)
+  llmkit_test_plain_main llmkit_view nlohmann_json::nlohmann_json CUDA::cudart_static)
 target_compile_options(llmkit-test-profile PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
 
 llmkit_add_tests(profile llmkit-test-profile ${profile_tests})
@@ -23,3 +23,5 @@ set_tests_properties(profile.redirected_output PROPERTIES LABELS profile
 add_test(NAME profile.format_1 COMMAND llmkit-view -m calls,bytes "${CMAKE_CURRENT_SOURCE_DIR}/format_1.hatchet")
 set_tests_properties(profile.format_1 PROPERTIES LABELS profile
   PASS_REGULAR_EXPRESSION "100.000  26266828800.000  └─ decode step\n.*100.000  13133414400.000     └─ sample\n$")
+
+add_subdirectory(peers)

@@ -1,4 +1,4 @@
-// An operator's work in llmkit's terms. The files that compile the engine see this, and none of PyTorch's headers.
+// An operator's work in llmkit's terms. Its kernels are those of llmkit::compiled.
 #pragma once
 
 #include <cstdint>
@@ -21,25 +21,39 @@ struct inputs {
 
 struct sample_call {
   lk::sample_outputs out;
+
+  void run(auto& on, const inputs& in, const auto& scores) const { lk::sample(on, in.chain, scores, in.noise, out); }
 };
 
 struct score_call {
   const std::int64_t* tokens = nullptr;
   lk::score_outputs out;
+
+  void run(auto& on, const inputs& in, const auto& scores) const {
+    lk::score_tokens(on, in.chain, scores, in.noise, tokens, out);
+  }
 };
 
 struct route_call {
   lk::route_outputs out;
+
+  void run(auto& on, const inputs& in, const auto& scores) const { lk::route(on, in.chain, scores, in.noise, out); }
 };
 
 struct select_call {
   lk::param<int> starts;
   lk::param<int> lengths;
   lk::index_outputs out;
+
+  void run(auto& on, const inputs& in, const auto& scores) const {
+    lk::select(on, in.chain, lk::windows(scores, starts, lengths), in.noise, out);
+  }
 };
 
-/// Defined in run.hpp, and instantiated in files that setup.py writes.
 template <class Score, class On, class Call>
-void run(On& on, const inputs& in, const Call& call);
+void run(On& on, const inputs& in, const Call& call) {
+  const auto scores = lk::rows(static_cast<const Score*>(in.scores), in.rows, in.width, in.stride);
+  call.run(on, in, lk::padded_rows<lk::row_span<const Score>>{scores, in.live_rows});
+}
 
 }  // namespace llmkit_torch

@@ -1,4 +1,4 @@
-// The operators in `torch.ops.llmkit`. This is the only file that compiles PyTorch's headers, which are slow.
+// The operators in `torch.ops.llmkit`.
 #include <ATen/ops/empty.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 #include <torch/library.h>

@@ -36,8 +36,7 @@ concept sized_array = requires(A& a) {
 
 /// A rank-1 mdspan without gaps.
 template <class A>
-concept vector_view =
-    A::rank() == 1 && A::is_always_exhaustive() && std::is_pointer_v<typename A::data_handle_type>;
+concept vector_view = A::rank() == 1 && A::is_always_exhaustive() && std::is_pointer_v<typename A::data_handle_type>;
 
 template <class View>
 concept matrix_view = requires(const View& view) {

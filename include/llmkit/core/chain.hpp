@@ -142,16 +142,6 @@ struct link_traits<static_chain<Links...>> {
   }
 };
 
-/// Calls `use` with a chain that does what `chain` does, and whose type may hold as few types of stage as it can.
-template <class Chain, class Use>
-void with_fewest_types(const Chain& chain, Use use) {
-  if constexpr (requires { link_traits<Chain>::use_fewest_types(chain, use); }) {
-    link_traits<Chain>::use_fewest_types(chain, use);
-  } else {
-    use(chain);
-  }
-}
-
 template <class Chain>
 void check_length(const Chain& chain) {
   const int size = link_traits<Chain>::size(chain, no_row);

@@ -85,7 +85,8 @@ class checker {
   [[nodiscard]] int width() const { return width_; }
 
  private:
-  void claim(std::string_view name, const detail::source_access::source& source, detail::access how) const {
+  [[gnu::noinline]] void claim(std::string_view name, const detail::source_access::source& source,
+                               detail::access how) const {
     std::int64_t used = source.by_row || rows_ == 0 ? rows_ : 1;
     if (source.slots.given()) {
       claims_->add(detail::text_of(name, "'s slot array"), source.slots.memory(), rows_, reading_);

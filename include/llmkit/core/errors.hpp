@@ -1,10 +1,11 @@
 // The two exceptions that llmkit throws.
 #pragma once
 
-#include <array>
 #include <charconv>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 namespace llmkit {
@@ -29,27 +30,51 @@ class cuda_error : public std::runtime_error {
 
 namespace detail {
 
-template <class Piece>
-void append_text(std::string& text, const Piece& piece) {
-  if constexpr (std::is_arithmetic_v<Piece>) {
-    std::array<char, 32> digits{};
-    text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), piece).ptr);
-  } else {
-    text += piece;
+/// A string or a number in a message. It erases the type, so that each check adds little code to a user's file.
+class text_piece {
+ public:
+  text_piece(std::string_view text) : text_(text) {}
+
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  text_piece(const Number& number) : number_(&number), append_number_(append_number<Number>) {}
+
+  void append_to(std::string& text) const {
+    if (number_ != nullptr) return append_number_(text, number_);
+    text += text_;
   }
+
+ private:
+  template <class Number>
+  static void append_number(std::string& text, const void* number) {
+    char digits[32];
+    text.append(digits, std::to_chars(digits, digits + sizeof digits, *static_cast<const Number*>(number)).ptr);
+  }
+
+  std::string_view text_;
+  const void* number_ = nullptr;
+  void (*append_number_)(std::string&, const void*) = nullptr;
+};
+
+[[gnu::cold]] inline std::string joined(std::initializer_list<text_piece> pieces) {
+  std::string text;
+  for (const text_piece& piece : pieces) piece.append_to(text);
+  return text;
+}
+
+[[noreturn, gnu::cold]] inline void throw_usage_error(std::initializer_list<text_piece> pieces) {
+  throw usage_error(joined(pieces));
 }
 
 /// Joins strings and numbers.
 template <class... Pieces>
 std::string text_of(const Pieces&... pieces) {
-  std::string text;
-  (append_text(text, pieces), ...);
-  return text;
+  return joined({text_piece(pieces)...});
 }
 
 template <class... Pieces>
 [[noreturn]] void refuse(const Pieces&... pieces) {
-  throw usage_error(text_of("llmkit: ", pieces...));
+  throw_usage_error({text_piece("llmkit: "), text_piece(pieces)...});
 }
 
 }  // namespace detail

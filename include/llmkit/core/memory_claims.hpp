@@ -33,7 +33,7 @@ class memory_claims {
   explicit memory_claims(reach_test why_unreachable) : why_unreachable_(why_unreachable) {}
 
   /// The call uses the first `needed` rows of `memory`.
-  void add(std::string_view name, const region& memory, std::int64_t needed, access how) {
+  [[gnu::noinline]] void add(std::string_view name, const region& memory, std::int64_t needed, access how) {
     if (needed == 0 || memory.width == 0) return;
     require_sound(name, memory, needed);
     const claim added{std::string(name), memory.first(needed), how};

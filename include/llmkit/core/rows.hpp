@@ -43,10 +43,25 @@ row_span<detail::element_of<Data>> rows(Data&& data, std::int64_t count, std::in
   return llmkit::rows(data, count, width, width);
 }
 
+/// `count` rows whose `Width` the compiler knows. `route` then compiles the one kernel for that many experts.
+template <std::size_t Width, detail::array_like Data>
+auto rows(Data&& data, std::int64_t count, std::int64_t stride = Width) {
+  using extents = cuda::std::extents<std::int64_t, cuda::std::dynamic_extent, Width>;
+  return cuda::std::mdspan<detail::element_of<Data>, extents, cuda::std::layout_stride>(
+      llmkit::rows(data, count, Width, stride));
+}
+
 namespace detail {
 
 template <class T>
 concept score_type = std::same_as<T, float> || std::same_as<T, __half> || std::same_as<T, __nv_bfloat16>;
+
+enum class score_format : std::uint8_t { float32, float16, bfloat16 };
+
+template <score_type T>
+inline constexpr score_format format_of =
+    std::same_as<T, float> ? score_format::float32
+                           : (std::same_as<T, __half> ? score_format::float16 : score_format::bfloat16);
 
 template <matrix_view View>
 struct padded_view {
@@ -71,6 +86,34 @@ struct matrix {
   }
 
   [[nodiscard]] region memory() const { return {first, sizeof(T), count, width, stride}; }
+};
+
+/// A matrix of any type of score. The type is a value, so that one kernel serves them all.
+template <class Void>
+struct any_scores {
+  Void* first = nullptr;
+  std::int64_t stride = 0;
+  int width = 0;
+  score_format format = score_format::float32;
+
+  any_scores() = default;
+
+  template <class T>
+  LLMKIT_HOST_DEVICE any_scores(const matrix<T>& scores)
+      : first(scores.first), stride(scores.stride), width(scores.width), format(format_of<std::remove_const_t<T>>) {}
+
+  /// Returns `use(a pointer to the row, of its true type)`.
+  template <class Use>
+  LLMKIT_DETAIL_INLINE auto with_row(int index, Use use) const {
+    if (format == score_format::float32) return use(row<float>(index));
+    return format == score_format::float16 ? use(row<__half>(index)) : use(row<__nv_bfloat16>(index));
+  }
+
+ private:
+  template <class T>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE auto* row(int index) const {
+    return static_cast<std::conditional_t<std::is_const_v<Void>, const T, T>*>(first) + index * stride;
+  }
 };
 
 /// An operation's input. Rows from `live_rows` on are padding.

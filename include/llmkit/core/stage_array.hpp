@@ -12,11 +12,11 @@
 namespace llmkit::detail {
 
 /// Zeroed bytes are an empty one. An array of `variant` with so many types would add seconds to every build.
-template <class Stages>
+template <class Stages, int Capacity = max_stages>
 class stage_array;
 
-template <class... Stages>
-class stage_array<type_set<Stages...>> {
+template <class... Stages, int Capacity>
+class stage_array<type_set<Stages...>, Capacity> {
   using types = type_set<Stages...>;
 
  public:
@@ -62,17 +62,17 @@ class stage_array<type_set<Stages...>> {
   }
 
   int size_ = 0;
-  std::uint8_t kinds_[max_stages] = {};
-  cell cells_[max_stages];
+  std::uint8_t kinds_[Capacity] = {};
+  cell cells_[Capacity];
 };
 
-template <class Stages>
-inline constexpr bool is_chain<stage_array<Stages>> = true;
+template <class Stages, int Capacity>
+inline constexpr bool is_chain<stage_array<Stages, Capacity>> = true;
 
-template <class... Stages>
-struct link_traits<stage_array<type_set<Stages...>>> {
+template <class... Stages, int Capacity>
+struct link_traits<stage_array<type_set<Stages...>, Capacity>> {
   using stages = type_set<Stages...>;
-  using array = stage_array<stages>;
+  using array = stage_array<stages, Capacity>;
 
   LLMKIT_HOST_DEVICE static constexpr int size(const array& chain, int /*row*/) { return chain.size(); }
 

@@ -3,10 +3,9 @@
 
 #include <cstddef>
 #include <llmkit/decode/sequence.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/engine/wide/draw.hpp>
 #include <llmkit/kernels/shared_slots.hpp>
-#include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_job.hpp>
 
 namespace llmkit {
 namespace detail {
@@ -46,13 +45,12 @@ struct advance_work {
 template <detail::place On, detail::sized_array_like Drawn>
   requires detail::wide_integer<detail::element_of<Drawn>>
 void advance(On&& on, Drawn&& drawn, const decode_state& state) {
-  using place = detail::executor_of<On>;
   const detail::input_array tokens(detail::as_array(drawn));
   const detail::advance_work work{tokens, state};
   detail::call_checker call(on, tokens.size(), 0);
   call.reads("the drawn tokens", tokens);
   detail::check_state(call, state, tokens.size(), [&](int row) { return work.is_live(row); });
-  place::run(on, detail::block_grid{tokens.size()}, work);
+  detail::run_work(on, detail::block_grid{tokens.size()}, work);
 }
 
 }  // namespace llmkit

@@ -1,9 +1,8 @@
 // The sequences that a decode loop grows, and when they end.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
-#include <llmkit/core/arrays.hpp>
-#include <llmkit/core/errors.hpp>
 #include <llmkit/core/history.hpp>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/noise.hpp>

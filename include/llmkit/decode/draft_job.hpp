@@ -1,4 +1,4 @@
-// One position of every sequence's draft, as a job of the wide engine. run_row.hpp has the interface.
+// One position of every sequence's draft, as a job of the wide engine.
 //
 // A position's token joins its sequence before the next position runs. So whatever a chain reads, a history, a step or
 // a stage's state, is as it would be in plain decoding, and no logits are read past a rejected token.
@@ -6,11 +6,8 @@
 
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/core/slot_table.hpp>
-#include <llmkit/core/status.hpp>
 #include <llmkit/decode/sequence.hpp>
-#include <llmkit/engine/wide/draw.hpp>
-#include <llmkit/engine/wide/update_state.hpp>
-#include <llmkit/kernels/shared_slots.hpp>
+#include <llmkit/kernels/sample.hpp>
 
 namespace llmkit {
 
@@ -38,12 +35,12 @@ struct matching {
   [[nodiscard]] LLMKIT_DETAIL_INLINE static row_noise noise_from(const row_noise& plain) { return plain; }
 
   template <class Row>
-  LLMKIT_DETAIL_INLINE int token_of(Row& row) const {
-    return walk_and_draw(row, false).token;
+  LLMKIT_DETAIL_INLINE draw_outcome draw(Row& row) const {
+    return walk_and_draw(row, false);
   }
 };
 
-/// `method.token_of` is collective, and tells the first warp the token, or `dead_token`. It finds its noise and
+/// `method.draw` is collective, and does what `walk_and_draw` does. It finds its noise and
 /// the drafted token in the row's storage. The draft stands for as long as the two tokens are the same.
 template <class Method>
 struct draft_job {
@@ -79,17 +76,16 @@ struct draft_job {
 
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
-    const step_set learners = row.steps.learners(row.team);
-    const int token = method.token_of(row);
-    update_state(row, learners, token);
+    const draw_outcome drawn = method.draw(row);
+    const int token = drawn.token;
+
     if (!row.in_first_warp()) return;
     const int index = row.steps.row();
     const bool has_joined = sequence(state, index).append(row.team.warp(), token);
     if (row.team.thread_rank() != 0) return;
     const bool stands = has_joined && token == row.shared().given_id;
     const bool is_dead = token == dead_token;
-    write(index, position + (stands ? 1 : 0), (has_joined && !stands) || is_dead ? token : -1,
-          is_dead ? status | row.dead_status() : status);
+    write(index, position + (stands ? 1 : 0), (has_joined && !stands) || is_dead ? token : -1, status | drawn.status());
   }
 
  private:

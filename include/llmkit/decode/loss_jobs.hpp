@@ -7,9 +7,8 @@
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/decode/perplexity_sum.hpp>
-#include <llmkit/engine/common/sweep.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
-#include <llmkit/ops/score_tokens.hpp>
+#include <llmkit/kernels/score_tokens.hpp>
+#include <llmkit/runtime/scratch_layouts.hpp>
 
 namespace llmkit::detail {
 
@@ -41,8 +40,6 @@ class attention_flags {
   matrix<const std::uint8_t> bytes_;
   int element_bytes_ = 0;
 };
-
-enum class label_kind : std::uint32_t { ignored, predicted, outside_row };
 
 /// `score_tokens`, on only the rows that predict a label.
 struct loss_job {

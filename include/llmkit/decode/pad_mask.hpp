@@ -5,11 +5,9 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/param.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
-#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_job.hpp>
+#include <type_traits>
 
 namespace llmkit {
 namespace detail {
@@ -76,7 +74,7 @@ void pad_mask(On&& on, Lengths&& lengths, const param<std::uint64_t>& step, cons
 
   const int most_blocks = detail::has_warps<On> ? 8 * place::multiprocessors(on) : 1;
   work.blocks = static_cast<int>(std::min<std::int64_t>(work.pieces(), most_blocks));
-  place::run(on, detail::block_grid{work.blocks, detail::warps_on<On>(work.max_threads)}, work);
+  detail::run_work(on, detail::block_grid{work.blocks, detail::warps_on<On>(work.max_threads)}, work);
 }
 
 }  // namespace llmkit

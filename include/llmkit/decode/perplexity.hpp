@@ -4,9 +4,8 @@
 #include <concepts>
 #include <cstdint>
 #include <llmkit/decode/loss_jobs.hpp>
-#include <llmkit/decode/perplexity_sum.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/row_notes.hpp>
+#include <llmkit/runtime/run_job.hpp>
 
 namespace llmkit {
 namespace detail {
@@ -27,7 +26,6 @@ inline int rows_per_sequence(const slot_table& labels, int rows) {
 template <class On, class Chain, class T>
 void add_losses(On& on, const Chain& chain, const batch<T>& input, const slot_table& labels,
                 const attention_flags& attention, const row_state<perplexity_sum>& sum) {
-  using place = executor<On>;
   const int rows = input.scores.count;
   const int rows_each = rows_per_sequence(labels, rows);
   call_checker call(on, rows, input.scores.width);
@@ -40,13 +38,12 @@ void add_losses(On& on, const Chain& chain, const batch<T>& input, const slot_ta
 
   if (rows == 0) return;
 
-  std::uint32_t* notes = row_notes(on, gpu_scratch_bytes(demand_of(chain), rows, input.scores.width), rows);
-  auto* logprobs = reinterpret_cast<float*>(notes);
-  auto* features = reinterpret_cast<label_kind*>(notes + rows);
-  place::run(on, chain, input,
-             loss_job{{}, {{}, {}, {{.logprobs = logprobs}}}, labels, attention, rows_each, features});
-  const int warps = warps_on<On>(loss_sum_work::max_threads);
-  place::run(on, block_grid{1, warps, loss_sum_work::block_bytes}, loss_sum_work{logprobs, features, rows, sum[0]});
+  const auto scratch = carve<loss_scratch>(on, demand_of(chain), rows, input.scores.width);
+  run_job<operation::perplexity>(
+      on, chain, input,
+      loss_job{{}, {{}, {}, {{.logprobs = scratch.logprobs}}}, labels, attention, rows_each, scratch.kinds});
+  run_work(on, {1, warps_on<On>(loss_sum_work::max_threads), loss_sum_work::block_bytes},
+           loss_sum_work{scratch.logprobs, scratch.kinds, rows, sum[0]});
 }
 
 }  // namespace detail

@@ -7,20 +7,9 @@
 #include <cfloat>
 #include <cmath>
 #include <llmkit/decode/draft_job.hpp>
-#include <llmkit/engine/common/tile_load.hpp>
-#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/runtime/run_job.hpp>
 
 namespace llmkit::detail {
-
-/// Turns a row's scores into log-probabilities.
-struct softmax_scale {
-  float best = removed;
-  float log_total = 0;
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float logprob_of(float score) const {
-    return score == removed ? removed : score - best - log_total;
-  }
-};
 
 /// Finds the scales of one position's draft logits. Its chain is empty.
 struct scale_job {
@@ -47,41 +36,25 @@ struct scale_job {
   }
 };
 
-/// A matrix of any type of score. The type is a value, so that one kernel serves them all.
-struct any_scores {
-  const void* first = nullptr;
-  std::int64_t stride = 0;
-  int width = 0;
-  bool is_float = true;
-  bool is_half = false;
-
-  any_scores() = default;
-
-  template <class T>
-  explicit any_scores(const matrix<const T>& scores)
-      : first(scores.first),
-        stride(scores.stride),
-        width(scores.width),
-        is_float(std::same_as<T, float>),
-        is_half(std::same_as<T, __half>) {}
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float at(int row, int id) const {
-    const std::int64_t index = row * stride + id;
-    if (is_float) return static_cast<const float*>(first)[index];
-    const std::uint32_t bits = load_bits(static_cast<const __half*>(first) + index);
-    return is_half ? widen<__half>(bits) : widen<__nv_bfloat16>(bits);
+template <>
+struct job_kernels<scale_job> {
+  template <class On, class Chain, class T>
+  static void launch(On& on, const Chain& /*empty*/, const batch<T>& input, const scale_job& job) {
+    launch_job(on, llmkit::chain(), input, job);
   }
 };
 
 /// One row of the draft's logits. An id outside it has no probability.
 struct draft_row {
-  const any_scores* scores = nullptr;
+  const any_scores<const void>* scores = nullptr;
   int index = 0;
   int width = 0;
   softmax_scale scale;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE float logprob_of(int id) const {
-    return id >= 0 && id < width ? scale.logprob_of(clean(scores->at(index, id))) : removed;
+    if (id < 0 || id >= width) return removed;
+    const float score = scores->with_row(index, [&]<class T>(const T* row) { return widen<T>(load_bits(row + id)); });
+    return scale.logprob_of(clean(score));
   }
 };
 
@@ -100,7 +73,7 @@ struct less_the_draft {
 };
 
 struct rejection {
-  any_scores draft_logits;  ///< Of one position.
+  any_scores<const void> draft_logits;  ///< Of one position.
   const softmax_scale* scales = nullptr;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
@@ -108,6 +81,15 @@ struct rejection {
   /// The draft may have been drawn with the plain noise, and the verdict must not depend on that.
   [[nodiscard]] LLMKIT_DETAIL_INLINE static row_noise noise_from(const row_noise& plain) { return plain.apart(); }
 
+  template <class Row>
+  LLMKIT_DETAIL_INLINE draw_outcome draw(Row& row) const {
+    const step_set learners = row.steps.learners(row.team);
+    const int token = token_of(row);
+    update_state(row, learners, token);
+    return {token, removed, row.is_refused};
+  }
+
+ private:
   template <class Row>
   LLMKIT_DETAIL_INLINE int token_of(Row& row) const {
     const int drafted = row.shared().given_id;
@@ -117,13 +99,12 @@ struct rejection {
         drafted < 0 ? draft_row{} : draft_row{&draft_logits, index, draft_logits.width, scales[index]};
     // A token that q cannot have drawn shows that q is not the draft's, and no verdict would be exact.
     if (drafted >= 0 && draft.logprob_of(drafted) == removed) row.refuse();
-    const walk_end end = walk(row, row.steps.rules(), true, false);
+    const walk_end end = walk(row, {.rules = row.steps.rules(), .reads_total = true});
     if (is_dead(row, end)) return dead_token;
     if (end.listed == 0) return on_wide(row, draft, drafted);
     return row.in_first_warp() ? on_list(list_left(row, end), row.shared().noise, draft, drafted) : dead_token;
   }
 
- private:
   LLMKIT_DETAIL_INLINE static bool stands(const row_noise& noise, const draft_row& draft, int drafted, float logprob) {
     return draft.width > 0 && logprob != removed &&
            noise.coin() < fast_exp(smaller(logprob - draft.logprob_of(drafted), 0.0f));
@@ -160,7 +141,7 @@ struct rejection {
     });
     leader = list.team().max(leader);
     if (leader >= lowest_live_key) return id_of(leader);
-    return draw(list, [&](int i) { return log_variable(noise, list.id(i)); }).id;
+    return detail::draw(list, [&](int i) { return log_variable(noise, list.id(i)); }).id;
   }
 };
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/core/checker.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/decode/decode_state.hpp>
 #include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/ops/call_checker.hpp>
+#include <string_view>
 
 namespace llmkit::detail {
 

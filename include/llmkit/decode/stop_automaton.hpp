@@ -15,13 +15,16 @@ namespace llmkit::detail {
 /// A state is the longest tail of the text so far that begins a stop. States are numbered by length, and ordinary text
 /// seldom leaves the short ones: those have a table of all their moves. The others only have their edges in the trie,
 /// which keeps memory proportional to the stops.
-class stop_automaton {
+///
+/// It is a template so that a program which matches no stops does not compile it.
+template <class String>
+class basic_stop_automaton {
  public:
   using state = std::size_t;
   static constexpr state start = 0;
   static constexpr std::size_t no_stop = SIZE_MAX;
 
-  explicit stop_automaton(std::vector<std::string> stops) : stops_(std::move(stops)) {
+  explicit basic_stop_automaton(std::vector<String> stops) : stops_(std::move(stops)) {
     grow_trie();
     lay_out_table();
     for (state each = start; each < nodes_.size(); ++each) link(each);
@@ -63,7 +66,8 @@ class stop_automaton {
     for (std::size_t index = 0; index < stops_.size(); ++index) {
       if (!stops_[index].empty()) order.push_back(index);
     }
-    std::ranges::sort(order, {}, [&](std::size_t index) { return std::pair(stop(index), index); });
+    std::sort(order.begin(), order.end(),
+              [&](std::size_t a, std::size_t b) { return stop(a) != stop(b) ? stop(a) < stop(b) : a < b; });
     return order;
   }
 
@@ -121,12 +125,14 @@ class stop_automaton {
     }
   }
 
-  std::vector<std::string> stops_;
+  std::vector<String> stops_;
   std::vector<node> nodes_;
   std::string last_bytes_;  ///< Of each node's tail.
   std::size_t tabled_states_ = 0;
   std::array<std::uint32_t, 256> columns_{};  ///< Where each byte's column starts in `moves_`.
   std::vector<std::uint32_t> moves_;
 };
+
+using stop_automaton = basic_stop_automaton<std::string>;
 
 }  // namespace llmkit::detail

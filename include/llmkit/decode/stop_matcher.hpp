@@ -9,9 +9,9 @@
 #include <llmkit/decode/stop_automaton.hpp>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -53,12 +53,15 @@ struct stop_matcher_options {
 /// Copies share the compiled stops, so give each stream a copy. They may be on different threads.
 class stop_matcher {
  public:
-  template <std::ranges::input_range Strings>
-    requires std::convertible_to<std::ranges::range_reference_t<Strings>, std::string_view>
+  template <class Strings>
+    requires requires(Strings& stops) {
+      { *std::begin(stops) } -> std::convertible_to<std::string_view>;
+    }
   explicit stop_matcher(Strings&& stops, stop_matcher_options options = {})
       : automaton_(compile(stops)), options_(options) {}
 
-  explicit stop_matcher(std::initializer_list<detail::listed_stop> stops, stop_matcher_options options = {})
+  template <std::same_as<detail::listed_stop> Stop = detail::listed_stop>  // compiled only where it is used
+  explicit stop_matcher(std::initializer_list<std::type_identity_t<Stop>> stops, stop_matcher_options options = {})
       : automaton_(compile(stops)), options_(options) {}
 
   /// Takes the next piece and returns the text that can be shown now, as a view that lasts until the next `feed`. It
@@ -100,7 +103,7 @@ class stop_matcher {
 
   static std::shared_ptr<const detail::stop_automaton> compile(auto& stops) {
     std::vector<std::string> copies;
-    std::ranges::for_each(stops, [&](std::string_view stop) { copies.emplace_back(stop); });
+    for (auto&& stop : stops) copies.emplace_back(std::string_view(stop));
     return std::make_shared<const detail::stop_automaton>(std::move(copies));
   }
 

@@ -5,16 +5,9 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/decode/draft_job.hpp>
 #include <llmkit/decode/rejection.hpp>
-#include <llmkit/ops/apply.hpp>
-#include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/executor.hpp>
-#include <llmkit/runtime/row_notes.hpp>
+#include <llmkit/kernels/apply.hpp>
 #include <string_view>
-#include <type_traits>
 
 namespace llmkit {
 namespace detail {
@@ -69,7 +62,7 @@ class verification {
     checked_.reads(name, rows, rows.count);
   }
 
-  /// Call it after `reads_rows`. Returns the most scratch that a position takes on a GPU.
+  /// Call it after `reads_rows`. Returns the most scratch that a position takes.
   std::size_t check_chains() {
     std::size_t engine_bytes = 0;
     for (int position = 0; position <= (by_position<Chains> ? drafts_.k : 0); ++position) {
@@ -77,7 +70,8 @@ class verification {
       call_checker call = checked_;  // the positions share their states
       call.runs(chain, noise_, chain_use::draws);
       stage_slots_ = call.require_own_states([&](int row) { return slots_of(state_)[row] >= 0; });
-      engine_bytes = std::max(engine_bytes, gpu_scratch_bytes(demand_of(chain), drafts_.tokens, logits_.width));
+      engine_bytes =
+          std::max(engine_bytes, measure<wide_scratch>(has_warps<On>, demand_of(chain), drafts_.tokens, logits_.width));
     }
     if (stage_slots_.slots == state_.slots) stage_slots_ = {};
     return engine_bytes;
@@ -98,7 +92,8 @@ class verification {
             "the draft's chain reads a history that does not grow with the sequences; give it state.history(), "
             "or pass a function that gives the chain for a position");
       }
-      engine_bytes = std::max(engine_bytes, gpu_scratch_bytes(demand_of(chain), drafts_.tokens, width));
+      engine_bytes =
+          std::max(engine_bytes, measure<wide_scratch>(has_warps<On>, demand_of(chain), drafts_.tokens, width));
     }
     return engine_bytes;
   }
@@ -113,8 +108,8 @@ class verification {
 
   template <class Method>
   void run(int position, const Method& method) const {
-    executor<On>::run(on_, chain_at(chains_, position), at_position(logits_, position, drafts_.k + 1),
-                      draft_job<Method>{noise_, state_, drafts_, out_, method, position, stage_slots_});
+    run_job<operation::verify>(on_, chain_at(chains_, position), at_position(logits_, position, drafts_.k + 1),
+                               draft_job<Method>{noise_, state_, drafts_, out_, method, position, stage_slots_});
   }
 
   /// Rejection sampling. `scores_at(position)` gives the scores whose softmax the draft was drawn from.
@@ -122,8 +117,8 @@ class verification {
   void run_against(ScoresAt scores_at, softmax_scale* scales) const {
     for (int position = 0; position < drafts_.k; ++position) {
       const auto draft = scores_at(position);
-      executor<On>::run(on_, llmkit::chain(), draft, scale_job{{}, out_.accepted, position, scales});
-      run(position, rejection{any_scores(draft.scores), scales});
+      run_job<operation::apply>(on_, llmkit::chain(), draft, scale_job{{}, out_.accepted, position, scales});
+      run(position, rejection{draft.scores, scales});
     }
     run(drafts_.k, rejection{});
   }
@@ -139,8 +134,6 @@ class verification {
   call_checker checked_;
   slot_map stage_slots_;
 };
-
-static_assert(sizeof(softmax_scale) == row_note_bytes);
 
 }  // namespace detail
 
@@ -167,7 +160,8 @@ void verify_by_matching(On&& on, const Chain& chain, const Logits& logits, const
   detail::verification call(on, chain, detail::as_batch("logits", logits), drafted, seed, state, out);
   const std::size_t engine_bytes = call.check_chains();
   if (drafted.tokens == 0) return;
-  detail::row_notes(on, engine_bytes, 0);  // too little scratch must show before a sequence has grown
+  // Too little scratch must show before a sequence has grown.
+  detail::carve<detail::draft_scratch>(on, engine_bytes, 0, 0);
   for (int position = 0; position <= drafted.k; ++position) call.run(position, detail::matching{});
 }
 
@@ -189,16 +183,15 @@ void verify_by_rejection(On&& on, const Chain& chain, const Logits& logits, cons
   const int count = drafted.tokens;
   if (count == 0) return;
 
-  std::uint32_t* notes = detail::row_notes(on, engine_bytes, count, detail::draft_score_bytes(count, draft.width));
-  const detail::matrix<float> left{reinterpret_cast<float*>(detail::after_notes(notes, count)),
-                                   detail::draft_stride(draft.width), count, draft.width};
+  const auto scratch = detail::carve<detail::draft_scratch>(on, engine_bytes, count, draft.width);
+
   const auto scores_at = [&](int position) {
-    detail::executor_of<On>::run(on, detail::chain_at(source.chain, position),
-                                 detail::at_position(draft, position, drafted.k),
-                                 detail::apply_job<float>{call.noise_at(source.noise, position), left});
-    return detail::batch<float>{left.as<const float>()};
+    detail::run_job<detail::operation::apply>(on, detail::chain_at(source.chain, position),
+                                              detail::at_position(draft, position, drafted.k),
+                                              detail::apply_job{call.noise_at(source.noise, position), scratch.scores});
+    return detail::batch<float>{scratch.scores.template as<const float>()};
   };
-  call.run_against(scores_at, reinterpret_cast<detail::softmax_scale*>(notes));
+  call.run_against(scores_at, scratch.scales);
 }
 
 /// Verifies drafts that were drawn from the plain softmax of `draft_logits`, with no chain.
@@ -212,10 +205,12 @@ void verify_by_rejection(On&& on, const Chain& chain, const Logits& logits, cons
   detail::verification call(on, chain, detail::as_batch("logits", logits), drafted, seed, state, out);
   call.reads_rows("draft_logits", draft, drafted.k);
   const int count = drafted.tokens;
-  const std::size_t engine_bytes = std::max(call.check_chains(), detail::gpu_scratch_bytes({}, count, draft.width));
+  const std::size_t engine_bytes =
+      std::max(call.check_chains(),
+               detail::measure<detail::wide_scratch>(detail::has_warps<On>, detail::demand{}, count, draft.width));
   if (count == 0) return;
   call.run_against([&](int position) { return detail::at_position(draft, position, drafted.k); },
-                   reinterpret_cast<detail::softmax_scale*>(detail::row_notes(on, engine_bytes, count)));
+                   detail::carve<detail::draft_scratch>(on, engine_bytes, count, 0).scales);
 }
 
 }  // namespace llmkit

@@ -1,10 +1,9 @@
-// Adds rows of activations to their batches' unions, with a block for each row. block_work.hpp has the interface.
+// Adds rows of activations to their batches' unions, with a block for each row.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/core/rows.hpp>
 #include <llmkit/engine/common/bitmap.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
 

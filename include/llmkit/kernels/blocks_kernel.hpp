@@ -1,27 +1,19 @@
-// Work that is no pass of the wide engine, as a function for each block of a grid.
-//
-// A `Work` has `max_threads` and `operator()(team, block, memory)`, where `memory` is the block's own and aligned to 16
-// bytes. It calls `wait_for_previous_kernel` itself.
+// The kernel for all work that is no pass of the wide engine: a function for each block of a grid.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <llmkit/engine/chain/require_device_members.hpp>
 #include <llmkit/team/block.hpp>
-#include <llmkit/team/cuda_threads.hpp>
 
 namespace llmkit::detail {
 
-/// What any GPU gives a block unasked, less the team's own storage.
-inline constexpr std::size_t max_block_bytes = 47 << 10;
-
-/// What any GPU gives on request.
-inline constexpr std::size_t max_large_block_bytes = (64 << 10) - 512;
-
-/// On a CPU a block is one thread, so there `warps` is 1.
-struct block_grid {
-  int blocks = 1;
-  int warps = 1;
-  std::size_t bytes = 0;  ///< For each block.
+/// `work(team, block, memory)` is one block's part. `memory` is the block's own, and aligned to 16 bytes. The work
+/// calls `wait_for_previous_kernel` itself, before it touches any other memory.
+template <class Work, class Team>
+concept block_work = requires(const Work& work, const Team& team, int block, std::byte* memory) {
+  { Work::max_threads } -> std::convertible_to<int>;
+  work(team, block, memory);
 };
 
 /// The blocks that a multiprocessor must hold at once, or 0 to leave that to the compiler.
@@ -37,6 +29,7 @@ inline constexpr int least_blocks_of<Work> = Work::least_blocks;
 template <class Work>
 __global__ void __launch_bounds__(Work::max_threads, least_blocks_of<Work>)
     run_blocks(const __grid_constant__ Work work) {
+  static_assert(block_work<Work, block_team<cuda_threads>>);
   __shared__ block_storage of_team;
   extern __shared__ uint4 llmkit_block_memory[];
   if constexpr (requires { work.chain; }) require_device_members(work.chain);

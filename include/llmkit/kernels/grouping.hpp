@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cuda/std/bit>
 #include <llmkit/core/expert_grouping.hpp>
-#include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/kernels/sample.hpp>
 #include <llmkit/kernels/slot_counts.hpp>
 
 namespace llmkit::detail {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/divisor.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/core/launch_shape.hpp>
 
 namespace llmkit::detail {
 
@@ -15,7 +15,6 @@ struct grouping_layout {
   static constexpr int least_warps = 4;  ///< On a GPU their number is a multiple of this.
   static constexpr int max_warps = 16;
   static constexpr int slots_for_small_blocks = 16384;
-  static constexpr std::size_t count_alignment = 16;
 
   int slots = 0;
   int experts = 0;
@@ -37,9 +36,8 @@ struct grouping_layout {
     return counts_first ? static_cast<std::size_t>(blocks) * static_cast<std::size_t>(experts) : 0;
   }
 
-  [[nodiscard]] std::size_t scratch_bytes() const {
-    const std::size_t tables = tables_fit_block() ? 0 : static_cast<std::size_t>(blocks) * table_words();
-    return (count_words() + tables) * sizeof(std::uint32_t) + (counts_first ? count_alignment : 0);
+  [[nodiscard]] std::size_t global_table_words() const {
+    return tables_fit_block() ? 0 : static_cast<std::size_t>(blocks) * table_words();
   }
 };
 
@@ -61,12 +59,6 @@ inline grouping_layout lay_out_grouping(int slots, int experts, bool has_warps) 
   layout.experts_per_thread = parts_of(experts, threads);
   layout.by_experts = divisor(experts);
   return layout;
-}
-
-/// Enough for `slots` or fewer. Where blocks grow there are fewer of them, so fewer slots may take more.
-inline std::size_t most_grouping_bytes(int slots, int experts, bool has_warps) {
-  const auto bytes_for = [&](int count) { return lay_out_grouping(count, experts, has_warps).scratch_bytes(); };
-  return std::max(bytes_for(slots), bytes_for(std::min(slots, grouping_layout::slots_for_small_blocks)));
 }
 
 }  // namespace llmkit::detail

@@ -3,10 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/rows.hpp>
 #include <llmkit/core/slot_table.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
 #include <type_traits>
 
 namespace llmkit::detail {

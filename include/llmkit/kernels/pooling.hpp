@@ -1,4 +1,4 @@
-// Pools the rows of a batch into one, with a block for each tile of columns. block_work.hpp has the interface.
+// Pools the rows of a batch into one, with a block for each tile of columns.
 //
 // Row `r` goes into strand `r % strands`, and the strands are joined in order, so a sum is the same on every place.
 #pragma once
@@ -8,8 +8,6 @@
 #include <cstdint>
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/engine/common/plain_rows.hpp>
-#include <llmkit/engine/common/sweep.hpp>
-#include <llmkit/engine/common/tile_load.hpp>
 
 namespace llmkit::detail {
 

@@ -2,14 +2,57 @@
 #pragma once
 
 #include <cstddef>
+#include <llmkit/core/launch_shape.hpp>
 #include <llmkit/core/route_outputs.hpp>
-#include <llmkit/engine/narrow/listing.hpp>
 #include <llmkit/engine/narrow/route.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/kernels/sample.hpp>
 
 namespace llmkit::detail {
 
+/// Collective. Walks the chain on a wide row, and lists its experts as `list_narrow` does. The first warp learns
+/// whether any was live.
+template <class Row, class Write>
+LLMKIT_DETAIL_INLINE bool list_wide(Row& row, int k, Write write) {
+  static_assert(max_top <= candidate_capacity);
+  const walk_end end = walk(row, {.rules = row.steps.rules(), .most_entries = k});
+
+  const bool is_wide = end.listed == 0;
+  const int count = smaller(is_wide && row.best != removed ? row.gather(row.floor) : end.list_size, k);
+  row.team.sync();
+  if (!row.in_first_warp()) return false;
+
+  const auto warp = row.team.warp();
+  row_storage& s = row.shared();
+  key* keys = is_wide ? s.search().candidates : s.list().keys;
+  float* weights = s.walk().route.weights;
+  const bool has_chosen = Row::features::may_choose && row.steps.with_role(warp, row.base_maps, step::ends_choice) != 0;
+  int live = 0;
+  warp.sync();
+  for_each_index(warp, count, [&](int i) {
+    const int id = id_of(keys[i]);
+    weights[i] = is_wide ? row.mapped(score_of(keys[i])) : score_of(keys[i]);
+    const float order = has_chosen ? row.base_of(id).aside : weights[i];
+    keys[i] = make_key(weights[i] != removed ? order : removed, id);
+    live += weights[i] != removed ? 1 : 0;
+  });
+  live = warp.total(live);
+  warp.sync();
+  for_each_prefix(
+      warp, count, [&](int i) { return keys[i]; }, count_each{},
+      [&](int i, int rank) {
+        if (rank < live) write(rank, id_of(keys[i]), weights[i]);
+      });
+  const auto for_each_id = [&](auto visit) {
+    for_each_index(warp, count, [&](int i) {
+      if (weights[i] != removed) visit(id_of(keys[i]));
+    });
+  };
+  fill_with_unused(warp, s.walk().route.is_used, live, k, for_each_id, write);
+  return live > 0;
+}
+
 struct route_job {
+  static constexpr bool has_one_kernel = true;  ///< For a dynamic chain, whose common stages run in a warp.
   rng noise;
   route_outputs out;
   int experts = 0;

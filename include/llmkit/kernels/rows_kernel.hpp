@@ -1,14 +1,12 @@
-// The one kernel: one or more blocks for each row run any chain for any operation.
+// The kernel of the wide engine: one or more blocks for each row run any chain for any operation.
 #pragma once
-
-#if defined(__CUDACC__)
 
 #include <cstddef>
 #include <llmkit/engine/chain/require_device_members.hpp>
 #include <llmkit/engine/wide/run_row.hpp>
-#include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/team/block.hpp>
-#include <llmkit/team/cuda_threads.hpp>
+
+#if defined(__CUDACC__)
 
 namespace llmkit::detail {
 

@@ -1,4 +1,4 @@
-// Selects a prefix of each row by counting, with one or more blocks for a row. block_work.hpp has the interface.
+// Selects a prefix of each row by counting, with one or more blocks for a row.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,8 @@ struct counted_selection {
   static constexpr int least_blocks = 1;
 
   count_layout layout;
-  std::byte* scratch = nullptr;
+  std::byte* global_bitmaps = nullptr;
+  listed_entry* global_lists = nullptr;
   std::uint32_t* tickets = nullptr;
   Source source;
   index_targets targets;
@@ -54,9 +55,9 @@ struct counted_selection {
   template <class Team>
   LLMKIT_DETAIL_INLINE row_part part_of(int block, int row, int width, const count_space& space,
                                         std::byte* memory) const {
-    std::byte* global =
-        scratch + (Team::warp_size == 1 ? 0 : static_cast<std::size_t>(row) * layout.global_bytes_per_row);
-    auto* global_bitmap = reinterpret_cast<std::uint32_t*>(global);
+    const auto own = static_cast<std::size_t>(Team::warp_size == 1 ? 0 : row);  // a CPU's rows take turns
+    auto* global_bitmap = reinterpret_cast<std::uint32_t*>(global_bitmaps + own * layout.global_bitmap_bytes);
+
     auto* bitmap =
         layout.shared_bitmap_bytes > 0 ? reinterpret_cast<std::uint32_t*>(memory + layout.space_bytes) : global_bitmap;
     row_part part{.index = block - row * layout.splits.value(),
@@ -67,10 +68,10 @@ struct counted_selection {
                   .own_bitmap = bitmap,
                   .shared = space.shared};
     if (part.count > 1) {
-      part.room = smaller(layout.shared_capacity, part.count * space.capacity / 2);
-      part.capacity = layout.shared_capacity;
+      part.room = smaller(layout.joint_capacity, part.count * space.capacity / 2);
+      part.capacity = layout.joint_capacity;
       part.bitmap = global_bitmap;
-      part.entries = reinterpret_cast<listed_entry*>(global + layout.global_bitmap_bytes);
+      part.entries = global_lists + own * static_cast<std::size_t>(layout.joint_capacity);
       part.tickets = reinterpret_cast<split_tickets*>(tickets) + row;
     }
     return part;

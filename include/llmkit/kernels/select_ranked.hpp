@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cuda/std/bit>
+#include <llmkit/engine/common/ranking.hpp>
 #include <llmkit/engine/top_k/sources.hpp>
 #include <llmkit/engine/top_k/tuning.hpp>
 #include <llmkit/kernels/indices/writer.hpp>
@@ -15,7 +17,7 @@ struct ranked_storage {
   int ranks[max_ranked_width];
 };
 
-/// For teams of whole warps, with a thread or more for each entry. block_work.hpp has the interface.
+/// For teams of whole warps, with a thread or more for each entry.
 template <class Source>
 struct ranked_selection {
   static constexpr int max_threads = 4 * max_ranked_width;
@@ -56,16 +58,10 @@ struct ranked_selection {
   /// An entry below `lowest` gets a rank that no count reaches.
   template <int Lanes, class Team>
   LLMKIT_DETAIL_INLINE static void rank_all(const Team& team, ranked_storage& shared, int padded, key lowest) {
-    constexpr int at_once = 8;
     const int id = team.thread_rank() / Lanes;
     const key own = shared.keys[id];
-    int rank = 0;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int first = team.thread_rank() % Lanes * at_once; first < padded; first += Lanes * at_once) {
-      LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < at_once; ++i) rank += shared.keys[first + i] > own ? 1 : 0;
-    }
-    rank = team.template reduce_lanes<Lanes>(rank, [](int a, int b) { return a + b; });
+    const int rank = weight_above<Lanes, 8>(team, own, padded, [&](int i) { return shared.keys[i]; }, count_each{});
+
     if (team.thread_rank() % Lanes == 0) shared.ranks[id] = own >= lowest ? rank : INT32_MAX;
   }
 

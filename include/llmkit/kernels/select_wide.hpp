@@ -1,9 +1,8 @@
-// Lists what any chain leaves of a row, as a job of the wide engine. run_row.hpp has the interface.
+// Lists what any chain leaves of a row, as a job of the wide engine.
 #pragma once
 
 #include <cstdint>
 #include <llmkit/engine/top_k/sources.hpp>
-#include <llmkit/engine/wide/walk.hpp>
 #include <llmkit/kernels/indices/listing.hpp>
 #include <llmkit/kernels/indices/rank_sort.hpp>
 
@@ -22,8 +21,9 @@ class wide_selection {
     int count = 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (bool is_first = true;; is_first = false) {
-      const auto closing = [&] { return cut_access::unwrap(is_first ? keep_all() : keep_first(writer_.capacity())); };
-      const walk_end end = walk(row_, is_first ? row_.steps.rules() : 0, false, false, closing);
+      const walk_end end =
+          walk(row_, {.rules = is_first ? row_.steps.rules() : 0, .most_entries = is_first ? 0 : writer_.capacity()});
+
       row_.has_sums = false;
       const bool is_short = end.listed > 0;
       const int listed = is_short ? list_shortlist(end) : 0;
@@ -40,8 +40,7 @@ class wide_selection {
   }
 
  private:
-  /// The bitmap takes the place of the tiles' sums.
-  static constexpr int span_width = 32 * resident_tiles;
+  static constexpr int span_width = 8 * sizeof(walk_memory::bitmap);
 
   struct mapped_score {
     const Row& row;
@@ -49,16 +48,11 @@ class wide_selection {
     LLMKIT_DETAIL_INLINE float operator()(int id) const { return row.mapped(row.base_score(id)); }
   };
 
-  /// What neither the bitmap nor a visit to the hot tiles needs.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE byte_span spare() const {
-    constexpr auto taken = static_cast<std::uint32_t>(offsetof(row_storage, candidates) - offsetof(row_storage, sums));
-    const byte_span all = spare_bytes(row_.shared());
-    return {all.data + taken, all.size - taken};
-  }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE byte_span spare() const { return span_of(row_.shared().walk().compaction); }
 
   /// Collective. Writes the list. The live entries, whose number this returns, come first.
   LLMKIT_DETAIL_INLINE int list_shortlist(const walk_end& end) {
-    const key* entries = row_.shared().shortlist;
+    const key* entries = row_.shared().list().keys;
     row_.team.sync();
     int own = 0;
     if (row_.in_first_warp()) {
@@ -67,15 +61,12 @@ class wide_selection {
     }
     const int live = row_.team.total(own);
     const int listed = smaller(live, writer_.capacity());
-    for_each_index(row_.team, listed, [&](int i) {
-      const int id = id_of(entries[i]);
-      int lower_ids = 0;
-      LLMKIT_DETAIL_NO_UNROLL
-      for (int other = 0; other < (writer_.is_by_rank() ? 0 : listed); ++other) {
-        lower_ids += id_of(entries[other]) < id ? 1 : 0;
-      }
-      writer_.put(writer_.is_by_rank() ? i : lower_ids, id, [&](int /*id*/) { return score_of(entries[i]); });
+    // Keys of equal scores rank by ascending id. A position in its place keeps the order of the list.
+    const auto key_at = [&](int i) { return make_key(0, writer_.is_by_rank() ? i : id_of(entries[i])); };
+    for_each_prefix(row_.team, listed, key_at, count_each{}, [&](int i, int position) {
+      writer_.put(position, id_of(entries[i]), [&](int /*id*/) { return score_of(entries[i]); });
     });
+
     return live;
   }
 
@@ -87,10 +78,10 @@ class wide_selection {
     if (is_wide)
       row_.floor = larger(row_.floor, make_key(lowest_score_left(row_.team, row_.best_base, mapped), last_id));
 
-    auto* bitmap = reinterpret_cast<std::uint32_t*>(row_.shared().sums);
+    std::uint32_t* bitmap = row_.shared().walk().bitmap;
     const auto fill = [&](int first_id, int width) {
       for_each_index(row_.team, shortlist_size, [&](int i) {
-        const int at = id_of(row_.shared().shortlist[i]) - first_id;
+        const int at = id_of(row_.shared().list().keys[i]) - first_id;
         if (at >= 0 && at < width) set_bit(row_.team, bitmap, at);
       });
       if (!is_wide) return;
@@ -109,6 +100,7 @@ class wide_selection {
 };
 
 struct select_job {
+  static constexpr bool has_one_kernel = true;  ///< For a dynamic chain, whose common stages run by counting.
   rng noise;
   window_bounds bounds;
   index_targets targets;

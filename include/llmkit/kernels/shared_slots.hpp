@@ -1,8 +1,6 @@
 // Finds two rows of a batch that were given one slot.
 #pragma once
 
-#include <llmkit/core/arrays.hpp>
-#include <llmkit/core/config.hpp>
 #include <llmkit/engine/common/sweep.hpp>
 
 namespace llmkit::detail {

@@ -3,11 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/divisor.hpp>
-#include <llmkit/core/keys.hpp>
 #include <llmkit/core/list.hpp>
 #include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/kernels/grouping_layout.hpp>
+#include <llmkit/team/intrinsics.hpp>
 #include <type_traits>
 
 namespace llmkit::detail {
@@ -15,7 +14,9 @@ namespace llmkit::detail {
 /// The expert of each slot.
 template <class Id>
 struct slot_experts {
-  const Id* ids = nullptr;
+  using stored [[gnu::may_alias]] = Id;  // the caller's may be another integer of this size
+
+  const stored* ids = nullptr;
   std::int64_t gap = 0;  ///< Between the rows of `ids`.
   divisor k;
   id_view map;

@@ -4,115 +4,12 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include <concepts>
-#include <cstdint>
-#include <llmkit/core/rows.hpp>
-#include <llmkit/core/status.hpp>
-#include <llmkit/engine/wide/walk.hpp>
+#include <llmkit/kernels/apply.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_job.hpp>
+#include <type_traits>
 
 namespace llmkit {
-namespace detail {
-
-/// Rounds the clean scores of one row to `Out`. A live score stays finite, and so stays live.
-template <class Out>
-class rounding_to {
- public:
-  /// Clamping the best scores would make them equal, so a row whose best does not fit is shifted to have it at 0.
-  LLMKIT_DETAIL_INLINE explicit rounding_to(float best) : origin_(best > limit || best <= -limit ? best : 0) {}
-
-  LLMKIT_DETAIL_INLINE Out operator()(float score) const {
-    if constexpr (std::same_as<Out, float>) {
-      return score;
-    } else {
-      const float within = score == removed ? removed : larger(-limit, smaller(difference(score, origin_), limit));
-      if constexpr (std::same_as<Out, __half>) {
-        return __float2half_rn(within);
-      } else {
-        return __float2bfloat16_rn(within);
-      }
-    }
-  }
-
- private:
-  static constexpr float limit = std::same_as<Out, __half> ? 65504.0f : 0x1.fep127f;
-
-  float origin_;
-};
-
-template <class Out>
-struct apply_job {
-  rng noise;
-  matrix<Out> out;
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
-  LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
-  LLMKIT_DETAIL_INLINE static void pad(int /*row*/) {}
-
-  /// The first thread learns the row's status.
-  template <class Row>
-  LLMKIT_DETAIL_INLINE row_status finish(Row& row, row_status status) const {
-    const walk_end end = walk(row, row.steps.rules(), false, false);
-    Out* scores = out.row(row.steps.row());
-    const bool is_wide = end.listed == 0 && row.best != removed;
-    row.team.sync();  // the output may be the input
-    write_tiles(row, is_wide ? row.floor : ~key{0}, scores);
-    if (end.listed > 0) {
-      row.team.sync();
-      if (!row.in_first_warp()) return status;
-      const auto list = list_left(row, end);
-      const rounding_to<Out> round(list.best());
-      for_each_index(list.team(), list.size(), [&](int i) { scores[list.id(i)] = round(list.score(i)); });
-    }
-    return is_dead(row, end) ? status | row.dead_status() : status;
-  }
-
- private:
-  /// Writes the whole row, with the entries below `lowest` as removed. Tiles with none above it are not read again.
-  template <class Row>
-  LLMKIT_DETAIL_INLINE static void write_tiles(const Row& row, key lowest, Out* scores) {
-    using part = typename Row::part;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row.tile_group(); tile < row.tiles(); tile += row.tiles_at_once()) {
-      part left;
-      left.first_id = part::layout::first_id(tile, row.lane());
-      if (lowest != ~key{0} && row.ceiling_key(tile) >= lowest) {
-        left = row.mapped(row.base_scores(row.load(tile)), lowest).clean_scores();
-      } else {
-        LLMKIT_DETAIL_UNROLL
-        for (float& score : left.scores) score = removed;
-      }
-      write_part(left, rounding_to<Out>(row.best), row.width, scores);
-    }
-  }
-
-  template <class Part>
-  LLMKIT_DETAIL_INLINE static void write_part(const Part& left, rounding_to<Out> round, int width, Out* scores) {
-    constexpr int run = Part::layout::run;
-    struct alignas(smaller<std::size_t>(vector_bytes, run * sizeof(Out))) packet {
-      Out scores[run];
-    };
-    const bool aligned = reinterpret_cast<std::uintptr_t>(scores) % alignof(packet) == 0;
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < Part::size; i += run) {
-      packet narrowed;
-      LLMKIT_DETAIL_UNROLL
-      for (int j = 0; j < run; ++j) narrowed.scores[j] = round(left.scores[i + j]);
-      if (aligned && left.id(i) + run <= width) {
-        *reinterpret_cast<packet*>(scores + left.id(i)) = narrowed;
-      } else {
-        LLMKIT_DETAIL_UNROLL
-        for (int j = 0; j < run; ++j) {
-          if (left.id(i) + j < width) scores[left.id(i) + j] = narrowed.scores[j];
-        }
-      }
-    }
-  }
-};
-
-}  // namespace detail
-
 /// Runs `chain` on each row of `in`, and writes what it leaves to `out`, with -inf for the entries that it removed.
 ///
 /// `out` has the shape of `in` and any score type, and may be `in` itself. A row whose best score does not fit that
@@ -134,7 +31,7 @@ void apply(On&& on, const Chain& chain, const In& in, const rng& noise, const Ou
   call.runs(chain, noise, detail::chain_use::reads);
   call.writes("output", output);
 
-  detail::executor_of<On>::run(on, chain, input, detail::apply_job<element>{noise, output});
+  detail::run_job<detail::operation::apply>(on, chain, input, detail::apply_job{noise, output});
 }
 
 /// Applies a chain that needs no noise.

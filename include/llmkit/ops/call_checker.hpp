@@ -2,15 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <llmkit/core/chain.hpp>
-#include <llmkit/core/checker.hpp>
-#include <llmkit/core/memory_claims.hpp>
 #include <llmkit/core/noise.hpp>
-#include <llmkit/core/rows.hpp>
 #include <llmkit/runtime/executor.hpp>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace llmkit::detail {
@@ -93,15 +90,16 @@ class call_checker {
   template <class IsLive>
   void require_own_slots(std::string_view name, const slot_map& slots, IsLive is_live) const {
     if (!place_.is_host || !slots.slots.given()) return;
-    std::vector<std::pair<int, int>> users;
+    std::vector<std::int64_t> users;  // a slot, and below it its row
     for (int row = 0; row < rows_; ++row) {
-      if (slots[row] >= 0 && is_live(row)) users.emplace_back(slots[row], row);
+      if (slots[row] >= 0 && is_live(row)) users.push_back(std::int64_t{slots[row]} << 32 | row);
     }
     std::sort(users.begin(), users.end());
-    const auto twin = std::adjacent_find(users.begin(), users.end(), [](auto a, auto b) { return a.first == b.first; });
-    if (twin == users.end()) return;
-    refuse(name, ": rows ", twin[0].second, " and ", twin[1].second, " share slot ", twin->first,
-           "; each needs its own");
+    for (std::size_t i = 1; i < users.size(); ++i) {
+      if (users[i] >> 32 != users[i - 1] >> 32) continue;
+      refuse(name, ": rows ", users[i - 1] & INT32_MAX, " and ", users[i] & INT32_MAX, " share slot ", users[i] >> 32,
+             "; each needs its own");
+    }
   }
 
   /// Does so for every state of the chain. Returns the slots that are left for the device to check: the first state's.

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/core/checker.hpp>
-#include <llmkit/core/index_outputs.hpp>
 #include <llmkit/kernels/indices/writer.hpp>
 #include <llmkit/ops/call_checker.hpp>
+#include <llmkit/runtime/compiled.hpp>
 #include <string_view>
 
 namespace llmkit::detail {

@@ -3,8 +3,6 @@
 
 #include <cmath>
 #include <concepts>
-#include <llmkit/core/chain.hpp>
-#include <llmkit/core/checker.hpp>
 #include <llmkit/core/route_outputs.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/stages/choosing.hpp>

@@ -1,7 +1,6 @@
 // Checks the outputs that `sample` and `score_tokens` share.
 #pragma once
 
-#include <llmkit/core/limits.hpp>
 #include <llmkit/core/token_outputs.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <string_view>

@@ -3,11 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <llmkit/kernels/blocks_kernel.hpp>
 #include <llmkit/kernels/indices/conversion.hpp>
-#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
-#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_job.hpp>
 #include <string_view>
 
 namespace llmkit {
@@ -67,7 +65,6 @@ given_indices from_mask(const Mask& mask, std::int64_t width) {
 /// Writes `in` in the forms of `out`. A list keeps its order and its repeats; that of a mask ascends.
 template <detail::place On>
 void convert_indices(On&& on, const given_indices& in, const index_outputs& out) {
-  using place = detail::executor_of<On>;
   using work = detail::conversion_work;
   detail::call_checker call(on, in.rows, in.width);
   call.reads("the input", in, in.count);
@@ -75,7 +72,7 @@ void convert_indices(On&& on, const given_indices& in, const index_outputs& out)
   const detail::index_targets targets = detail::check_index_outputs(call, out, in.rows, in.width);
 
   const int warps = std::clamp(in.width / 512, 1, detail::warps_on<On>(work::max_threads));
-  place::run(on, detail::block_grid{in.rows, warps, work::block_bytes}, work{in, targets});
+  detail::run_work(on, detail::block_grid{in.rows, warps, work::block_bytes}, work{in, targets});
 }
 
 }  // namespace llmkit

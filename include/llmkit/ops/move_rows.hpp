@@ -1,29 +1,15 @@
 // Moves the tokens' rows into the experts' order, and their results back.
 #pragma once
 
-#include <algorithm>
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
-#include <llmkit/core/rows.hpp>
-#include <llmkit/core/slot_table.hpp>
-#include <llmkit/kernels/packet_moves.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_experts.hpp>
 #include <string_view>
 #include <type_traits>
 
 namespace llmkit {
 namespace detail {
-
-template <class On, class Move>
-void run_packets(On& on, int tokens, int packets, const Move& move) {
-  if (tokens == 0) return;
-  const int warps = std::min(warps_on<On>(packet_work<Move>::max_threads), (packets + 31) / 32);
-  const int blocks_per_token = has_warps<On> ? std::min((packets - 1) / (32 * warps) + 1, INT32_MAX / tokens) : 1;
-  executor<On>::run(on, block_grid{tokens * blocks_per_token, warps},
-                    packet_work<Move>{move, packets, blocks_per_token});
-}
 
 /// Checks what both operations have: rows by token, rows by expert, and the places between them.
 template <class ByToken, class ByExpert>
@@ -66,16 +52,9 @@ void gather_rows(On&& on, const In& in, const Places& places, const Out& out) {
   detail::call_checker call(on, by_token.count, by_token.width);
   detail::check_move(call, "input", by_token, table, "output", by_expert);
 
-  const auto run = [&]<int Count>(std::integral_constant<int, Count> /*count*/) {
-    detail::run_packets(on, table.tokens, by_token.width / Count,
-                        detail::gather_packet<bits, Count>{by_token, table, by_expert});
-  };
-  constexpr int most = detail::vector_bytes / sizeof(element);
-  if (detail::splits_into_packets<most>(by_token) && detail::splits_into_packets<most>(by_expert)) {
-    run(std::integral_constant<int, most>{});
-  } else {
-    run(std::integral_constant<int, 1>{});
-  }
+  detail::run_packets<bits>(on, by_token, by_expert, [&](auto count) {
+    return detail::gather_packet<bits, decltype(count)::value>{by_token, table, by_expert};
+  });
 }
 
 /// Writes to each token's row of `out` the sum of the rows of `in` that its `places` name, each times its weight. It
@@ -99,16 +78,9 @@ void combine_rows(On&& on, const In& in, const Places& places, const Weights& we
   }
   call.reads("weights", factors);
 
-  const auto run = [&]<int Count>(std::integral_constant<int, Count> /*count*/) {
-    detail::run_packets(on, table.tokens, by_token.width / Count,
-                        detail::combine_packet<in_type, out_type, Count>{by_expert, table, factors, by_token});
-  };
-  constexpr int most = detail::vector_bytes / sizeof(in_type);
-  if (detail::splits_into_packets<most>(by_token) && detail::splits_into_packets<most>(by_expert)) {
-    run(std::integral_constant<int, most>{});
-  } else {
-    run(std::integral_constant<int, 1>{});
-  }
+  detail::run_packets<in_type>(on, by_token, by_expert, [&](auto count) {
+    return detail::combine_packet<in_type, out_type, decltype(count)::value>{by_expert, table, factors, by_token};
+  });
 }
 
 }  // namespace llmkit

@@ -1,11 +1,8 @@
 // Seeded random indices, for testing and timing sparse kernels.
 #pragma once
 
-#include <llmkit/core/index_outputs.hpp>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_indices.hpp>
-#include <llmkit/runtime/run_counted.hpp>
+#include <llmkit/runtime/run_select.hpp>
 
 namespace llmkit {
 
@@ -27,7 +24,8 @@ void random_subsets(On&& on, const subset_shape& shape, const rng& noise, const 
   if (targets.has_list && shape.rows > 0 && shape.size > targets.capacity) {
     detail::refuse("random_subsets: size is ", shape.size, ", but the list has a capacity of ", targets.capacity);
   }
-  detail::run_counted(on, source, targets);
+  detail::run_counted(on, source, targets,
+                      [&](const detail::block_grid& grid, const auto& work) { detail::run_work(on, grid, work); });
 }
 
 }  // namespace llmkit

@@ -1,11 +1,7 @@
 // Chooses each token's experts, and their weights.
 #pragma once
 
-#include <llmkit/core/route_outputs.hpp>
-#include <llmkit/core/rows.hpp>
-#include <llmkit/ops/call_checker.hpp>
 #include <llmkit/ops/check_route.hpp>
-#include <llmkit/runtime/executor.hpp>
 #include <llmkit/runtime/run_route.hpp>
 
 namespace llmkit {

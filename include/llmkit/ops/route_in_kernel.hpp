@@ -1,12 +1,11 @@
 // A device function: one warp of your own kernel routes one token.
 #pragma once
 
-#if defined(__CUDACC__)
-
 #include <llmkit/engine/chain/require_device_members.hpp>
 #include <llmkit/engine/narrow/route.hpp>
-#include <llmkit/team/cuda_threads.hpp>
 #include <llmkit/team/warp.hpp>
+
+#if defined(__CUDACC__)
 
 namespace llmkit {
 namespace detail {

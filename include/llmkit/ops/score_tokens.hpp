@@ -1,42 +1,13 @@
 // The log-probability and rank of given tokens, and the likeliest tokens of each row.
 #pragma once
 
-#include <llmkit/core/arrays.hpp>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/core/output_table.hpp>
-#include <llmkit/core/rows.hpp>
-#include <llmkit/core/status.hpp>
-#include <llmkit/engine/wide/token_scorer.hpp>
-#include <llmkit/engine/wide/walk.hpp>
-#include <llmkit/ops/call_checker.hpp>
+#include <llmkit/kernels/score_tokens.hpp>
 #include <llmkit/ops/check_scores.hpp>
-#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_job.hpp>
 
 namespace llmkit {
 
 namespace detail {
-
-struct score_job {
-  rng noise;
-  input_array tokens;
-  token_scorer scorer;
-
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_total() const { return scorer.reads_total(); }
-  LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const { shared.given_id = tokens.read<int>(row); }
-
-  LLMKIT_DETAIL_INLINE void pad(int row) const {
-    scorer.pad(row);
-    scorer.out.status.write(row, row_status::ok);
-  }
-
-  template <class Row>
-  LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
-    if (row.steps.learners(row.team) != 0) row.refuse();  // they came in through `row_chains`
-    const bool is_dead = scorer.walk_and_score(row, row.steps.rules(), row.shared().given_id);
-    if (row.team.thread_rank() == 0)
-      scorer.out.status.write(row.steps.row(), is_dead ? status | row.dead_status() : status);
-  }
-};
 
 template <class Tokens>
 concept token_array = array_like<Tokens> && wide_integer<element_of<Tokens>>;
@@ -56,7 +27,7 @@ void score_tokens(On&& on, const Chain& chain, const Logits& logits, const rng& 
   call.reads("tokens", given);
   detail::check_score_outputs(call, out);
   if (!call.has_output()) detail::refuse("score_tokens has no output; give it at least one");
-  detail::executor_of<On>::run(on, chain, input, detail::score_job{noise, given, {out}});
+  detail::run_job<detail::operation::score_tokens>(on, chain, input, detail::score_job{noise, given, {out}});
 }
 
 /// Scores tokens after a chain that needs no noise.

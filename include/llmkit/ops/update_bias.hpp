@@ -3,47 +3,12 @@
 
 #include <cmath>
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
-#include <llmkit/core/param.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
-#include <llmkit/engine/common/sweep.hpp>
+#include <llmkit/kernels/update_bias.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/executor.hpp>
+#include <llmkit/runtime/run_job.hpp>
 
 namespace llmkit {
-namespace detail {
-
-struct bias_work {
-  static constexpr int max_threads = 256;
-
-  /// The counts of the most experts then add up within 64 bits.
-  static constexpr std::int64_t max_load = std::int64_t{1} << 41;
-
-  id_view counts;
-  param<float> rate;
-  float* bias = nullptr;
-
-  template <class Team>
-  LLMKIT_DETAIL_INLINE void operator()(const Team& team, int /*block*/, std::byte* /*memory*/) const {
-    const auto count_of = [&](int expert) {
-      return static_cast<std::uint64_t>(smaller(larger(counts[expert], std::int64_t{0}), max_load));
-    };
-    wait_for_previous_kernel();
-    std::uint64_t total = 0;
-    for_each_index(team, counts.size(), [&](int expert) { total += count_of(expert); });
-    total = team.sum(total);
-    const float step = rate[0];
-    if (!std::isfinite(step)) return;
-    for_each_index(team, counts.size(), [&](int expert) {
-      const std::uint64_t if_all_alike = count_of(expert) * static_cast<std::uint64_t>(counts.size());
-      if (if_all_alike != total) bias[expert] += if_all_alike < total ? step : -step;
-    });
-  }
-};
-
-}  // namespace detail
-
 /// Adds `rate` to the bias of each expert whose count is below the mean, and takes it from each above.
 ///
 /// `counts` is a span or container of 32-bit or 64-bit integers, from `group_by_expert` or summed over steps or GPUs.
@@ -51,7 +16,6 @@ struct bias_work {
 template <detail::place On, detail::sized_array_like Counts, detail::array_like Bias>
   requires detail::wide_integer<detail::element_of<Counts>> && std::same_as<detail::element_of<Bias>, float>
 void update_bias(On&& on, Counts&& counts, const param<float>& rate, Bias&& bias) {
-  using place = detail::executor_of<On>;
   const detail::input_array loads(detail::as_array(counts));
   const detail::output_array<float> biases(bias);
   const int experts = loads.size();
@@ -67,7 +31,8 @@ void update_bias(On&& on, Counts&& counts, const param<float>& rate, Bias&& bias
                            [](float value) { return std::isfinite(value) && value >= 0; });
 
   const int warps = detail::warps_on<On>(detail::bias_work::max_threads);
-  place::run(on, detail::block_grid{1, warps}, detail::bias_work{id_view(loads), rate, detail::as_array(bias).data});
+  detail::run_work(on, detail::block_grid{1, warps},
+                   detail::bias_work{id_view(loads), rate, detail::as_array(bias).data});
 }
 
 }  // namespace llmkit

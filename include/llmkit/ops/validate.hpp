@@ -2,10 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/core/chain.hpp>
-#include <llmkit/core/rows.hpp>
 #include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/executor.hpp>
 
 namespace llmkit {
 

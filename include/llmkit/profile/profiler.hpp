@@ -4,12 +4,12 @@
 #include <concepts>
 #include <filesystem>
 #include <llmkit/io/write_file.hpp>
-#include <llmkit/runtime/cpu.hpp>
-#include <llmkit/runtime/gpu.hpp>
 #include <llmkit/profile/host_clock.hpp>
 #include <llmkit/profile/recorder.hpp>
 #include <llmkit/profile/scope_work.hpp>
 #include <llmkit/profile/stream_clock.hpp>
+#include <llmkit/runtime/cpu.hpp>
+#include <llmkit/runtime/gpu.hpp>
 #include <string>
 #include <string_view>
 #include <utility>

@@ -4,8 +4,8 @@
 #include <cuda_runtime_api.h>
 
 #include <llmkit/core/errors.hpp>
-#include <llmkit/runtime/cuda_calls.hpp>
 #include <llmkit/profile/format.hpp>
+#include <llmkit/runtime/cuda_calls.hpp>
 #include <memory>
 #include <type_traits>
 #include <utility>

@@ -6,9 +6,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/errors.hpp>
+#include <llmkit/core/launch_shape.hpp>
 #include <llmkit/core/region.hpp>
-#include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/runtime/cuda_calls.hpp>
 #include <utility>
 #include <vector>
@@ -17,6 +16,9 @@ namespace llmkit::detail {
 
 class device_scratch {
  public:
+  /// The tickets come first, in one place for every call. Lent memory is only known to be aligned to 4 bytes.
+  static constexpr std::size_t overhead = ticket_bytes + 12;
+
   device_scratch() = default;
 
   device_scratch(void* memory, std::size_t bytes) : borrowed_{memory, bytes}, is_borrowed_(true) {
@@ -33,6 +35,13 @@ class device_scratch {
     void* memory = at_least(ticket_bytes, stream);
     if (is_borrowed_) check_cuda(cudaMemsetAsync(memory, 0, ticket_bytes, stream), "clearing the tickets");
     return static_cast<std::uint32_t*>(memory);
+  }
+
+  /// Room for `bytes`, aligned to 16.
+  std::byte* after_tickets(std::size_t bytes, cudaStream_t stream) {
+    if (bytes == 0) return nullptr;
+    std::byte* first = static_cast<std::byte*>(at_least(overhead + bytes, stream)) + ticket_bytes;
+    return first + -reinterpret_cast<std::uintptr_t>(first) % 16;
   }
 
   /// At least `bytes` of it. Memory that was handed out before stays allocated: a captured graph may point to it.

@@ -1,6 +1,8 @@
 // What operations ask of the place where they run.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <llmkit/core/memory_claims.hpp>
 #include <type_traits>
 
@@ -15,14 +17,23 @@ struct place_facts {
   void* stream = nullptr;
 };
 
-/// Specialised for `cpu` and `gpu`, with:
-///
-///   - `facts(on)`, for the checks;
-///   - `run(on, chain, input, job)`, for the wide engine;
-///   - `run(on, grid, work)`, `warp_size` and `scratch(on, bytes)`, for the work of block_work.hpp;
-///   - `multiprocessors(on)`, `forced_shape(on)` and, once there is scratch, `tickets(on)`, for work that splits rows.
+/// A place's memory and size: `facts(on)`, `warp_size`, `multiprocessors(on)`, `forced_shape(on)`, `scratch(on,
+/// bytes)`, which is aligned to 16 bytes, and `tickets(on)`.
 template <class On>
 struct executor;
+
+/// How a place runs the engine: `rows(on, demand, chain, input, job)` and `blocks(on, grid, work)`. It stands apart, so
+/// that naming a place parses no engine.
+template <class On>
+struct launcher;
+
+// The most scratch that any operation takes within these sizes. scratch_layouts.hpp defines them.
+
+template <class... Chains>
+std::size_t most_scratch(bool is_gpu, std::int64_t rows, std::int64_t width, const Chains&... chains);
+
+template <class Grouping>
+std::size_t most_grouping_scratch(bool is_gpu, const Grouping& grouping, std::int64_t tokens, std::int64_t k);
 
 template <class On>
 using executor_of = executor<std::remove_reference_t<On>>;

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <llmkit/kernels/sample.hpp>
 #include <llmkit/runtime/gpu.hpp>
-#include <llmkit/runtime/cuda_calls.hpp>
 #include <span>
 #include <vector>
 
@@ -22,7 +22,7 @@ class place_words {
   [[nodiscard]] std::uint32_t* data() { return words_.empty() ? nullptr : words_.data(); }
 
   /// These copy to and from the front, after the work so far, and wait.
-  void write(std::span<const std::uint32_t> from) { std::ranges::copy(from, words_.begin()); }
+  void write(std::span<const std::uint32_t> from) { std::copy(from.begin(), from.end(), words_.begin()); }
   void read(std::span<std::uint32_t> to) const { std::copy_n(words_.begin(), to.size(), to.begin()); }
 
   static void wait_for(On& /*on*/) {}

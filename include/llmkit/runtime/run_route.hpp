@@ -3,10 +3,8 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cuda/std/mdspan>
 #include <llmkit/kernels/route.hpp>
-#include <llmkit/runtime/executor.hpp>
-#include <llmkit/stages/dynamic_chain.hpp>
+#include <llmkit/runtime/run_job.hpp>
 
 namespace llmkit::detail {
 
@@ -19,12 +17,12 @@ void run_narrow_route(On& on, const Chain& chain, const batch<T>& input, const r
   using work = narrow_route_work<Least, Chain, T>;
   constexpr int warps = warps_on<On>(work::max_threads);
   const int blocks = (input.scores.count + warps - 1) / warps;
-  executor<On>::run(on, block_grid{blocks, warps, warps * sizeof(typename work::storage)}, work{input, job, chain});
+  launcher<On>::blocks(on, block_grid{blocks, warps, warps * sizeof(typename work::storage)}, work{input, job, chain});
 }
 
 /// `KnownWidth` is that of the view's type, or 0. It spares the compiler all kernels but one.
 template <std::size_t KnownWidth, class On, class Chain, class T>
-void run_route(On& on, const Chain& chain, const batch<T>& input, const route_job& job) {
+void launch_route(On& on, const Chain& chain, const batch<T>& input, const route_job& job) {
   constexpr bool is_narrow = KnownWidth > 0 && KnownWidth <= max_narrow_width;
   constexpr int most = is_narrow ? narrow_capacity_for(KnownWidth) : max_narrow_width;
   constexpr int least = is_narrow || !has_warps<On> ? most : narrow_capacity_for(1);
@@ -32,12 +30,33 @@ void run_route(On& on, const Chain& chain, const batch<T>& input, const route_jo
   [[maybe_unused]] const auto run_narrow = [&](const auto& alike) {
     run_narrow_route<least, most>(on, alike, input, job);
   };
-  if constexpr (KnownWidth <= max_narrow_width && std::same_as<Chain, dynamic_chain>) {
-    if (fits && link_traits<Chain>::template use_as<routing_stages>(chain, run_narrow)) return;
+  if constexpr (KnownWidth <= max_narrow_width && is_dynamic<Chain>) {
+    if (fits && use_as<routing_stages>(chain, run_narrow)) return;
   } else if constexpr (KnownWidth <= max_narrow_width && runs_narrow<Chain>) {
     if (fits) return run_narrow(chain);
   }
-  if constexpr (!(is_narrow && runs_narrow<Chain>)) executor<On>::run(on, llmkit::chain(chain), input, job);
+  if constexpr (!(is_narrow && runs_narrow<Chain>)) launch_job(on, chain, input, job);
+}
+
+template <>
+struct job_kernels<route_job> {
+  template <class On, class Chain, class T>
+  static void launch(On& on, const Chain& chain, const batch<T>& input, const route_job& job) {
+    launch_route<0>(on, chain, input, job);
+  }
+};
+
+/// As straight code a static router is faster than any kernel of `llmkit::compiled`, so nvcc still compiles it.
+template <class On, class Chain>
+concept keeps_own_router = is_nvcc && std::same_as<On, gpu> && is_straight<Chain>;
+
+template <std::size_t KnownWidth, class On, class Chain, class T>
+void run_route(On& on, const Chain& chain, const batch<T>& input, const route_job& job) {
+  if constexpr (runs_compiled<On, operation::route, Chain, T> && !keeps_own_router<On, Chain>) {
+    run_job<operation::route>(on, chain, input, job);
+  } else {
+    launch_route<KnownWidth>(on, chain, input, job);
+  }
 }
 
 template <class View>

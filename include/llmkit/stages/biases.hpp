@@ -60,7 +60,11 @@ struct completions {
   value_view biases;
 
   [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return past.given() ? smaller(ends.size(), biases.size()) : 0; }
-  [[nodiscard]] LLMKIT_HOST_DEVICE touch operator[](int j) const {
+  [[nodiscard]] LLMKIT_HOST_DEVICE touch operator[](int j) const { return mention(past, tokens, ends, biases, j); }
+
+ private:
+  // A call, since the engine reads a source in many places.
+  LLMKIT_DETAIL_OUTLINE static touch mention(id_view past, id_view tokens, id_view ends, value_view biases, int j) {
     const id_view sequence = sequence_at(tokens, ends, j);
     if (sequence.size() == 0 || !ends_with(past, sequence.first(sequence.size() - 1))) return {};
     return {sequence[sequence.size() - 1], biases[j]};

@@ -68,20 +68,6 @@ struct link_traits<dynamic_chain> {
   static void for_each(const dynamic_chain& chain, Visitor&& visitor) {
     of_array::for_each(chain.stages_, visitor);
   }
-
-  template <class Use>
-  static void use_fewest_types(const dynamic_chain& chain, Use use) {
-    if (!use_as<plain_stages>(chain, use) && !use_as<listing_stages>(chain, use)) use(chain);
-  }
-
-  /// Calls `use` with the same stages in a chain that knows only those of `Tier`, or returns false.
-  template <class Tier, class Use>
-  static bool use_as(const dynamic_chain& chain, Use use) {
-    stage_array<Tier> fewer;
-    if (!fewer.append_all(chain)) return false;
-    use(fewer);
-    return true;
-  }
 };
 
 }  // namespace detail

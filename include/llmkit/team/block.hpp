@@ -1,10 +1,9 @@
-// A thread block as a team; serial.hpp describes the interface.
+// A thread block as a team.
 #pragma once
 
 #include <cstdint>
-#include <llmkit/core/config.hpp>
-#include <llmkit/core/keys.hpp>
 #include <llmkit/team/warp.hpp>
+#include <llmkit/team/workarounds.hpp>
 
 namespace llmkit::detail {
 
@@ -61,12 +60,13 @@ class block_team : public warp_team<Threads> {
   /// Hands lane `i` the value of warp `i` if that warp is among the first `threads`, and 0 otherwise.
   LLMKIT_DETAIL_INLINE std::uint64_t across_warps(std::uint64_t of_own_warp, int threads) const {
     sync();  // a slow warp may still be reading the previous round
-    if (own_warp::thread_rank() == 0) shared_->of_warp[Threads::index() / own_warp::warp_size] = of_own_warp;
+    if (own_warp::thread_rank() == 0) shared_.get()->of_warp[Threads::index() / own_warp::warp_size] = of_own_warp;
     sync();
-    return own_warp::thread_rank() * own_warp::warp_size < threads ? shared_->of_warp[own_warp::thread_rank()] : 0;
+    return own_warp::thread_rank() * own_warp::warp_size < threads ? shared_.get()->of_warp[own_warp::thread_rank()]
+                                                                   : 0;
   }
 
-  storage* shared_;
+  storage_ptr<storage, Threads::input> shared_;
 };
 
 }  // namespace llmkit::detail

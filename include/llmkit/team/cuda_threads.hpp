@@ -1,10 +1,10 @@
 // The instructions with which GPU threads cooperate. Warps and blocks are built on these alone.
 #pragma once
 
-#if defined(__CUDACC__)
-
 #include <cstdint>
 #include <llmkit/team/intrinsics.hpp>
+
+#if defined(__CUDACC__)
 
 namespace llmkit::detail {
 
@@ -58,15 +58,6 @@ struct cuda_threads {
   __device__ static std::uint32_t at_most_1024(std::uint32_t threads) {
     __builtin_assume(threads <= 1024);
     return threads;
-  }
-};
-
-/// For long kernels. nvcc otherwise keeps all that follows from a thread's index from start to end, and spills it.
-struct forgetful_threads : cuda_threads {
-  __device__ static std::uint32_t index() {
-    std::uint32_t own = 0;
-    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(own));
-    return at_most_1024(own);
   }
 };
 

@@ -4,12 +4,9 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include <cmath>
-#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <cuda/std/bit>
-#include <llmkit/core/arithmetic.hpp>
 #include <llmkit/core/config.hpp>
 #include <type_traits>
 
@@ -37,10 +34,9 @@ LLMKIT_DETAIL_INLINE void let_next_kernel_start() {
 }
 
 /// Leaves the memory bus to other blocks for about this long. `__nanosleep` alone may take twice the time.
-LLMKIT_DETAIL_INLINE void pause_for([[maybe_unused]] int nanoseconds) {
+LLMKIT_DETAIL_INLINE void pause_for([[maybe_unused]] int cycles) {
 #if defined(__CUDA_ARCH__)
-  constexpr long long cycles_per_nanosecond = 2;
-  for (const long long end = clock64() + cycles_per_nanosecond * nanoseconds; clock64() < end;) __nanosleep(500);
+  for (const long long end = clock64() + cycles; clock64() < end;) __nanosleep(500);
 #endif
 }
 
@@ -130,21 +126,6 @@ LLMKIT_DETAIL_INLINE void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
-/// Fetches the start of a kernel's argument into the constant cache, where each launch finds it missing. Nothing
-/// prefetches there, so it reads the lines, for a choice that has no effect.
-template <class Argument>
-LLMKIT_DETAIL_INLINE void prefetch_argument([[maybe_unused]] const Argument& argument) {
-#if defined(__CUDA_ARCH__)
-  using word [[gnu::may_alias]] = std::uint32_t;
-  constexpr std::size_t words = (sizeof(Argument) < 1024 ? sizeof(Argument) : 1024) / sizeof(word);
-  const auto* first = reinterpret_cast<const word*>(&argument);
-  std::uint32_t seen = first[words - 1];
-  LLMKIT_DETAIL_UNROLL
-  for (std::size_t i = 0; i < words - 1; i += 64 / sizeof(word)) seen ^= first[i];
-  if (seen == 0x9e3779b9) __nanosleep(0);
-#endif
-}
-
 /// The float16 in the low half of `bits`.
 LLMKIT_DETAIL_INLINE float widen_half(std::uint32_t bits) {
 #if defined(__CUDA_ARCH__)
@@ -179,74 +160,6 @@ LLMKIT_DETAIL_INLINE std::uint32_t paired_max_or_nan(std::uint32_t a, [[maybe_un
   }
 #endif
   return a;
-}
-
-/// `pointer`, which lies less than 4 GB after `base`. The compiler then knows that it is in the same kind of memory.
-template <class T>
-LLMKIT_DETAIL_INLINE T* seen_from([[maybe_unused]] std::byte* base, T* pointer) {
-#if defined(__CUDA_ARCH__)
-  const auto address = [](const void* place) {
-    return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(place));
-  };
-  return reinterpret_cast<T*>(base + (address(pointer) - address(base)));
-#else
-  return pointer;
-#endif
-}
-
-/// For a value that all lanes of the warp share. Knowing so, the compiler keeps what follows from it in uniform
-/// registers, and guards no shuffle against divergence.
-LLMKIT_DETAIL_INLINE int same_in_warp(int value) {
-#if defined(__CUDA_ARCH__)
-  return __shfl_sync(~0u, value, 0);
-#else
-  return value;
-#endif
-}
-
-/// Makes ptxas join the warp by an instruction before the lanes next cooperate. Otherwise it trusts a barrier register,
-/// which its own subroutine for dividing subnormal or huge floats may borrow: the lanes that wait there then run ahead.
-/// A sleep has that effect on ptxas even though it never happens.
-LLMKIT_DETAIL_INLINE void distrust_convergence() {
-#if defined(__CUDA_ARCH__)
-  std::uint32_t bytes = 0;
-  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
-  if (bytes == ~0u) __nanosleep(0);
-#endif
-}
-
-/// Makes the compiler forget what `object` holds.
-LLMKIT_DETAIL_INLINE void forget([[maybe_unused]] void* object) {
-#if defined(__CUDA_ARCH__)
-  asm volatile("" : : "l"(object) : "memory");
-#endif
-}
-
-/// Tells the compiler again that an address is in shared memory, which it forgets across a call.
-/// It takes no typed pointer, on which nvcc 13.0 aborts.
-LLMKIT_DETAIL_INLINE void* known_as_shared(void* address) {
-#if defined(__CUDA_ARCH__)
-  __builtin_assume(__isShared(address));
-#endif
-  return address;
-}
-
-/// Hides where a value came from. nvcc otherwise hoists all that depends on it out of the loops around, and the
-/// registers that this takes in rare paths are missing in the common ones.
-LLMKIT_DETAIL_INLINE int opaque(int value) {
-#if defined(__CUDA_ARCH__)
-  asm volatile("" : "+r"(value));
-#endif
-  return value;
-}
-
-/// Hides where an address came from, so that it is worked out here, and once.
-template <class T>
-LLMKIT_DETAIL_INLINE T* opaque(T* pointer) {
-#if defined(__CUDA_ARCH__)
-  asm volatile("" : "+l"(pointer));
-#endif
-  return pointer;
 }
 
 }  // namespace llmkit::detail

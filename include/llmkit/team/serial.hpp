@@ -1,11 +1,7 @@
-// One CPU thread as a team.
-//
-// A team is the group of threads that works on a row, and the engine is written against this interface. Every member
-// of the team must make the same collective calls in the same order.
+// One CPU thread as a `thread_team`. Its comments hold for every team.
 #pragma once
 
 #include <cstdint>
-#include <llmkit/core/config.hpp>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/team/intrinsics.hpp>
 

@@ -1,9 +1,8 @@
-// A warp as a team; serial.hpp describes the interface. `Threads` is `cuda_threads`, or an emulation of it in tests.
+// A warp as a team. `Threads` is `cuda_threads`, or an emulation of it in tests.
 #pragma once
 
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/core/config.hpp>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/team/intrinsics.hpp>
 

@@ -1,6 +1,7 @@
 // Turns a stage into the step that it is for one row.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <llmkit/core/noise.hpp>
 #include <llmkit/engine/chain/features.hpp>

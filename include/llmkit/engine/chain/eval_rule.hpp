@@ -1,8 +1,8 @@
 // Asks a step for its cut, on a wide row or on a shortlist.
 #pragma once
 
-#include <llmkit/engine/chain/plan.hpp>
-#include <llmkit/engine/common/statistics.hpp>
+#include <cstdint>
+#include <llmkit/engine/chain/bind.hpp>
 
 namespace llmkit::detail {
 

@@ -4,12 +4,11 @@
 
 #include <cfloat>
 #include <cmath>
+#include <cstdint>
 #include <llmkit/core/chain.hpp>
-#include <llmkit/core/stage.hpp>
-#include <llmkit/core/type_set.hpp>
 #include <llmkit/engine/chain/step.hpp>
 #include <llmkit/engine/common/statistics.hpp>
-#include <llmkit/team/intrinsics.hpp>
+#include <type_traits>
 
 namespace llmkit::detail {
 

@@ -1,32 +1,13 @@
 // A chain, bound to one row. The rest of the engine sees only sets of steps, whatever the stages are.
 #pragma once
 
-#include <llmkit/core/chain.hpp>
-#include <llmkit/core/keys.hpp>
 #include <llmkit/engine/chain/bind.hpp>
-#include <llmkit/engine/chain/features.hpp>
 #include <llmkit/engine/common/sweep.hpp>
-#include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
 
-/// `scores[i] = change(scores[i], i)`. On a GPU a few take their turn at the front at a time: that keeps them in
-/// registers, with a quarter of the code and of the registers that unrolling would take.
-template <int Count, class Change>
-LLMKIT_DETAIL_INLINE void transform_in_turns(float (&scores)[Count], Change change) {
-  constexpr int at_once = Count == 16 ? 4 : Count;
-  LLMKIT_DETAIL_NO_UNROLL
-  for (int first = 0; first < Count; first += at_once) {
-    float changed[at_once];
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < at_once; ++i) changed[i] = change(scores[i], first + i);
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < Count; ++i)
-      scores[i] = i < Count - at_once ? scores[(i + at_once) % Count] : changed[i % at_once];
-  }
-}
-
-template <class Features>
+/// `Input` is that of the team, whose storage holds the steps.
+template <class Features, address_space Input>
 class plan {
  public:
   using features = Features;
@@ -52,7 +33,7 @@ class plan {
   template <class Team>
   LLMKIT_DETAIL_INLINE void give_way(const Team& team) {
     team.sync();
-    for_each_index(team, size_, [&](int position) { steps_[position].give_way(); });
+    for_each_index(team, size_, [&](int position) { steps_.get()[position].give_way(); });
     team.sync();
     read_roles(team);
   }
@@ -63,7 +44,7 @@ class plan {
   /// Collective over each warp. Whether any step of the chain has the role.
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_role(const Team& team, step::role role) const {
-    return team.bits_where([&](int position) { return position < size_ && steps_[position].is(role); }) != 0;
+    return team.bits_where([&](int position) { return position < size_ && steps_.get()[position].is(role); }) != 0;
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int row() const { return row_; }
@@ -79,7 +60,8 @@ class plan {
   /// Collective over each warp. Those of `steps` that have the role.
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE step_set with_role(const Team& team, step_set steps, step::role role) const {
-    return team.bits_where([&](int position) { return (steps >> position & 1) != 0 && steps_[position].is(role); });
+    return team.bits_where(
+        [&](int position) { return (steps >> position & 1) != 0 && steps_.get()[position].is(role); });
   }
 
   /// Collective over each warp.
@@ -102,15 +84,7 @@ class plan {
     return Features::may_learn && position != 0 && first_step(position).is(step::learns);
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE step& first_step(step_set steps) const { return steps_[lowest_bit(steps)]; }
-
-  LLMKIT_DETAIL_INLINE void resume_from(const plan& other) {
-    maps_ = other.maps_;
-    rules_ = other.rules_;
-    reordering_ = other.reordering_;
-    touching_ = other.touching_;
-    maps_all_ = other.maps_all_;
-  }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE step& first_step(step_set steps) const { return steps_.get()[lowest_bit(steps)]; }
 
   /// For a map that turned out to change nothing.
   LLMKIT_DETAIL_INLINE void skip_map(step_set position) {
@@ -171,6 +145,7 @@ class plan {
       visit<typename Features::ordered_maps>(
           maps, [&](const auto& stage) { score = clean(static_cast<float>(stage(score, coord{row_, 0}))); });
     }
+
     return score;
   }
 
@@ -190,7 +165,7 @@ class plan {
   template <class Team>
   LLMKIT_DETAIL_INLINE void read_roles(const Team& team) {
     const auto where = [&](step::role role) {
-      return team.bits_where([&](int position) { return position < size_ && steps_[position].is(role); });
+      return team.bits_where([&](int position) { return position < size_ && steps_.get()[position].is(role); });
     };
     maps_ = where(step::maps);
     rules_ = where(step::cuts);
@@ -204,7 +179,7 @@ class plan {
     first_step(steps).stage.template visit<typename Features::all>(Candidates{}, visitor);
   }
 
-  step* steps_;
+  storage_ptr<step, Input> steps_;
   int row_;
   int size_;
   step_set maps_ = 0;
@@ -213,8 +188,5 @@ class plan {
   step_set touching_ = 0;
   step_set maps_all_ = 0;
 };
-
-template <class Chain>
-using plan_for = plan<features_of<Chain>>;
 
 }  // namespace llmkit::detail

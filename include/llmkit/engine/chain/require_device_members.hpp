@@ -1,10 +1,9 @@
 // Makes a forgotten LLMKIT_HOST_DEVICE a compile error.
 #pragma once
 
-#if defined(__CUDACC__)
-
 #include <llmkit/core/chain.hpp>
-#include <llmkit/core/stage.hpp>
+
+#if defined(__CUDACC__)
 
 namespace llmkit::detail {
 

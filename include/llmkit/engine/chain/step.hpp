@@ -7,7 +7,7 @@
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/stage.hpp>
 #include <llmkit/core/type_set.hpp>
-#include <llmkit/team/intrinsics.hpp>
+#include <llmkit/team/workarounds.hpp>
 #include <new>
 
 namespace llmkit::detail {

@@ -3,10 +3,9 @@
 
 #include <cstdint>
 #include <cuda/std/bit>
+#include <llmkit/engine/common/spans.hpp>
 #include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/common/tile_bits.hpp>
-#include <llmkit/engine/common/tile_part.hpp>
-#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
 

@@ -1,15 +1,15 @@
 // Finds the first `k` entries of a row exactly, for any `k`, and as a rule in one pass.
 //
 // A guess gives a range of keys that should hold the k-th. The pass counts the entries above that range, sets their
-// bits, and lists those in it. Histograms then narrow the list until its keys are few enough to rank. If the guess
+// bits, and lists those in it. Histograms then shrink the list until its keys are few enough to rank. If the guess
 // missed, or the list overflowed, another pass follows with what this one has shown. No entry is ever dropped.
 #pragma once
 
 #include <cstdint>
 #include <llmkit/engine/common/bitmap.hpp>
 #include <llmkit/engine/common/rank_guess.hpp>
-#include <llmkit/engine/common/ranking.hpp>
 #include <llmkit/team/widest_vectors.hpp>
+#include <llmkit/team/workarounds.hpp>
 
 namespace llmkit::detail {
 
@@ -29,7 +29,7 @@ enum class merge_outcome : std::uint8_t {
   not_last_block    ///< This block has published its part and exits; the last to arrive finishes the row.
 };
 
-/// For a team that has the row to itself. count_split.hpp has the other kind.
+/// For a team that has the row to itself. top_k/split.hpp has the other kind.
 struct whole_row {
   int tiles = 0;
   int room = 0;                     ///< For the entries that a pass lists.
@@ -89,7 +89,9 @@ class count_search {
   }
 
  private:
-  static constexpr int most_finalists = Team::warp_size == 1 ? 32 : shortlist_capacity;
+  using bins_type = key_bins<count_histogram::size>;
+
+  static constexpr int most_finalists = Team::warp_size == 1 ? 32 : max_finalists;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE count_storage& shared() const { return *space_.shared; }
 
@@ -102,7 +104,7 @@ class count_search {
     if (guesses_left_ == 0) return known_;
     const float sigmas = --guesses_left_ > 0 ? 4 : 10;
     const key_range guessed = rank_guess(team_, row_, space_, goal_).range(sigmas, room, span);
-    const key_range common{larger(guessed.low, known_.low), smaller(guessed.end, known_.end)};
+    const key_range common = guessed.within(known_);
     return common.low <= common.end ? common : known_;
   }
 
@@ -147,7 +149,7 @@ class count_search {
       if (at < space_.capacity) {
         space_.list[at++] = {part.id(i), part.at(i)};
       } else {
-        key_bins(range).count(team_, shared().of_pass, make_key(part.at(i), part.id(i)));
+        shared().of_pass.count_if(team_, true, bins_type(range).of(make_key(part.at(i), part.id(i))));
       }
     });
   }
@@ -180,44 +182,21 @@ class count_search {
 
   /// Finds the floor within a range that holds it; or returns `no_edge`, if the list has overflowed.
   LLMKIT_DETAIL_INLINE key settle(key_range range, const pass_result& result) {
-    int wanted = goal_.count - result.above;
-    if (wanted == 0) return range.end;
-    const bool has_overflowed = result.listed < result.inside;
-    int left = result.inside;
-    if (left <= wanted) {
-      range.end = range.low;
-      left = 0;
+    radix_select<count_histogram> search{range, goal_.count - result.above, result.inside};
+    if (search.target == 0) return range.end;
+    if (search.inside <= search.target) search = {{range.low, range.low}, search.target, 0};
+    const auto for_each = [&](auto visit) { for_each_key(result, [&](key entry) { visit(entry, 1); }); };
+    if (search.inside > most_finalists) {
+      // The pass has cleared the bins, and counted in them what the list had no room for.
+      search.template shrink<false>(team_, bin_adder(team_, shared().of_pass), bins_type(range), for_each);
+    }
+    if (result.listed < result.inside) [[unlikely]] {
+      try_next(search.range);
+      return no_edge;
     }
     LLMKIT_DETAIL_NO_UNROLL
-    for (bool is_first = true; left > most_finalists; is_first = false) {
-      if (!is_first) range = tightened(range, result);
-      const key_bins bins(range);
-      for_each_key(result, [&](key entry) { bins.count(team_, shared().of_pass, entry); });
-      team_.sync();
-      if (team_.thread_rank() < Team::warp_size)
-        shared().of_pass.find_crossing(team_.warp(), wanted, shared().found[0]);
-      team_.sync();
-      const bin_crossing found = shared().found[0];
-      range = bins.range_of(found.bin);
-      wanted -= found.before;
-      left = has_overflowed ? 0 : found.count;
-    }
-    if (!has_overflowed) return among_finalists(range, wanted, result);
-    try_next(range);
-    return no_edge;
-  }
-
-  /// Ties on score fill a sliver of a bin, and the extreme keys find it at once. It also clears the bins.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range tightened(key_range range, const pass_result& result) const {
-    shared().of_pass.clear(team_);
-    key least = range.end;
-    key greatest = range.low;
-    for_each_key(result, [&](key entry) {
-      if (!range.contains(entry)) return;
-      least = smaller(least, entry);
-      greatest = larger(greatest, entry);
-    });
-    return {least_across(team_, least), team_.max(greatest) + 1};
+    while (search.inside > most_finalists) search.shrink(team_, shared().of_pass, for_each);
+    return among_finalists(search.range, search.target, result);
   }
 
   /// Takes the listed keys above `range`, and the first `wanted` of the few in it.

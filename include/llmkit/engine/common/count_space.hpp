@@ -4,7 +4,9 @@
 #include <cfloat>
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/engine/common/key_range.hpp>
+#include <llmkit/core/list.hpp>
+#include <llmkit/engine/common/histogram.hpp>
+#include <llmkit/engine/common/spans.hpp>
 
 namespace llmkit::detail {
 
@@ -21,12 +23,16 @@ struct alignas(8) listed_entry {
   float score;
 };
 
+/// Few enough keys to rank by comparing all pairs.
+inline constexpr int max_finalists = 128;
+
 struct count_storage {
-  bin_counts bins[2];
-  bin_counts of_pass;
-  bin_crossing found[2];
+  count_histogram of_sample;
+  count_histogram of_pass;
+  count_histogram::crossing guessed[2];
+
   std::uint32_t extremes[2][32];  ///< Of each warp.
-  key finalists[shortlist_capacity];
+  key finalists[max_finalists];
   key floor;
   std::uint32_t above;
   std::uint32_t listed;  ///< Goes on past the capacity, so that an overflow shows.

@@ -4,7 +4,7 @@
 #include <cfloat>
 #include <cstdint>
 #include <llmkit/core/cut.hpp>
-#include <llmkit/core/keys.hpp>
+#include <llmkit/engine/common/ranking.hpp>
 #include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
@@ -64,21 +64,9 @@ class group_ranking {
       if (reports) scores[group] = score;
     });
     team_.sync();
-    for_each_group([&](int group, bool reports) {
-      const float own = scores[group];
-      int ahead = 0;
-      LLMKIT_DETAIL_NO_UNROLL
-      for (int first = lane_; first < asked_.groups; first += 2 * lanes()) {
-        LLMKIT_DETAIL_UNROLL
-        for (int turn = 0; turn < 2; ++turn) {
-          const int other = first + turn * lanes();
-          const float score = other < asked_.groups ? scores[other] : removed;
-          ahead += ((score > own) | ((score == own) & (other < group))) ? 1 : 0;
-        }
-      }
-      for_each_distance([&](int distance) { ahead += team_.exchange(ahead, distance); });
-      if (reports) verdict(group, ahead < asked_.keep);
-    });
+    for_each_prefix(
+        team_, asked_.groups, [&](int group) { return make_key(scores[group], group); }, count_each{},
+        [&](int group, int rank) { verdict(group, rank < asked_.keep); });
   }
 
  private:

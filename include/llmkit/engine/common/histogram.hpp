@@ -1,77 +1,181 @@
-// A histogram of 64-bit weights in a team's storage, whose bins are in rank order.
+// Histograms in a team's storage, whose bins are in rank order, and the ways to part keys or scores into bins.
 #pragma once
 
 #include <cstdint>
-#include <llmkit/engine/wide/storage.hpp>
+#include <cuda/std/bit>
+#include <llmkit/engine/common/key_range.hpp>
+#include <llmkit/engine/common/mass.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 
 namespace llmkit::detail {
 
-template <class Team>
-class histogram {
+/// The bin in which a running weight reaches a target.
+template <class Weight>
+struct bin_crossing {
+  int bin;        ///< -1 if all bins together fall short.
+  Weight before;  ///< Of the earlier bins.
+  Weight inside;
+};
+
+/// `Weight` is `int` for counts, or `std::uint64_t`.
+template <int Bins, class Weight>
+struct histogram {
+  using weight = Weight;
+  using crossing = bin_crossing<Weight>;
+  static constexpr int size = Bins;
+  static constexpr bool has_halves = sizeof(Weight) == 8;
+
+  /// Shared memory has no 64-bit add. The spare bin takes what does not count, which is cheaper than a branch.
+  alignas(16) std::uint32_t halves[has_halves ? 2 : 1][Bins + 4];
+  crossing found;
+
+  /// Every thread of the team calls it.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void clear(const Team& team) {
+    for_each_index(team, Bins + 1, [&](int bin) {
+      for (auto& words : halves) words[bin] = 0;
+    });
+  }
+
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void count_if(const Team& team, bool counts, int bin) {
+    team.fetch_add(halves[0][counts ? bin : Bins], 1);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE Weight operator[](int bin) const {
+    return static_cast<Weight>((has_halves ? std::uint64_t{halves[has_halves][bin]} << 32 : 0) | halves[0][bin]);
+  }
+
+  /// Collective. One thread writes `into`. `target` is 1 or more.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void find_crossing(const Team& team, Weight target, crossing& into) const {
+    const int each = (Bins + Team::size() - 1) / Team::size();
+    const int first = team.thread_rank() * each;
+    const auto for_each_own = [&](auto visit) {
+      if constexpr (has_halves) {
+        LLMKIT_DETAIL_NO_UNROLL
+        for (int bin = first; bin < smaller(first + each, Bins); ++bin) visit(bin, (*this)[bin]);
+      } else {
+        LLMKIT_DETAIL_UNROLL
+        for (int i = 0; i < each; ++i) visit(first + i, (*this)[first + i]);
+      }
+    };
+    Weight own = 0;
+    for_each_own([&](int /*bin*/, Weight inside) { own += inside; });
+    const auto before = static_cast<Weight>(team.exclusive_sum(own));
+    crossing last_reached{-1, 0, 0};
+    Weight running = before;
+    for_each_own([&](int bin, Weight inside) {
+      if (running < target) last_reached = {bin, running, inside};
+      running += inside;
+    });
+    if (running < target) last_reached = {-1, 0, 0};
+    if (before < target && (running >= target || team.thread_rank() == Team::size() - 1)) into = last_reached;
+  }
+
+  /// Collective. `find_crossing` for the whole team, between two syncs. One warp scans a histogram of counts.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE crossing crossing_of(const Team& team, Weight target) {
+    team.sync();
+    if constexpr (has_halves) {
+      find_crossing(team, target, found);
+    } else if (team.thread_rank() < Team::warp_size) {
+      find_crossing(team.warp(), target, found);
+    }
+    team.sync();
+    return found;
+  }
+};
+
+using count_histogram = histogram<256, int>;
+using mass_histogram = histogram<1024, std::uint64_t>;
+
+/// One thread's additions to a histogram. A run of masses in one bin takes one atomic, which spares equal and sorted
+/// rows their contention.
+template <class Team, class Histogram>
+class bin_adder {
+  using weight = typename Histogram::weight;
+
  public:
-  /// Collective. It starts empty.
-  LLMKIT_DETAIL_INLINE histogram(const Team& team, row_storage& shared) : team_(team), shared_(shared) {
+  LLMKIT_DETAIL_INLINE bin_adder(const Team& team, Histogram& bins) : team_(team), bins_(bins) {}
+
+  /// Collective. Starts from an empty histogram, whose memory may have been in use.
+  LLMKIT_DETAIL_INLINE static bin_adder cleared(const Team& team, Histogram& bins) {
     team.sync();
-    for (int bin = team.thread_rank(); bin < histogram_bins; bin += Team::size()) {
-      shared.histogram[0][bin] = shared.histogram[1][bin] = 0;
-    }
-    if (team.thread_rank() == 0) {
-      shared.histogram[0][histogram_bins] = 0;
-      shared.broadcast[0] = ~std::uint64_t{0};
-    }
+    bins.clear(team);
     team.sync();
+    return {team, bins};
   }
 
-  /// Without a branch, so that the work for many entries overlaps.
-  LLMKIT_DETAIL_INLINE void count_if(bool counts, int bin) {
-    team_.fetch_add(shared_.histogram[0][counts ? bin : histogram_bins], 1);
-  }
-
-  /// A run in one bin takes one atomic, which spares equal and sorted rows their contention.
-  LLMKIT_DETAIL_INLINE void add(int bin, std::uint64_t weight) {
-    if (bin != run_bin_) end_run();
-    run_bin_ = bin;
-    run_weight_ += weight;
-  }
-
-  /// Collective. Returns the bin in which the running weight reaches `target`, and takes the earlier bins' weight off
-  /// that; or returns -1.
-  LLMKIT_DETAIL_INLINE int crossing_bin(std::uint64_t& target) {
-    end_run();
-    team_.sync();
-    const int bins_each = (histogram_bins + Team::size() - 1) / Team::size();
-    const int first = team_.thread_rank() * bins_each;
-    std::uint64_t own = 0;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int bin = first; bin < smaller(first + bins_each, histogram_bins); ++bin) own += weight_in(bin);
-    std::uint64_t before = team_.exclusive_sum(own);
-    if (before < target && before + own >= target) {
-      int bin = first;
-      LLMKIT_DETAIL_NO_UNROLL
-      while (before + weight_in(bin) < target) before += weight_in(bin++);
-      shared_.broadcast[0] = static_cast<std::uint64_t>(bin);
-      shared_.broadcast[1] = before;
+  /// In a histogram of counts, `amount` is 1.
+  LLMKIT_DETAIL_INLINE void add_if(bool counts, int bin, [[maybe_unused]] weight amount) {
+    if constexpr (!Histogram::has_halves) {
+      bins_.count_if(team_, counts, bin);
+    } else if (counts) {
+      if (bin != run_bin_) end_run();
+      run_bin_ = bin;
+      run_weight_ += amount;
     }
-    team_.sync();
-    const auto bin = static_cast<int>(shared_.broadcast[0]);
-    if (bin >= 0) target -= shared_.broadcast[1];
-    return bin;
+  }
+
+  /// Collective.
+  LLMKIT_DETAIL_INLINE typename Histogram::crossing crossing_of(weight target) {
+    if constexpr (Histogram::has_halves) end_run();
+    return bins_.crossing_of(team_, target);
   }
 
  private:
-  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint64_t weight_in(int bin) const {
-    return std::uint64_t{shared_.histogram[1][bin]} << 32 | shared_.histogram[0][bin];
-  }
-
   LLMKIT_DETAIL_INLINE void end_run() {
-    add_in_halves(team_, shared_.histogram[0][run_bin_], shared_.histogram[1][run_bin_], run_weight_);
+    add_in_halves(team_, bins_.halves[0][run_bin_], bins_.halves[1][run_bin_], run_weight_);
     run_weight_ = 0;
   }
 
   Team team_;
-  row_storage& shared_;
+  Histogram& bins_;
   int run_bin_ = 0;
-  std::uint64_t run_weight_ = 0;
+  weight run_weight_ = 0;
+};
+
+/// Parts of a range of keys, each as wide as a power of two.
+template <int Bins>
+class key_bins {
+ public:
+  LLMKIT_DETAIL_INLINE explicit key_bins(key_range range)
+      : range_(range), shift_(static_cast<int>(cuda::std::bit_width((range.end - 1 - range.low) / Bins))) {}
+
+  /// For a key in the range.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int of(key entry) const {
+    return static_cast<int>((range_.end - 1 - entry) >> shift_);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range range_of(int bin) const {
+    const key end = range_.end - (static_cast<key>(bin) << shift_);
+    return {end - smaller(end - range_.low, key{1} << shift_), end};
+  }
+
+ private:
+  key_range range_;
+  int shift_;
+};
+
+/// Bins of equal width in score, from `top` down; the last takes all that lies lower. Keys crowd around zero, so these
+/// part a row far better.
+template <int Bins>
+struct score_bins {
+  float top = 0;
+  float width = 0;
+  float per_unit = 0;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int of(float score) const {
+    constexpr float rounder = 0x1p23f;  // adding it leaves the nearest integer in the low bits
+    const float depth = min_of_numbers((top - score) * per_unit, Bins - 1);
+    return static_cast<int>(cuda::std::bit_cast<std::uint32_t>(depth + rounder) % Bins);
+  }
+
+  /// About the score between `bin` and the next.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float border_below(int bin) const {
+    return clean(top - (static_cast<float>(bin) + 0.5f) * width);
+  }
 };
 
 }  // namespace llmkit::detail

@@ -1,11 +1,9 @@
 // Probability mass in fixed point. Integer sums do not depend on their order, so neither does any cut.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <llmkit/core/cut.hpp>
-#include <llmkit/core/limits.hpp>
-#include <llmkit/team/intrinsics.hpp>
+#include <llmkit/core/keys.hpp>
 
 namespace llmkit::detail {
 
@@ -38,6 +36,16 @@ LLMKIT_DETAIL_INLINE mass rounding_allowance(mass sum) { return (sum >> 16) + ma
 LLMKIT_DETAIL_INLINE float log_of(mass total) {
   return fast_log(static_cast<float>(total) * (1 / static_cast<float>(unit_mass)));
 }
+
+/// Turns a row's scores into log-probabilities.
+struct softmax_scale {
+  float best = removed;
+  float log_total = 0;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float logprob_of(float score) const {
+    return score == removed ? removed : score - best - log_total;
+  }
+};
 
 /// A mass cut's crossing entry is the first with which the running sum reaches this.
 LLMKIT_DETAIL_INLINE mass crossing_mass(const cut_request& request, mass total) {

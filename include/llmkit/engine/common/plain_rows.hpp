@@ -7,10 +7,8 @@
 
 #include <cfloat>
 #include <cmath>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/engine/chain/plan.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/common/tile_stream.hpp>
-#include <llmkit/engine/wide/tuning.hpp>
 
 namespace llmkit::detail {
 

@@ -1,13 +1,12 @@
-// Guesses a narrow range of keys that holds the entry of a given rank, from a sample (Floyd and Rivest, 1975).
+// Guesses a small range of keys that holds the entry of a given rank, from a sample (Floyd and Rivest, 1975).
 //
 // A guess decides the speed alone: the pass that follows counts exactly, and shows a miss.
 #pragma once
 
 #include <cfloat>
-#include <cmath>
 #include <cstdint>
-#include <cuda/std/bit>
 #include <llmkit/engine/common/count_space.hpp>
+#include <llmkit/engine/common/radix_select.hpp>
 #include <llmkit/engine/common/row_sample.hpp>
 
 namespace llmkit::detail {
@@ -32,7 +31,7 @@ class rank_guess {
     } else {
       const int gap = gap_for(variance, room);
       const row_sample sample(team_, row_, gap, space_.list_bytes());
-      const score_bins bins = bins_for(sample, span);
+      const bins_type bins = bins_for(sample, span);
 
       const float sampled = rough_quotient(1, static_cast<float>(gap));
       const float margin = sigmas * fast_sqrt(variance * sampled * larger(1 - sampled, 0.0f)) + 2;
@@ -47,30 +46,14 @@ class rank_guess {
   }
 
  private:
+  using bins_type = score_bins<count_histogram::size>;
+
   static constexpr int usual_sample = 2048;
 
   /// In the sample, from 1.
   struct ranks {
     int first = 0;
     int last = 0;
-  };
-
-  /// Of equal width in score, from the sample's best down to its least.
-  struct score_bins {
-    float top = 0;
-    float width = 0;
-    float per_unit = 0;
-
-    [[nodiscard]] LLMKIT_DETAIL_INLINE int of(float score) const {
-      constexpr float rounder = 0x1p23f;  // adding it leaves the nearest integer in the low bits
-      const float place = min_of_numbers((top - score) * per_unit, bin_counts::size - 1);
-      return static_cast<int>(cuda::std::bit_cast<std::uint32_t>(place + rounder) % bin_counts::size);
-    }
-
-    /// About the key between `bin` and the next.
-    [[nodiscard]] LLMKIT_DETAIL_INLINE key border_below(int bin) const {
-      return make_key(clean(top - (static_cast<float>(bin) + 0.5f) * width), last_id);
-    }
   };
 
   /// The entries of the row for each one in the sample.
@@ -85,7 +68,7 @@ class rank_guess {
 
   /// Draws the sample, and clears the first bins.
   template <class Sample>
-  [[nodiscard]] LLMKIT_DETAIL_INLINE score_bins bins_for(const Sample& sample, tile_span span) const {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bins_type bins_for(const Sample& sample, tile_span span) const {
     count_storage& s = *space_.shared;
     float best = removed;
     float least = FLT_MAX;
@@ -97,7 +80,7 @@ class rank_guess {
       }
     });
     row_.prefetch(team_, span);
-    s.bins[0].clear(team_);
+    s.of_sample.clear(team_);
     const auto warp = team_.warp();
     const std::uint32_t of_warp[] = {warp.max_word(ordinal_of(best)), warp.max_word(~ordinal_of(least))};
     if (warp.thread_rank() == 0) {
@@ -108,79 +91,63 @@ class rank_guess {
     const int other = warp.thread_rank() * Team::warp_size < Team::size() ? warp.thread_rank() : 0;
     const float top = score_at_ordinal(warp.max_word(s.extremes[0][other]));
     const float width =
-        (top - score_at_ordinal(~warp.max_word(s.extremes[1][other]))) * (1.0f / (bin_counts::size - 1));
+        (top - score_at_ordinal(~warp.max_word(s.extremes[1][other]))) * (1.0f / (count_histogram::size - 1));
     return {top, width, rough_quotient(1, width)};
   }
 
-  /// One warp for each of two targets. It starts and ends with a sync.
-  LLMKIT_DETAIL_INLINE void find_crossings(int upper, int lower, bool are_apart) const {
+  /// One warp for each end of the guess. It starts and ends with a sync.
+  LLMKIT_DETAIL_INLINE void find_crossings(ranks wanted) const {
     count_storage& s = *space_.shared;
     team_.sync();
     LLMKIT_DETAIL_NO_UNROLL
-    for (int which = team_.thread_rank() / Team::warp_size; which < 2; which += Team::size() / Team::warp_size) {
-      s.bins[are_apart ? which : 0].find_crossing(team_.warp(), which == 0 ? larger(upper, 1) : lower, s.found[which]);
+    for (int end = team_.thread_rank() / Team::warp_size; end < 2; end += Team::size() / Team::warp_size) {
+      s.of_sample.find_crossing(team_.warp(), end == 0 ? larger(wanted.first, 1) : wanted.last, s.guessed[end]);
     }
     team_.sync();
   }
 
   /// One cheap round, which parts most rows well. Returns false if it leaves more than `most` of the sample.
   template <class Sample>
-  LLMKIT_DETAIL_INLINE bool by_scores(const Sample& sample, score_bins bins, ranks wanted, int most,
+  LLMKIT_DETAIL_INLINE bool by_scores(const Sample& sample, bins_type bins, ranks wanted, int most,
                                       key_range& guess) const {
     count_storage& s = *space_.shared;
     sample.revisit([&](const spot& own, int /*first_id*/) {
       LLMKIT_DETAIL_UNROLL
-      for (const float score : own.scores) s.bins[0].count_if(team_, score >= goal_.lowest, bins.of(score));
+      for (const float score : own.scores) s.of_sample.count_if(team_, score >= goal_.lowest, bins.of(score));
     });
-    find_crossings(wanted.first, wanted.last, false);
-    const bin_crossing upper = s.found[0];
-    const bin_crossing lower = s.found[1];
-    const bool reaches_end = lower.bin < 0 || lower.bin == bin_counts::size - 1;
-    guess.low = reaches_end ? goal_.lowest_key() : bins.border_below(lower.bin);
-    guess.end = upper.bin < 0 ? guess.low : (upper.bin == 0 ? end_of_keys : bins.border_below(upper.bin - 1));
-    return (lower.bin < 0 ? wanted.last : lower.before + lower.count) - (upper.bin < 0 ? wanted.last : upper.before) <=
+    find_crossings(wanted);
+    const auto border_below = [&](int bin) { return make_key(bins.border_below(bin), last_id); };
+    const auto upper = s.guessed[0];
+    const auto lower = s.guessed[1];
+    const bool reaches_end = lower.bin < 0 || lower.bin == count_histogram::size - 1;
+    guess.low = reaches_end ? goal_.lowest_key() : border_below(lower.bin);
+    guess.end = upper.bin < 0 ? guess.low : (upper.bin == 0 ? end_of_keys : border_below(upper.bin - 1));
+    return (lower.bin < 0 ? wanted.last : lower.before + lower.inside) - (upper.bin < 0 ? wanted.last : upper.before) <=
            most;
   }
 
-  /// One end of the guess: a range that holds the entry of the sample with some rank.
-  struct edge {
-    key_range range;
-    int rank = 0;   ///< Within the range.
-    int count = 0;  ///< The sample's entries in the range.
-
-    LLMKIT_DETAIL_INLINE void narrow_to(const key_bins& bins, const bin_crossing& found) {
-      range = found.bin < 0 ? key_range{range.low, range.low} : bins.range_of(found.bin);
-      rank -= found.before;
-      count = found.count;
-    }
-  };
-
-  /// For rows with ties or outliers. The ends are narrowed apart, until each is among `most` entries of the sample.
+  /// For rows with ties or outliers. Each end is searched for until it is among `most` entries of the sample.
   template <class Sample>
   [[nodiscard]] LLMKIT_DETAIL_INLINE key_range by_keys(const Sample& sample, ranks wanted, int most) const {
-    count_storage& s = *space_.shared;
-    const key_range all{goal_.lowest_key(), end_of_keys};
-    edge upper{all, larger(wanted.first, 1), INT32_MAX};
-    edge lower{all, wanted.last, INT32_MAX};
-    LLMKIT_DETAIL_NO_UNROLL
-    while (larger(upper.count, lower.count) > most) {
-      const key_bins upper_bins(upper.range);
-      const key_bins lower_bins(lower.range);
-      s.bins[0].clear(team_);
-      s.bins[1].clear(team_);
-      team_.sync();
+    const auto for_each = [&](auto visit) {
       sample.revisit([&](const spot& own, int first_id) {
         LLMKIT_DETAIL_UNROLL
-        for (int i = 0; i < spot_width; ++i) {
-          upper_bins.count(team_, s.bins[0], make_key(own.scores[i], first_id + i));
-          lower_bins.count(team_, s.bins[1], make_key(own.scores[i], first_id + i));
-        }
+        for (int i = 0; i < spot_width; ++i) visit(make_key(own.scores[i], first_id + i), 1);
       });
-      find_crossings(upper.rank, lower.rank, true);
-      upper.narrow_to(upper_bins, s.found[0]);
-      lower.narrow_to(lower_bins, s.found[1]);
+    };
+    const key lowest = goal_.lowest_key();
+    key_range guess{lowest, end_of_keys};
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int end = wanted.first < 1 ? 1 : 0; end < 2; ++end) {
+      radix_select<count_histogram> search{{lowest, end_of_keys}, end == 0 ? wanted.first : wanted.last, INT32_MAX};
+      LLMKIT_DETAIL_NO_UNROLL
+      while (search.inside > most) {
+        if (!search.shrink(team_, space_.shared->of_sample, for_each)) return {lowest, end == 0 ? lowest : guess.end};
+      }
+      if (end == 1) guess.low = search.range.low;
+      if (end == 0) guess.end = search.range.end;
     }
-    return {lower.range.low, upper.range.end};
+    return guess;
   }
 
   Team team_;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/engine/common/count_space.hpp>
+#include <llmkit/core/keys.hpp>
+#include <llmkit/engine/common/spans.hpp>
 
 namespace llmkit::detail {
 
@@ -50,12 +51,12 @@ class row_sample {
     return static_cast<int>(static_cast<std::uint32_t>(index) * gap_ * spot_width) < row_.width;
   }
 
-  /// The place in the stretch is hashed, so that no period in the scores can meet it.
+  /// The offset in the stretch is hashed, so that no period in the scores can meet it.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int first_id(int index) const {
     const auto stretch = static_cast<std::uint32_t>(index);
     const std::uint32_t hashed = (stretch * 0x9E3779B9u + 0x7F4A7C15u) * (2 * stretch + 0x85EBCA6Bu);
-    const auto place = static_cast<std::uint32_t>(std::uint64_t{hashed} * gap_ >> 32);
-    return static_cast<int>((stretch * gap_ + place) * spot_width);
+    const auto offset = static_cast<std::uint32_t>(std::uint64_t{hashed} * gap_ >> 32);
+    return static_cast<int>((stretch * gap_ + offset) * spot_width);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE spot load(int first) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cfloat>
+#include <cmath>
 #include <cstdint>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/team/intrinsics.hpp>

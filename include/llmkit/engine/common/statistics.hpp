@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/core/keys.hpp>
 #include <llmkit/core/stats.hpp>
 #include <llmkit/engine/common/mass.hpp>
 
@@ -110,12 +109,20 @@ LLMKIT_DETAIL_INLINE void measure_spread(const Team& team, ForEach for_each, mea
 template <class Team, class ForEach>
 LLMKIT_DETAIL_INLINE float measure_sum(const Team& team, ForEach for_each) {
   constexpr float headroom = 4;  // the scale cannot take the largest floats below 1
-  float widest = 0;
-  for_each([&](float score, int /*id*/) { widest = max_of_numbers(widest, fabsf(score)); });
-  const auto widest_bits = cuda::std::bit_cast<std::uint32_t>(smaller(widest, FLT_MAX / headroom));
-  const unit_scale scale(cuda::std::bit_cast<float>(team.max_word(widest_bits)));
+  unit_scale scale(0);
   mass own = 0;
-  for_each([&](float score, int /*id*/) { own += to_mass(score * scale.factor() * (1 / headroom)); });
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int round = 0; round < 2; ++round) {  // the first finds the scale; as a loop, `for_each` is compiled once
+    float widest = 0;
+    own = 0;
+    for_each([&](float score, int /*id*/) {
+      widest = max_of_numbers(widest, fabsf(score));
+      if (round == 1) own += to_mass(score * scale.factor() * (1 / headroom));
+    });
+    const auto widest_bits = cuda::std::bit_cast<std::uint32_t>(smaller(widest, FLT_MAX / headroom));
+    scale = unit_scale(cuda::std::bit_cast<float>(team.max_word(widest_bits)));
+  }
+
   const auto units = static_cast<float>(static_cast<std::int64_t>(team.sum(own)));
   return units * (headroom / static_cast<float>(unit_mass)) * scale.inverse();
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/engine/common/tile_part.hpp>
+#include <llmkit/core/noise.hpp>
 
 namespace llmkit::detail {
 

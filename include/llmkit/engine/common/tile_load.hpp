@@ -4,12 +4,11 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/engine/common/float_extremes.hpp>
 #include <llmkit/engine/common/tile_part.hpp>
-#include <llmkit/team/intrinsics.hpp>
 
 namespace llmkit::detail {
 

@@ -1,15 +1,12 @@
 // One thread's part of a tile, as scores. Ids map to threads in one way, whatever the row's alignment.
 #pragma once
 
-#include <cfloat>
-#include <cmath>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/core/keys.hpp>
 #include <llmkit/core/noise.hpp>
 #include <llmkit/engine/common/float_extremes.hpp>
 #include <llmkit/engine/common/part_subset.hpp>
-#include <llmkit/team/intrinsics.hpp>
+#include <llmkit/team/workarounds.hpp>
 
 namespace llmkit::detail {
 

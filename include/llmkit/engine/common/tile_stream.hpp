@@ -1,10 +1,13 @@
 // Reads a span of tiles from end to end.
 #pragma once
 
+#include <llmkit/engine/common/spans.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
-#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
+
+/// How many tiles a CPU prefetches ahead.
+inline constexpr int cpu_turns_ahead = 16;
 
 /// Hands each thread its parts of a span of tiles in turn. It starts to load when it is made, and prefetches
 /// `turns_ahead` of its loads.

@@ -1,10 +1,7 @@
 // Carries out cuts by mass, by threshold and around a score on a narrow row. All of these are collective.
 #pragma once
 
-#include <llmkit/core/cut.hpp>
-#include <llmkit/engine/chain/eval_rule.hpp>
-#include <llmkit/engine/common/mass.hpp>
-#include <llmkit/engine/common/ranking.hpp>
+#include <llmkit/engine/chain/features.hpp>
 #include <llmkit/engine/narrow/first.hpp>
 
 namespace llmkit::detail {

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cstdint>
 #include <cuda/std/bit>
+#include <llmkit/core/rows.hpp>
 #include <llmkit/engine/common/ranking.hpp>
 #include <llmkit/engine/narrow/row.hpp>
 
@@ -161,7 +162,7 @@ LLMKIT_DETAIL_INLINE void gather_contenders(const Row& row, std::uint32_t bits) 
 
 /// The first `k` entries as a list, which they fit. The row itself is of no use after this.
 template <class Row>
-LLMKIT_DETAIL_INLINE Row::list_type first_as_list(Row& row, int k) {
+LLMKIT_DETAIL_INLINE typename Row::list_type first_as_list(Row& row, int k) {
   const auto& warp = row.warp();
   const auto as_it_is = [](float score, int /*id*/) { return score; };
   const auto put_in_list = [&](entry own, int rank) {

@@ -1,10 +1,8 @@
 // Keeps the best groups of a narrow row. All of these are collective.
 #pragma once
 
-#include <cfloat>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/core/cut.hpp>
 #include <llmkit/engine/common/groups.hpp>
 #include <llmkit/engine/narrow/row.hpp>
 

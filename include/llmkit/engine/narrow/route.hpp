@@ -1,8 +1,6 @@
 // Routes one token in one warp.
 #pragma once
 
-#include <llmkit/core/rows.hpp>
-#include <llmkit/core/status.hpp>
 #include <llmkit/engine/narrow/listing.hpp>
 #include <llmkit/engine/narrow/walk.hpp>
 #include <type_traits>

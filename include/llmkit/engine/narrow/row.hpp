@@ -8,10 +8,9 @@
 #pragma once
 
 #include <cfloat>
-#include <cmath>
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/core/keys.hpp>
+#include <llmkit/core/list.hpp>
 #include <llmkit/engine/common/tile_load.hpp>
 #include <type_traits>
 
@@ -60,6 +59,7 @@ struct narrow_storage {
   // One algorithm at a time uses these, and starts with a sync.
   union {
     with_copy copy;
+    bool is_used[Capacity];
     alignas(16) entry gathered[Capacity + rank_batch];
     std::uint32_t tallies[HasTallies ? 3 : 1][Capacity];
   };

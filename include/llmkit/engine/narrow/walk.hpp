@@ -4,12 +4,12 @@
 #pragma once
 
 #include <cfloat>
+#include <cmath>
+#include <concepts>
 #include <cstdint>
-#include <llmkit/core/chain.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/chain/bind.hpp>
 #include <llmkit/engine/common/fixed_point_sum.hpp>
-#include <llmkit/engine/common/statistics.hpp>
 #include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/narrow/cuts.hpp>
 #include <llmkit/engine/narrow/groups.hpp>

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <cfloat>
-#include <llmkit/core/chain.hpp>
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/chain/bind.hpp>

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <llmkit/engine/common/count_search.hpp>
+#include <llmkit/engine/common/last_block.hpp>
 #include <llmkit/engine/top_k/tuning.hpp>
 
 namespace llmkit::detail {
@@ -14,7 +15,7 @@ struct split_tickets {
   std::uint32_t arrivals;
   std::uint32_t above;
   std::uint32_t inside;
-  std::uint32_t flags;
+  std::uint32_t has_overflowed;
 };
 
 static_assert(sizeof(split_tickets) == tickets_per_split_row * sizeof(std::uint32_t));
@@ -46,9 +47,8 @@ struct row_part {
     if (count == 1) return merge_outcome::whole_row_known;
     append(team, result);
     team.sync();
-    if (team.thread_rank() == 0) shared->broadcast[0] = team.fetch_add_across_teams(tickets->arrivals, 1);
-    team.sync();
-    if (static_cast<int>(shared->broadcast[0]) != count - 1) return merge_outcome::not_last_block;
+    if (!is_last_block(team, tickets->arrivals, count, result.saw_nan, shared->broadcast[0]))
+      return merge_outcome::not_last_block;
 
     const split_tickets all = *tickets;
     if (own_bitmap != bitmap) {
@@ -59,20 +59,16 @@ struct row_part {
     team.sync();
     if (team.thread_rank() == 0) *tickets = {};
     const auto inside = static_cast<int>(all.inside);
-    result = {static_cast<int>(all.above), inside, entries, inside, (all.flags & saw_nan) != 0};
-    return inside > capacity || (all.flags & overflowed) != 0 ? merge_outcome::lost_entries
-                                                              : merge_outcome::whole_row_known;
+    result = {static_cast<int>(all.above), inside, entries, inside, result.saw_nan};
+    return inside > capacity || all.has_overflowed != 0 ? merge_outcome::lost_entries : merge_outcome::whole_row_known;
   }
 
  private:
-  static constexpr std::uint32_t saw_nan = 1;
-  static constexpr std::uint32_t overflowed = 2;
-
   template <class Team>
   LLMKIT_DETAIL_INLINE void append(const Team& team, const pass_result& own) const {
     if (team.thread_rank() == 0) {
-      const std::uint32_t flags = (own.saw_nan ? saw_nan : 0) | (own.listed < own.inside ? overflowed : 0);
-      if (flags != 0) team.set_bits(tickets->flags, flags);
+      if (own.listed < own.inside) team.set_bits(tickets->has_overflowed, 1);
+
       team.fetch_add(tickets->above, static_cast<std::uint32_t>(own.above));
       shared->broadcast[1] = team.fetch_add(tickets->inside, static_cast<std::uint32_t>(own.inside));
     }

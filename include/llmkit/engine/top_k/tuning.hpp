@@ -6,10 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/divisor.hpp>
-#include <llmkit/engine/common/bitmap.hpp>
+#include <llmkit/core/launch_shape.hpp>
 #include <llmkit/engine/common/count_space.hpp>
-#include <llmkit/engine/wide/tuning.hpp>
-#include <llmkit/kernels/blocks_kernel.hpp>
 
 namespace llmkit::detail {
 
@@ -41,17 +39,15 @@ LLMKIT_HOST_DEVICE constexpr int useful_splits(int width) {
 constexpr std::size_t bitmap_bytes(int width) { return static_cast<std::size_t>(tiles_in(width)) * (tile_width / 8); }
 
 /// The keys that the blocks of a row can list together.
-constexpr int shared_list_capacity(int width) { return std::max(max_listed, tiles_in(width) * (tile_width / 16)); }
+constexpr int joint_list_capacity(int width) { return std::max(max_listed, tiles_in(width) * (tile_width / 16)); }
 
 struct count_layout {
   divisor splits;
   std::uint32_t space_bytes = 0;  ///< Of the block's memory, before the bitmap.
   std::uint32_t shared_bitmap_bytes = 0;
-  int shared_capacity = 0;
+  int joint_capacity = 0;
 
-  /// In scratch, a row has its bitmap and then its shared list.
-  std::size_t global_bitmap_bytes = 0;
-  std::size_t global_bytes_per_row = 0;
+  std::size_t global_bitmap_bytes = 0;  ///< For each row.
 
   [[nodiscard]] constexpr std::size_t block_bytes() const { return space_bytes + shared_bitmap_bytes; }
 };
@@ -59,15 +55,12 @@ struct count_layout {
 constexpr count_layout lay_out_count(int width, int splits) {
   const int listed = std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(width))), max_listed);
   const bool fits_shared = width <= max_shared_bitmap;
-  count_layout layout{.splits = divisor(splits),
-                      .space_bytes = static_cast<std::uint32_t>(
-                          sizeof(count_storage) + static_cast<std::size_t>(std::max(listed, 256)) * sizeof(key)),
-                      .shared_bitmap_bytes = fits_shared ? static_cast<std::uint32_t>(bitmap_bytes(width)) : 0,
-                      .shared_capacity = splits > 1 ? shared_list_capacity(width) : 0,
-                      .global_bitmap_bytes = splits > 1 || !fits_shared ? bitmap_bytes(width) : 0};
-  layout.global_bytes_per_row =
-      layout.global_bitmap_bytes + static_cast<std::size_t>(layout.shared_capacity) * sizeof(key);
-  return layout;
+  return {.splits = divisor(splits),
+          .space_bytes = static_cast<std::uint32_t>(sizeof(count_storage) +
+                                                    static_cast<std::size_t>(std::max(listed, 256)) * sizeof(key)),
+          .shared_bitmap_bytes = fits_shared ? static_cast<std::uint32_t>(bitmap_bytes(width)) : 0,
+          .joint_capacity = splits > 1 ? joint_list_capacity(width) : 0,
+          .global_bitmap_bytes = splits > 1 || !fits_shared ? bitmap_bytes(width) : 0};
 }
 
 /// The parts of `forced` that are not 0 go first, as far as they are possible.
@@ -85,35 +78,5 @@ constexpr launch_shape choose_count_shape(int rows, int width, int multiprocesso
 
 /// Four threads rank a key, unless there are so many rows that they would wait for each other.
 constexpr int threads_per_ranked_key(int rows, int multiprocessors) { return rows <= 4 * multiprocessors ? 4 : 1; }
-
-/// Enough for every batch of at most this many rows and this width. A CPU's rows take turns at one row's memory.
-constexpr std::size_t count_scratch_bytes(const demand& wanted, int rows, int width, bool is_gpu) {
-  if (wanted.exceeds_counting) return 0;
-  const auto bytes = [&](int count, int splits) {
-    return static_cast<std::size_t>(count) * lay_out_count(width, splits).global_bytes_per_row;
-  };
-  if (!is_gpu) return bytes(1, 1);
-  return std::max(bytes(rows, 1), bytes(std::min(rows, max_split_selections), useful_splits(width)));
-}
-
-/// A pooled row, and then its tiles' flags, lie after the scratch of the selection from it.
-constexpr std::size_t pooled_row_offset(const demand& wanted, int width, bool is_gpu) {
-  const std::size_t of_wide_engine = is_gpu ? gpu_scratch_bytes(wanted, 1, width) : 0;
-  return (std::max(of_wide_engine, count_scratch_bytes(wanted, 1, width, is_gpu)) + 15) / 16 * 16;
-}
-
-constexpr std::size_t pooled_scratch_bytes(const demand& wanted, int width, bool is_gpu) {
-  return pooled_row_offset(wanted, width, is_gpu) +
-         static_cast<std::size_t>(tiles_in(width)) * (tile_width + 1) * sizeof(float);
-}
-
-/// Scratch is only known to be aligned to 4 bytes.
-inline constexpr std::size_t alignment_slack = 12;
-
-/// For `select` from any source.
-constexpr std::size_t select_scratch_bytes(const demand& wanted, int rows, int width, bool is_gpu) {
-  return std::max(count_scratch_bytes(wanted, rows, width, is_gpu), pooled_scratch_bytes(wanted, width, is_gpu)) +
-         alignment_slack;
-}
 
 }  // namespace llmkit::detail

@@ -3,8 +3,6 @@
 // These are calls of their own. Every visit to a tile needs one, and a copy in each would take minutes to compile.
 #pragma once
 
-#include <llmkit/engine/chain/plan.hpp>
-#include <llmkit/engine/common/tile_part.hpp>
 #include <llmkit/engine/wide/overlay/overlay.hpp>
 
 namespace llmkit::detail {

@@ -2,32 +2,22 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/engine/common/count_search.hpp>
-#include <llmkit/engine/common/score_search.hpp>
 #include <llmkit/engine/wide/make_shortlist.hpp>
-#include <llmkit/engine/wide/parked.hpp>
 #include <llmkit/engine/wide/prefix_search.hpp>
-#include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/shortlist.hpp>
 
 namespace llmkit::detail {
 
-/// Collective. Searches as `select` does, in the memory of the tiles' sums.
+/// Collective. Searches as `select` does, which overwrites the tiles' sums.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE key counted_floor(const Row& parked, row_prefix wanted) {
-  using team_type = typename Row::team_type;
+LLMKIT_DETAIL_INLINE key counted_floor(const Row& row, row_prefix wanted) {
   using input_row = typename Row::input_row;
-  row_storage* storage = parked.storage;
-  constexpr bool is_our_kernel = team_type::input == address_space::global;  // a user's may have its storage anywhere
-  if constexpr (is_our_kernel) storage = static_cast<row_storage*>(known_as_shared(storage));
-  const team_type team = parked.team;
-  const input_row input{parked.input, parked.width};
-  const count_space space = count_space_in(spare_bytes(*storage));
-  team.sync();
-  const key floor = count_search<team_type, input_row, false>(team, input, space, nullptr, wanted)
-                        .find(whole_row{tiles_in(input.width), space.capacity})
-                        .floor;
-  team.sync();
+  const count_space space = count_space_in(span_of(row.shared().pass.count_search));
+  count_search<typename Row::team_type, input_row, false> search(row.team, {row.input, row.width}, space, nullptr,
+                                                                 wanted);
+  row.team.sync();
+  const key floor = search.find(whole_row{row.tiles(), space.capacity}).floor;
+  row.team.sync();
   return floor;
 }
 
@@ -60,7 +50,7 @@ class wide_cut {
       // Whether a shortlist fails depends on timing. The row must still end up on one, with the search's help.
       const bool failed = wanted > 0 && size == 0;
       const search_goal goal = failed ? first_entries(wanted, shortlist_floor) : own_goal();
-      const key last = suits_counting(goal) ? by_counting(goal) : prefix_search(row_, goal).find();
+      const key last = last_for(goal);
       shortlist_floor = failed ? last : row_.floor;
       if (!failed && is_settled_by(last)) break;
     }
@@ -119,18 +109,25 @@ class wide_cut {
   }
 
   /// Whether it is a count that most tiles have a share in, so that their maxima save no loads. Past a twentieth of the
-  /// row, counting lists so many entries that histograms are faster again.
+  /// row, counting lists so many entries that histograms are faster again. It reads the bare input,
+  /// so kernels whose maps may reorder do without it.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool suits_counting(const search_goal& goal) const {
     const int most_by_tiles = larger(row_.tiles() / 2, shortlist_capacity);
     return goal.weight == weigh_by::count && goal.target > static_cast<std::uint64_t>(most_by_tiles) &&
-           20 * goal.target <= static_cast<std::uint64_t>(row_.width) &&
-           (!Row::features::may_reorder || row_.base_maps == 0);
+           20 * goal.target <= static_cast<std::uint64_t>(row_.width);
   }
 
-  LLMKIT_DETAIL_INLINE key by_counting(const search_goal& goal) {
-    row_.has_sums = false;
-    const row_prefix wanted{score_of(goal.lowest), static_cast<int>(goal.target)};
-    return larger(goal.lowest, with_parked(row_, [=](const Row& parked) { return counted_floor(parked, wanted); }));
+  /// The key with which the goal is reached.
+  LLMKIT_DETAIL_INLINE key last_for(const search_goal& goal) {
+    if constexpr (!Row::features::may_reorder) {
+      if (suits_counting(goal)) {
+        row_.has_sums = false;
+        const row_prefix wanted{score_of(goal.lowest), static_cast<int>(goal.target)};
+        return larger(goal.lowest, out_of_line(row_, [=](const Row& row) { return counted_floor(row, wanted); }));
+      }
+    }
+
+    return prefix_search(row_, goal).find();
   }
 
   /// Takes in the crossing entry of `own_goal`. Returns false if the count has yet to be seen to.

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/core/status.hpp>
 #include <llmkit/engine/wide/gumbel_max.hpp>
-#include <llmkit/engine/wide/shortlist.hpp>
-#include <llmkit/engine/wide/walk.hpp>
+#include <llmkit/engine/wide/update_state.hpp>
 
 namespace llmkit::detail {
 
@@ -71,7 +68,12 @@ LLMKIT_DETAIL_INLINE int draw(const Row& row, const open_cut& cut, const row_noi
 struct draw_outcome {
   int token = dead_token;
   float logprob = removed;  ///< Only if the job `reads_total`.
-  walk_end end = {};
+  bool is_refused = false;
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_status status() const {
+    if (token >= 0) return row_status::ok;
+    return is_refused ? row_status::dead | row_status::refused : row_status::dead;
+  }
 };
 
 /// Collective. The first warp learns the outcome. While it finishes the chain, the other warps make the noise, which
@@ -86,36 +88,69 @@ LLMKIT_DETAIL_INLINE draw_outcome draw_from_list(Row& row, const walk_end& end, 
   if (!in_first_warp && is_helped) {
     LLMKIT_DETAIL_NO_UNROLL
     for (int i = row.team.thread_rank() - team_type::warp_size; i < end.listed; i += helpers)
-      s.listed.logs[i] = log_variable(s.noise, s.listed.ids[i]);
+      s.list().log_noise[i] = log_variable(s.noise, s.list().first_ids[i]);
   }
   if (is_helped) row.team.sync();
-  if (!in_first_warp) return {.end = end};
+  if (!in_first_warp) return {};
 
   const auto list = list_left(row, end);
-  if (list.best() == removed) return {.end = end};
+  if (list.best() == removed) return {};
   const drawn winner = draw(list, [&](int i) {
-    const bool is_made = is_helped && (!Row::features::may_reorder || s.listed.ids[i] == list.id(i));
-    return is_made ? s.listed.logs[i] : log_variable(s.noise, list.id(i));
+    const bool is_made = is_helped && (!Row::features::may_reorder || s.list().first_ids[i] == list.id(i));
+    return is_made ? s.list().log_noise[i] : log_variable(s.noise, list.id(i));
   });
-  return {winner.id, reads_total ? winner.below_best - log_of(list.total_mass()) : 0, end};
+  return {winner.id, reads_total ? winner.below_best - log_of(list.total_mass()) : 0};
 }
 
-/// Collective. Runs the chain, and draws with the noise in the row's storage. The first warp learns the outcome.
-template <class Row>
-LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total) {
-  if (const wide_walk opened = open_with_shortlist(row); opened.shortlist_size > 0) {
-    const walk_end end = finish_shortlist(row, opened);
-    if (!must_give_way(row, end)) return draw_from_list(row, end, reads_total);  // a copy that spills nothing
-  }
+/// For a draw that is all that its operation wants of the row.
+struct nothing_more {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static bool is_wanted() { return false; }
+
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void operator()(const Row& /*row*/, const walk_end& /*end*/, int /*token*/) const {}
+};
+
+/// Collective. `walk_and_draw` for any chain and row.
+template <class Row, class More>
+LLMKIT_DETAIL_INLINE draw_outcome draw_on_full_path(Row row, bool reads_total, More more) {
+  const step_set learners = row.steps.learners(row.team);
+  draw_outcome drawn;
   walk_end end{.open_rule = row.steps.rules()};
   LLMKIT_DETAIL_NO_UNROLL
   for (bool may_leave_open = !reads_total;; may_leave_open = false) {
-    end = walk(row, end.open_rule, reads_total, may_leave_open);
-    if (end.listed > 0) return draw_from_list(row, end, reads_total);
-    if (is_dead(row, end)) return {.end = end};
-    if (const int token = draw(row, end.last_cut, row.shared().noise); token >= 0)
-      return {token, reads_total ? row.mapped(row.base_score(token)) - row.best - log_of(row.total_mass()) : 0, end};
+    end = walk(row, {.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open});
+    if (end.listed > 0) {
+      drawn = draw_from_list(row, end, reads_total);
+    } else if (!is_dead(row, end)) {
+      drawn.token = draw(row, end.last_cut, row.shared().noise);
+      if (drawn.token < 0) {
+        drawn = {};
+        continue;
+      }
+      drawn.logprob = reads_total ? row.mapped(row.base_score(drawn.token)) - row.best - log_of(row.total_mass()) : 0;
+    }
+    break;
   }
+  if (more.is_wanted()) more(row, end, drawn.token);
+  update_state(row, learners, drawn.token);
+  drawn.is_refused = row.is_refused;
+  return drawn;
+}
+
+/// Collective. Runs the chain, draws with the noise in the row's storage, and updates the stages' states. Before that
+/// update, `more(row, end, token)` may read the row. The first warp learns the outcome.
+template <class Row, class More = nothing_more>
+LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total, More more = {}) {
+  if (!more.is_wanted() && row.steps.learners(row.team) == 0) {
+    if (const wide_walk opened = open_with_shortlist(row); opened.shortlist_size > 0) {
+      const walk_end end = finish_shortlist(row, opened);
+      if (!must_give_way(row, end)) return draw_from_list(row, end, reads_total);
+    }
+  }
+  // As one last call, which only the outcome outlives, it leaves the first pass its registers. A kernel without an
+  // overlay has enough, and the call would cost its top-p and min-p a twentieth of their time.
+  const auto full_path = [](Row own, bool total, More after) { return draw_on_full_path(own, total, after); };
+  return call_if<Row::features::may_overlay>(full_path, row, reads_total, more);
 }
 
 }  // namespace llmkit::detail

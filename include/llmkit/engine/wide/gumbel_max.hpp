@@ -1,10 +1,9 @@
 // Finds the entry of a wide row with the largest `score - best + gumbel(id)`.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/engine/common/sweep.hpp>
-#include <llmkit/engine/wide/row.hpp>
+#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
 
@@ -79,8 +78,8 @@ class gumbel_max {
     for_each_index(row_.team, span.end - span.begin, [&](int i) {
       const bool is_live = row_.is_hot(span.begin + i, row_.floor);
       live += is_live ? 1 : 0;
-      s.tile_reach[i] = is_live ? INFINITY : removed;
-      s.tile_uniform[i] = row_noise::least_uniform;
+      s.walk().draw.tile_reach[i] = is_live ? INFINITY : removed;
+      s.walk().draw.tile_uniform[i] = row_noise::least_uniform;
     });
     return row_.team.total(live) * threads_per_tile <= team_type::size();
   }
@@ -99,9 +98,9 @@ class gumbel_max {
         const row_noise::tile_least least = noise_.least_in(tile);
         reach = below_best + gumbel_at_most(least.uniform);
         if (reach > own.reach) own = {reach, least};
-        s.tile_uniform[tile - span.begin] = least.uniform;
+        s.walk().draw.tile_uniform[tile - span.begin] = least.uniform;
       }
-      s.tile_reach[tile - span.begin] = reach;
+      s.walk().draw.tile_reach[tile - span.begin] = reach;
     }
     return own;
   }
@@ -120,7 +119,8 @@ class gumbel_max {
       expect(holder, exponential_at_most(own.least.uniform) * (1.0f / tile_width), own.reach);
     }
     const key best_of_part = row_.base_scores(bits).best_key();
-    const float least = exponential_at_most(row_.shared().tile_uniform[tile - span.begin]) * (1.0f / tile_width);
+    const float least =
+        exponential_at_most(row_.shared().walk().draw.tile_uniform[tile - span.begin]) * (1.0f / tile_width);
     expect(best_of_part, least + exponential_at_most(noise_.excess_uniform(id_of(best_of_part))), score_of(pick));
   }
 
@@ -137,9 +137,12 @@ class gumbel_max {
   LLMKIT_DETAIL_INLINE void try_all_that_may_win(tile_span span) {
     row_storage& s = row_.shared();
     if (row_.team.thread_rank() == 0) s.candidate_count = 0;
-    const auto may_hold_winner = [&](int tile) { return s.tile_reach[tile - span.begin] >= score_of(leader_); };
+    const auto may_hold_winner = [&](int tile) {
+      return s.walk().draw.tile_reach[tile - span.begin] >= score_of(leader_);
+    };
     row_.visit_hot(span, may_hold_winner, [&](const part& base) {
-      const float needed = score_of(leader_) - gumbel_at_most(s.tile_uniform[tile_of(base.first_id) - span.begin]);
+      const float needed =
+          score_of(leader_) - gumbel_at_most(s.walk().draw.tile_uniform[tile_of(base.first_id) - span.begin]);
       const auto mapped = row_.mapped(base, row_.floor);
       const part& values = mapped.values;
       auto may_win = mapped.in;
@@ -150,7 +153,7 @@ class gumbel_max {
       std::uint32_t at = team_type::warp_size == 1 ? candidate_capacity : row_.team.fetch_add(s.candidate_count, count);
       may_win.for_each([&](int i) {
         if (at < candidate_capacity) [[likely]] {
-          s.candidates[at++] = make_key(clean(values.at(i)), values.id(i));
+          s.walk().draw.contenders[at++] = make_key(clean(values.at(i)), values.id(i));
         } else {
           enter(clean(values.at(i)), values.id(i));
         }
@@ -159,7 +162,7 @@ class gumbel_max {
     const int count = smaller(static_cast<int>(s.candidate_count), candidate_capacity);
     LLMKIT_DETAIL_NO_UNROLL
     for (int i = row_.team.thread_rank(); i < count; i += team_type::size())
-      enter(score_of(s.candidates[i]), id_of(s.candidates[i]));
+      enter(score_of(s.walk().draw.contenders[i]), id_of(s.walk().draw.contenders[i]));
   }
 
   const Row& row_;

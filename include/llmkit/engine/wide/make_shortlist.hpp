@@ -1,8 +1,7 @@
 // Finds the first few entries of a wide row, and visits only the tiles that may hold them.
 #pragma once
 
-#include <llmkit/engine/common/ranking.hpp>
-#include <llmkit/engine/wide/row.hpp>
+#include <llmkit/engine/wide/candidates.hpp>
 
 namespace llmkit::detail {
 
@@ -15,7 +14,7 @@ LLMKIT_DETAIL_INLINE key bound_from_tiles(const Row& row, int k) {
 
 template <class Row>
 LLMKIT_DETAIL_INLINE key bound_from_candidates(const Row& row, int k, int count) {
-  const key* listed = row.shared().candidates;
+  const key* listed = row.shared().search().candidates;
   return bound_on_kth(
       row.team, row.shared(), k, smaller(count, candidate_capacity), [&](int i) { return score_of(listed[i]); },
       [&](int i) { return listed[i]; });
@@ -29,8 +28,8 @@ LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k, key& lowest) {
   row_storage& s = row.shared();
   const auto put = [&](key entry, int rank) {
     if (rank >= k) return;
-    s.shortlist[rank] = make_key(row.mapped(score_of(entry)), id_of(entry));
-    s.listed.ids[rank] = id_of(entry);
+    s.list().keys[rank] = make_key(row.mapped(score_of(entry)), id_of(entry));
+    s.list().first_ids[rank] = id_of(entry);
   };
 
   if (k == 1) {
@@ -45,7 +44,7 @@ LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k, key& lowest) {
   // The tile maxima give a first bound. Where the best entries crowd into few tiles it lets many pass, and those give
   // a better one. Ranking costs the square of their number, so that is worth a second round.
   constexpr int rounds = 2;
-  const key* entries = s.candidates;
+  const key* entries = s.search().candidates;
   int count = 0;
   LLMKIT_DETAIL_NO_UNROLL
   for (int round = 0; round == 0 || count > (round == 1 ? larger(2 * k, 128) : finalist_capacity); ++round) {
@@ -53,9 +52,9 @@ LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k, key& lowest) {
     const key bound = round == 0 ? bound_from_tiles(row, k) : bound_from_candidates(row, k, count);
     lowest = larger(lowest, bound);
     if (round > 0 && count <= candidate_capacity) {
-      count = sift_candidates(row.team, s, count, lowest, ~key{0});
+      count = sift_candidates(row.team, s, count, {lowest, ~key{0}});
       if (count <= finalist_capacity) {
-        entries = s.finalists;
+        entries = s.search().finalists;
         break;
       }
     }

@@ -1,16 +1,12 @@
 // The exact way for any cut on any row: find the entry with which a running weight, in rank order, reaches a target.
 //
-// Histograms narrow a bracket of keys that holds that entry: over the row until the bracket's entries fit the candidate
-// list, and then over the list until they are few enough to rank. Each round on keys takes ten bits off the bracket.
+// A radix select runs over the row until the entries in its range fit the candidate list, and then over the list until
+// they are few enough to rank. A first round by score takes the place of several on keys.
 #pragma once
 
 #include <cstdint>
-#include <cuda/std/bit>
-#include <llmkit/engine/common/histogram.hpp>
-#include <llmkit/engine/common/key_range.hpp>
-#include <llmkit/engine/common/ranking.hpp>
 #include <llmkit/engine/common/score_search.hpp>
-#include <llmkit/engine/wide/row.hpp>
+#include <llmkit/engine/wide/candidates.hpp>
 
 namespace llmkit::detail {
 
@@ -25,70 +21,61 @@ struct search_goal {
 template <class Row>
 class prefix_search {
   using part = typename Row::part;
-  using team_type = typename Row::team_type;
 
  public:
   LLMKIT_DETAIL_INLINE prefix_search(const Row& row, const search_goal& goal)
       : row_(row),
         by_count_(goal.weight == weigh_by::count),
-        low_(goal.lowest),
-        high_(make_key(row.best_base, 0)),
-        target_(goal.target) {}
+        search_{{goal.lowest, make_key(row.best_base, 0) + 1}, goal.target} {}
 
   /// Collective. The key of the crossing entry, or 0 if all live entries together fall short of the target.
   LLMKIT_DETAIL_INLINE key find() {
-    const score_bins bins = bins_for_row();
-    if (!bound_by_tiles(bins) && !narrow_by_score(bins)) return 0;
+    const bins_type bins = bins_for_row();
+    if (!bound_by_tiles(bins) && !shrink_by_score(bins)) return 0;
 
-    // From here on the bracket is known to reach the target. Should a map's last bit say otherwise, all of it stays.
-    int count = 0;
+    // From here on the range is known to reach the target. Should a map's last bit say otherwise, all of it stays.
+    int count = INT32_MAX;
     LLMKIT_DETAIL_NO_UNROLL
-    while ((count = row_.template gather<true>(low_, high_ + 1)) > candidate_capacity) {
-      if (!narrow_by_key([&](auto visit) { for_each_entry(visit); })) return low_;
+    for (;;) {
+      if (count > candidate_capacity) count = row_.template gather<true>(low(), end());
+      if (count <= candidate_capacity) {
+        const int finalists = sift_candidates(row_.team, row_.shared(), count, search_.range);
+        if (finalists <= shortlist_capacity) return among_finalists(finalists);
+      }
+      if (!shrink_by_key(count)) return low();
     }
-
-    int finalists = 0;
-    LLMKIT_DETAIL_NO_UNROLL
-    while ((finalists = sift_candidates(row_.team, row_.shared(), count, low_, high_)) > shortlist_capacity) {
-      if (!narrow_by_key([&](auto visit) { for_each_candidate(count, visit); })) return low_;
-    }
-    return among_finalists(finalists);
   }
 
  private:
+  using bins_type = score_bins<mass_histogram::size>;
+
+  static constexpr int last_bin = mass_histogram::size - 1;
   static constexpr float widest_spread = 64;
 
-  /// Bins of equal width in score, from the best down. Keys crowd around zero, so these part a row far better.
-  struct score_bins {
-    float top = 0;
-    float per_unit = 0;
+  // The ends of the range, as keys that a comparison of floats can stand in for.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key low() const { return to_real_score(search_.range.low); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key end() const { return to_real_score(search_.range.end); }
 
-    /// The last bin takes all that lies lower.
-    [[nodiscard]] LLMKIT_DETAIL_INLINE int of(float score) const {
-      constexpr float rounder = 0x1p23f;  // adding it leaves the nearest integer in the low bits
-      const float place = smaller((top - score) * per_unit, static_cast<float>(histogram_bins - 1));
-      return static_cast<int>(cuda::std::bit_cast<std::uint32_t>(place + rounder) % histogram_bins);
-    }
-  };
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bins_type bins_over(float spread) const {
+    return {row_.best_base, spread * (1.0f / mass_histogram::size), rough_quotient(mass_histogram::size, spread)};
+  }
 
   /// Guesses the spread of the row from its tiles. That decides the speed alone.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE score_bins bins_for_row() const {
-    key least = high_;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row_.team.thread_rank(); tile < row_.tiles(); tile += team_type::size()) {
-      if (row_.ceiling_key(tile) >= low_) least = smaller(least, row_.ceiling_key(tile));
-    }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bins_type bins_for_row() const {
+    key least = search_.range.end - 1;
+    for_each_index(row_.team, row_.tiles(), [&](int tile) {
+      if (row_.ceiling_key(tile) >= search_.range.low) least = smaller(least, row_.ceiling_key(tile));
+    });
     // A warp's entries in the last bin share one atomic, so a count of a few for each tile gets a close window.
-    const bool lies_close = by_count_ && target_ <= 8 * static_cast<std::uint64_t>(row_.tiles());
+    const bool lies_close = by_count_ && search_.target <= 8 * static_cast<std::uint64_t>(row_.tiles());
     const float spread = (lies_close ? 1.2f : 3.0f) * (row_.best_base - score_of(least_across(row_.team, least)));
-    return {row_.best_base, histogram_bins / larger(1 / widest_spread, smaller(spread, widest_spread))};
+    return bins_over(larger(1 / widest_spread, smaller(spread, widest_spread)));
   }
 
   /// The lowest key in `bin` or an earlier one.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key lowest_key_in(const score_bins& bins, int bin) const {
-    const float guess = bins.top - (static_cast<float>(bin) + 0.5f) / bins.per_unit;
-    return make_key(lowest_score_where(row_.team, bins.top, guess, [&](float s) { return bins.of(s) <= bin; }),
-                    last_id);
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key lowest_key_in(const bins_type& bins, int bin) const {
+    const auto is_in = [&](float score) { return bins.of(score) <= bin; };
+    return make_key(lowest_score_where(row_.team, bins.top, bins.border_below(bin), is_in), last_id);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint64_t weight_of(key entry) const {
@@ -96,115 +83,86 @@ class prefix_search {
   }
 
   /// Each tile's best score is known without a load. If those reach the target, no lower entry matters.
-  LLMKIT_DETAIL_INLINE bool bound_by_tiles(const score_bins& bins) {
-    if (target_ > static_cast<std::uint64_t>(row_.tiles()) * (by_count_ ? 1 : unit_mass)) return false;
-    histogram weights(row_.team, row_.shared());
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row_.team.thread_rank(); tile < row_.tiles(); tile += team_type::size()) {
-      if (const key entry = row_.sure_key(tile); entry >= low_) weights.add(bins.of(score_of(entry)), weight_of(entry));
-    }
-    std::uint64_t target = target_;
-    const int bin = weights.crossing_bin(target);
-    if (bin >= 0) low_ = larger(low_, lowest_key_in(bins, bin));
+  LLMKIT_DETAIL_INLINE bool bound_by_tiles(const bins_type& bins) {
+    if (search_.target > static_cast<std::uint64_t>(row_.tiles()) * (by_count_ ? 1 : unit_mass)) return false;
+    auto weights = row_.cleared_histogram();
+    for_each_index(row_.team, row_.tiles(), [&](int tile) {
+      const key entry = row_.sure_key(tile);
+      weights.add_if(entry >= search_.range.low, bins.of(score_of(entry)), weight_of(entry));
+    });
+    const int bin = weights.crossing_of(search_.target).bin;
+    if (bin >= 0) search_.range.low = larger(search_.range.low, lowest_key_in(bins, bin));
     return bin >= 0;
   }
 
-  LLMKIT_DETAIL_INLINE bool narrow_by_score(score_bins bins) {
-    constexpr float coarsest = histogram_bins / widest_spread;
-    int bin = 0;
-    std::uint64_t target = 0;
+  LLMKIT_DETAIL_INLINE bool shrink_by_score(bins_type bins) {
+    mass_histogram::crossing found{-1, 0, 0};
     LLMKIT_DETAIL_NO_UNROLL
-    for (;; bins.per_unit = coarsest) {
-      target = target_;
-      bin = crossing_score_bin(bins, target);
-      if (bin < histogram_bins - 1 || bins.per_unit <= coarsest) break;  // else the guess was too close
+    for (;; bins = bins_over(widest_spread)) {
+      found = crossing_by_score(bins);
+      if (found.bin < last_bin || bins.width >= bins_over(widest_spread).width) break;  // else the guess was too close
     }
-    if (bin < 0) return false;
-    target_ = target;
-    low_ = larger(low_, lowest_key_in(bins, bin));
-    if (bin > 0) high_ = lowest_key_in(bins, bin - 1) - 1;
+    if (found.bin < 0) return false;
+    search_.target -= found.before;
+    search_.range.low = larger(search_.range.low, lowest_key_in(bins, found.bin));
+    if (found.bin > 0) search_.range.end = lowest_key_in(bins, found.bin - 1);
     return true;
   }
 
-  LLMKIT_DETAIL_INLINE int crossing_score_bin(const score_bins& bins, std::uint64_t& target) const {
-    histogram weights(row_.team, row_.shared());
-    row_.visit_down_to(low_, [&](part base) {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mass_histogram::crossing crossing_by_score(const bins_type& bins) const {
+    auto weights = row_.cleared_histogram();
+    mass_histogram& counts = row_.shared().search().histogram;
+    const key floor = search_.range.low;
+    row_.visit_down_to(floor, [&](part base) {
       if (by_count_) {
-        const float lowest = base.threshold_for(low_);
+        const float lowest = base.threshold_for(floor);
         LLMKIT_DETAIL_UNROLL
-        for (const float score : base.scores) weights.count_if(score >= lowest, bins.of(score));
+        for (const float score : base.scores) counts.count_if(row_.team, score >= lowest, bins.of(score));
       } else {
-        const part shares = row_.mapped(base, low_).weights(row_.best);
+        const part shares = row_.mapped(base, floor).weights(row_.best);
         LLMKIT_DETAIL_UNROLL
-        for (int i = 0; i < part::size; ++i) weights.add(bins.of(base.scores[i]), to_mass(shares.scores[i]));
+        for (int i = 0; i < part::size; ++i) weights.add_if(true, bins.of(base.scores[i]), to_mass(shares.scores[i]));
       }
     });
-    return weights.crossing_bin(target);
+    return weights.crossing_of(search_.target);
   }
 
-  /// Calls `visit(key)` for the row's entries in the bracket, and for some that tie with them.
-  template <class Visit>
-  LLMKIT_DETAIL_INLINE void for_each_entry(Visit visit) const {
-    const float low = score_of(low_);
-    const float high = score_of(high_);
-    row_.visit_down_to(low_, [&](const part& base) {
-      const typename part::subset close([&](int i) { return (base.scores[i] >= low) & (base.scores[i] <= high); });
-      close.for_each([&](int i) { visit(make_key(base.at(i), base.id(i))); });
+  /// One round over the `count` candidates; or over the row, if they did not fit their list.
+  LLMKIT_DETAIL_INLINE bool shrink_by_key(int count) {
+    search_phase& memory = row_.shared().search();
+    return search_.shrink(row_.team, memory.histogram, [&](auto visit) {
+      const auto weigh = [&](key entry) { visit(entry, weight_of(entry)); };
+      if (count <= candidate_capacity)
+        return for_each_index(row_.team, count, [&](int i) { weigh(memory.candidates[i]); });
+      const float lowest = score_of(low());
+      const float highest = score_of(end() - 1);
+      row_.visit_down_to(low(), [&](const part& base) {
+        const typename part::subset close(
+            [&](int i) { return (base.scores[i] >= lowest) & (base.scores[i] <= highest); });
+        close.for_each([&](int i) { weigh(make_key(base.at(i), base.id(i))); });
+      });
     });
-  }
-
-  template <class Visit>
-  LLMKIT_DETAIL_INLINE void for_each_candidate(int count, Visit visit) const {
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row_.team.thread_rank(); i < count; i += team_type::size()) visit(row_.shared().candidates[i]);
-  }
-
-  /// One round on the keys that `for_each(visit)` shows.
-  template <class ForEach>
-  LLMKIT_DETAIL_INLINE bool narrow_by_key(ForEach for_each) {
-    const auto shift = static_cast<int>(cuda::std::bit_width((high_ - low_) / histogram_bins));
-    // Ties on score fill a sliver of the bracket, and the extreme keys find it at once.
-    key least = high_;
-    key greatest = low_;
-    histogram weights(row_.team, row_.shared());
-    for_each([&](key entry) {
-      if (entry < low_ || entry > high_) return;
-      least = smaller(least, entry);
-      greatest = larger(greatest, entry);
-      weights.add(static_cast<int>((high_ - entry) >> shift), weight_of(entry));
-    });
-    const int bin = weights.crossing_bin(target_);
-    if (bin < 0) return false;
-    const key bin_high = high_ - (static_cast<key>(bin) << shift);
-    const key bin_low = bin_high - smaller(bin_high - low_, (key{1} << shift) - 1);
-    low_ = larger(least_across(row_.team, least), to_real_score(bin_low));
-    high_ = smaller(row_.team.max(greatest), to_real_score(bin_high + 1) - 1);
-    return true;
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key among_finalists(int count) const {
     row_storage& s = row_.shared();
-    std::uint64_t* weights = s.shortlist;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row_.team.thread_rank(); i < count; i += team_type::size()) weights[i] = weight_of(s.finalists[i]);
-    if (row_.team.thread_rank() == 0) s.broadcast[0] = low_;
+    const key* finalists = s.search().finalists;
+    std::uint64_t* weights = s.search().finalist_weights;
+    for_each_index(row_.team, count, [&](int i) { weights[i] = weight_of(finalists[i]); });
+    if (row_.team.thread_rank() == 0) s.edge = low();
     row_.team.sync();
     for_each_prefix(
-        row_.team, s.finalists, count, [&](int i) { return weights[i]; },
+        row_.team, count, [&](int i) { return finalists[i]; }, [&](int i) { return weights[i]; },
         [&](int i, std::uint64_t before) {
-          if (before < target_ && before + weights[i] >= target_) s.broadcast[0] = s.finalists[i];
+          if (before < search_.target && before + weights[i] >= search_.target) s.edge = finalists[i];
         });
     row_.team.sync();
-    return s.broadcast[0];
+    return s.edge;
   }
 
   const Row& row_;
   bool by_count_;
-
-  // The crossing entry has a key in `[low_, high_]`, where the running weight from `high_` down reaches `target_`.
-  key low_;
-  key high_;
-  std::uint64_t target_;
+  radix_select<mass_histogram> search_;
 };
 
 }  // namespace llmkit::detail

@@ -1,8 +1,9 @@
 // Answers what stages ask about a wide row.
 #pragma once
 
-#include <llmkit/engine/common/statistics.hpp>
-#include <llmkit/engine/common/sweep.hpp>
+#include <cmath>
+#include <cstdint>
+#include <cuda/std/bit>
 #include <llmkit/engine/wide/filters.hpp>
 #include <llmkit/engine/wide/resummarise.hpp>
 
@@ -10,8 +11,7 @@ namespace llmkit::detail {
 
 /// Collective. The sum of the live scores.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE float wide_sum(const Row& parked) {
-  const Row row = parked;
+LLMKIT_DETAIL_OUTLINE float wide_sum(Row row) {
   return measure_sum(row.team, [&](auto visit) { for_each_within(row, INFINITY, [](float) { return true; }, visit); });
 }
 
@@ -44,8 +44,7 @@ class wide_reader {
       }
     }
     if constexpr (features::may_read_sum) {
-      if (has(needs, stats::sum))
-        result.stats.sum = with_parked(row_, [](const Row& parked) { return wide_sum(parked); });
+      if (has(needs, stats::sum)) result.stats.sum = out_of_line(row_, [](const Row& row) { return wide_sum(row); });
     }
     row_.fresh = summary::maxima;
     return result;
@@ -59,17 +58,17 @@ class wide_reader {
       return row_.refuse();
     }
     std::uint32_t* kept = row_.shared().kept_groups[earlier];
-    const group_map chosen = with_parked(row_, [=](const Row& parked) { return wide_group_map(parked, asked, kept); });
+    const group_map chosen = out_of_line(row_, [=](const Row& row) { return wide_group_map(row, asked, kept); });
     change_step(row_.team,
                 [&] { row_.steps.first_step(position).stage.template hold<typename features::all>(chosen); });
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
-    return with_parked(row_, [=](const Row& parked) { return wide_band_edge(parked, depth, target, count); });
+    return out_of_line(row_, [=](const Row& row) { return wide_band_edge(row, depth, target, count); });
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key head_edge(step_set position, float depth) const {
-    return with_parked(row_, [=](const Row& parked) { return wide_head_edge(parked, position, depth); });
+    return out_of_line(row_, [=](const Row& row) { return wide_head_edge(row, position, depth); });
   }
 
  private:

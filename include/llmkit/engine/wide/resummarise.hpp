@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <llmkit/engine/wide/parked.hpp>
 #include <llmkit/engine/wide/summarise_tile.hpp>
 
 namespace llmkit::detail {
@@ -14,12 +13,11 @@ namespace llmkit::detail {
 /// `old_floor` goes with the maxima that this replaces, and spares it the tiles with no live entry. It is 0 if there
 /// are no maxima yet.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE bool summarise_parked(const Row& parked, tile_span tiles, tile_summaries into, key old_floor) {
-  const Row row = parked;
+LLMKIT_DETAIL_OUTLINE bool summarise_mapped(Row row, tile_span tiles, tile_summaries into, key old_floor) {
   using team_type = typename Row::team_type;
   const tile_summariser<Row> summariser(row, into);
   const bool maps_revive = summariser.lead_maps_revive();
-  const std::uint16_t* hot = row.shared().hot_tiles;
+  const std::uint16_t* hot = row.shared().walk().hot_tiles;
   const int in_warp = row.team.thread_rank() % team_type::warp_size / team_type::tile_lanes;
   bool saw_nan = false;
   split_for_storage(tiles, [&](tile_span span) {
@@ -48,15 +46,10 @@ LLMKIT_DETAIL_OUTLINE bool summarise_parked(const Row& parked, tile_span tiles, 
   return saw_nan;
 }
 
-template <class Row>
-LLMKIT_DETAIL_INLINE bool summarise_mapped(Row& row, tile_span tiles, tile_summaries into, key old_floor) {
-  return with_parked(row, [=](const Row& parked) { return summarise_parked(parked, tiles, into, old_floor); });
-}
-
 /// Collective. Summarises the whole row again, in place.
 template <class Row>
 LLMKIT_DETAIL_INLINE void resummarise(Row& row, key old_floor) {
-  summarise_mapped(row, {0, row.tiles()}, row.summaries, old_floor);
+  out_of_line(row, [=](const Row& own) { return summarise_mapped(own, {0, own.tiles()}, own.summaries, old_floor); });
 }
 
 }  // namespace llmkit::detail

@@ -6,32 +6,31 @@
 #pragma once
 
 #include <cstdint>
-#include <llmkit/core/keys.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/chain/plan.hpp>
-#include <llmkit/engine/common/mass.hpp>
 #include <llmkit/engine/common/plain_rows.hpp>
-#include <llmkit/engine/common/tile_load.hpp>
 #include <llmkit/engine/wide/base_maps.hpp>
 #include <llmkit/engine/wide/storage.hpp>
+#include <llmkit/team/team.hpp>
 
 namespace llmkit::detail {
 
-template <class Team, class Plan, class T>
+/// A call that is not inlined takes it by value, in registers.
+template <thread_team Team, class Features, class T>
 struct wide_row {
   using team_type = Team;
-  using features = typename Plan::features;
+  using features = Features;
+  using plan_type = plan<Features, Team::input>;
   using part = tile_part<T, Team::tile_lanes>;
   using loaded = loaded_by<Team, T>;
   using input_row = stored_row<Team, T>;
 
   Team team;
-  Plan steps;
-  row_storage* storage;
+  plan_type steps;
+  storage_ptr<row_storage, Team::input> storage;
   const T* input;
   int width;
   tile_summaries summaries;
-  byte_span in_shared;
 
   step_set base_maps = 0;
   step_set lead_maps = 0;
@@ -46,25 +45,6 @@ struct wide_row {
   bool may_give_way = false;      ///< Whether a step that gives way is on.
   bool has_died = false;          ///< Whether the walk must start again without such steps.
   bool is_plain_overlay = false;  ///< Whether an overlay in shared memory is all that the base maps do.
-
-  /// Takes over all that `other`, a copy of this row, may have changed. The addresses stay as the compiler knows them.
-  LLMKIT_DETAIL_INLINE void resume_from(const wide_row& other) {
-    steps.resume_from(other.steps);
-    summaries = other.summaries;
-    base_maps = other.base_maps;
-    lead_maps = other.lead_maps;
-    floor = other.floor;
-    best_base = other.best_base;
-    best = other.best;
-    best_tile = other.best_tile;
-    is_clean = other.is_clean;
-    has_sums = other.has_sums;
-    fresh = other.fresh;
-    is_refused = other.is_refused;
-    may_give_way = other.may_give_way;
-    has_died = other.has_died;
-    is_plain_overlay = other.is_plain_overlay;
-  }
 
   /// Chooses the statistics that the next pass computes for each tile.
   LLMKIT_DETAIL_INLINE void expect(summary kind) {
@@ -82,7 +62,7 @@ struct wide_row {
     return is_refused ? row_status::dead | row_status::refused : row_status::dead;
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage.get(); }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles() const { return tiles_in(width); }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const { return team.thread_rank() % Team::tile_lanes; }
@@ -148,12 +128,21 @@ struct wide_row {
     return (base_maps & (steps.touching() | steps.masks())) != 0;
   }
 
+  /// For a row that `is_plain_overlay`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE overlay plain_overlay() const {
+    return Team::input == address_space::global ? shared().changes.beside(&shared()) : shared().changes;
+  }
+
+  /// Collective.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE auto cleared_histogram() const {
+    return bin_adder<Team, mass_histogram>::cleared(team, shared().search().histogram);
+  }
+
   /// Turns clean input into base scores. The current floor is left to the caller.
   LLMKIT_DETAIL_INLINE void to_base(part& scores) const {
     if constexpr (features::may_reorder) {
       if (base_maps == 0) return;
-      if (features::may_overlay && is_plain_overlay)
-        return shared().changes.in(in_shared.data).template lay_over<features>(scores);
+      if (features::may_overlay && is_plain_overlay) return plain_overlay().template lay_over<features>(scores);
       guard_divisions_in(typename features::unmasked_maps{});
       scores = through_base_maps(steps, &shared().changes, base_maps, scores);
     }
@@ -201,9 +190,9 @@ struct wide_row {
       const std::uint32_t first = wanted(tile) ? 1 : 0;
       const std::uint32_t second = next < span.end && wanted(next) ? 1 : 0;
       if (first + second == 0) continue;
-      std::uint16_t* place = s.hot_tiles + team.fetch_add(s.hot_count, first + second);
-      if (first != 0) place[0] = static_cast<std::uint16_t>(tile);
-      if (second != 0) place[first] = static_cast<std::uint16_t>(next);
+      std::uint16_t* listed = s.walk().hot_tiles + team.fetch_add(s.hot_count, first + second);
+      if (first != 0) listed[0] = static_cast<std::uint16_t>(tile);
+      if (second != 0) listed[first] = static_cast<std::uint16_t>(next);
     }
     team.sync();
     return static_cast<int>(s.hot_count);
@@ -215,21 +204,22 @@ struct wide_row {
     row_storage& s = shared();
     const int count = list_hot(span, wanted);
     const auto prefetch_at = [&](int i) {
-      if (i < count) loaded::prefetch_tile(input, width, s.hot_tiles[i], lane());
+      if (i < count) loaded::prefetch_tile(input, width, s.walk().hot_tiles[i], lane());
     };
     if (tile_group() < count) {
-      loaded next = load(s.hot_tiles[tile_group()]);
+      loaded next = load(s.walk().hot_tiles[tile_group()]);
       prefetch_at(tile_group() + tiles_at_once());
       prefetch_at(tile_group() + 2 * tiles_at_once());
       LLMKIT_DETAIL_NO_UNROLL
       for (int i = tile_group() + tiles_at_once();; i = opaque(i + tiles_at_once())) {
         prefetch_at(i + 2 * tiles_at_once());
         const part scores = base_scores(next);
-        if (i < count) next = load(s.hot_tiles[i]);
+        if (i < count) next = load(s.walk().hot_tiles[i]);
         visit(scores);
         if (i >= count) break;
       }
     }
+
     team.sync();
   }
 
@@ -257,7 +247,7 @@ struct wide_row {
       std::uint32_t at = team.fetch_add(s.candidate_count, count);
       if (at >= candidate_capacity) return;
       wanted.for_each([&](int i) {
-        if (at < candidate_capacity) s.candidates[at++] = make_key(scores.at(i), scores.id(i));
+        if (at < candidate_capacity) s.search().candidates[at++] = make_key(scores.at(i), scores.id(i));
       });
     });
     return static_cast<int>(s.candidate_count);

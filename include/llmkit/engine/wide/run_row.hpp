@@ -1,10 +1,12 @@
 // The engine's entry: one team's share of one row, from binding the chain to handing the row to an operation.
 #pragma once
 
+#include <cfloat>
+#include <concepts>
 #include <cstdint>
-#include <llmkit/core/rows.hpp>
-#include <llmkit/core/status.hpp>
-#include <llmkit/engine/wide/summarise.hpp>
+#include <llmkit/core/score_sources.hpp>
+#include <llmkit/engine/common/last_block.hpp>
+#include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/engine/wide/walk.hpp>
 
@@ -15,7 +17,7 @@ struct row_share {
   int index = 0;
   int count = 1;
   int turns_ahead = 1;              ///< Of prefetches. It sets the team's pace.
-  int overlay_delay = 0;            ///< Nanoseconds by which a row with an overlay starts late, at an even pace.
+  int overlay_delay = 0;            ///< Cycles by which a row with an overlay starts late, at an even pace.
   int tiles_each = 0;               ///< Needed if `count > 1`.
   std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
   float* summaries =
@@ -23,56 +25,71 @@ struct row_share {
   overlay_memory memory{};
 };
 
-/// Collective. Whether this team is the last to arrive. If it is, `saw_nan` comes to speak for all teams.
-template <class Team>
-LLMKIT_DETAIL_INLINE bool arrives_last(const Team& team, row_storage& shared, const row_share& share, bool& saw_nan) {
-  constexpr std::uint32_t nan_report = 1u << 16;
-  if (team.thread_rank() == 0) {
-    const std::uint32_t own = saw_nan ? 1 + nan_report : 1;
-    const std::uint32_t all = team.fetch_add_across_teams(*share.ticket, own) + own;
-    if (all % nan_report == static_cast<std::uint32_t>(share.count)) *share.ticket = 0;
-    shared.broadcast[0] = all;
-  }
-  team.sync();
-  const auto all = static_cast<std::uint32_t>(shared.broadcast[0]);
-  saw_nan = all >= nan_report;
-  return all % nan_report == static_cast<std::uint32_t>(share.count);
-}
+/// An operation's part of the work on a row. `finish(wide_row, status)` is collective; it walks the chain and writes
+/// the results.
+template <class Job>
+concept row_job = requires(const Job& job, row_storage& storage, int row) {
+  { job.noise } -> std::convertible_to<rng>;    // gives the stages their coin
+  { job.reads_total() } -> std::same_as<bool>;  // whether it needs the total mass of what the chain leaves
+  job.prepare(storage, row);                    // one thread calls it while the first loads are in flight
+};
 
-/// Collective. For an overlay that does not fit the team's own memory. If this team may not use the row's yet, the row
-/// goes back to having no maps, and this returns false: the last team will catch up.
+/// A job that runs on `window_of` each row. If that is empty, one whole team calls `skip`. Any other job has
+/// `pad(row)`, which one thread calls for a padding row.
+template <class Job, class Team, class T>
+concept windowed_job = requires(const Job& job, const Team& team, const batch<T>& input, int row) {
+  { job.window_of(team, input, row) } -> std::same_as<window>;
+  job.skip(team, input, row);
+};
+
+/// One team's part in the first pass.
+struct pass_part {
+  tile_span span;
+  tile_summaries written;
+  std::uint32_t* ticket = nullptr;
+  int blocks = 1;
+};
+
+/// Collective. Returns false if another team finishes the row. Otherwise the row has all its summaries, and `saw_nan`
+/// speaks for all threads of all teams.
 template <class Row>
-LLMKIT_DETAIL_INLINE bool start_global_overlay(Row& row, const row_share& share) {
-  if (share.count == 1 && build_overlay(row, false)) return true;
-  row.base_maps = row.lead_maps = 0;
-  row.expect(summary::maxima);
-  return false;
+LLMKIT_DETAIL_INLINE bool end_first_pass(Row& row, const pass_part& part, bool& saw_nan) {
+  saw_nan = row.team.any(saw_nan);
+  if (part.blocks > 1 && !is_last_block(row.team, *part.ticket, part.blocks, saw_nan, row.shared().arrivals))
+    return false;
+  adopt_summaries(row, part.written);
+  return true;
 }
 
-/// Collective. Builds the overlay for the maps before the first rule, while `stream` loads the start of `span`. Returns
-/// false if it is left to the last team.
-template <class Row, class Stream>
-LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, const row_share& share, tile_span span, Stream& stream) {
-  const int pace = share.overlay_delay > 0 ? 1 : share.turns_ahead;
-  stream.set_pace(pace);
-  if (share.overlay_delay > 0) pause_for(share.overlay_delay);
-  if (build_first_overlay(row)) {
-    row.is_plain_overlay = (row.base_maps & row.steps.maps_all()) == 0;
-    return true;
+template <class Row>
+struct summarised_row {
+  Row row;
+  bool saw_nan;
+  bool is_last_block;
+};
+
+/// Collective. The first pass of a row whose maps reorder, or whose overlay did not fit shared memory.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE summarised_row<Row> summarise_on_full_path(Row row, pass_part part,
+                                                                 [[maybe_unused]] bool lacks_overlay,
+                                                                 bool reads_total) {
+  bool is_behind = false;
+  if constexpr (Row::features::may_overlay) {
+    // The row's global memory is for one team. Several read the bare input, and the last catches up with the maps.
+    is_behind = lacks_overlay && !(part.blocks == 1 && build_overlay(row, false));
   }
-  const bool is_built = start_global_overlay(row, share);
-  // Anew, since registers that are held across a call are spilled for all of their life.
-  stream = {row.team, row.input, row.width, span, pace};
-  return is_built;
+  if (is_behind) {
+    row.base_maps = row.lead_maps = 0;
+    row.expect(summary::maxima);
+  }
+  bool saw_nan = summarise_mapped(row, part.span, part.written, 0);
+  const bool is_last = end_first_pass(row, part, saw_nan);
+  if (is_last && is_behind) advance(row, row.steps.rules(), reads_total);
+  return {row, saw_nan, is_last};
 }
 
-/// Collective. `job` is an operation's part of the work:
-///
-///   - `job.noise` gives the stages their coin;
-///   - `job.prepare(storage, row)` is called by one thread while the first loads are in flight;
-///   - `job.reads_total()` says whether it needs the total mass of the row that the chain leaves;
-///   - `job.finish(wide_row, status)` is collective. It walks the chain and writes the results.
-template <class Team, class Chain, class T, class Job>
+/// Collective. Runs a job on the scores of row `index`.
+template <thread_team Team, class Chain, class T, row_job Job>
 LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, const Chain& chain, const T* scores,
                                      int width, const Job& job, int index, const row_share& share) {
   using features = features_of<Chain>;
@@ -92,65 +109,61 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
 
   const int stages = link_traits<Chain>::size(chain, index);
   const bool is_too_long = stages < 0 || stages > max_stages;  // the host cannot see every chain
-  const tile_summaries own{shared.maxima, shared.sums};
-  const tile_summaries spilled{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
-  wide_row<Team, plan_for<Chain>, T> row{
-      team,
-      plan_for<Chain>(team, chain, is_too_long ? 0 : stages, job.noise, shared.steps, index),
-      &shared,
-      scores,
-      width,
-      needs_global_summaries(width) ? spilled : own,
-      share.memory.in_shared};
+  const tile_summaries in_shared{shared.pass.maxima, shared.walk().sums};
+  const tile_summaries in_global{share.summaries, share.summaries == nullptr ? nullptr : share.summaries + tiles};
+  wide_row<Team, features, T> row{team,    {team, chain, is_too_long ? 0 : stages, job.noise, shared.steps, index},
+                                  &shared, scores,
+                                  width,   needs_global_summaries(width) ? in_global : in_shared};
   take_maps_before(row, row.steps.rules());
   row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
 
-  const tile_summaries written = share.count > 1 ? spilled : row.summaries;
-  [[maybe_unused]] bool is_behind = false;
+  [[maybe_unused]] bool lacks_overlay = false;
   if constexpr (features::may_overlay) {
-    if (row.has_overlay()) is_behind = !start_overlay(row, share, span, stream);
+    if (row.has_overlay()) {
+      if (share.overlay_delay > 0) {
+        stream.set_pace(1);
+        pause_for(share.overlay_delay);
+      }
+      lacks_overlay = !build_first_overlay(row, share.memory.in_shared);
+      row.is_plain_overlay = !lacks_overlay && (row.base_maps & row.steps.maps_all()) == 0;
+    }
   }
-  const bool is_plain = !features::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
+
+  const pass_part part{span, share.count > 1 ? in_global : row.summaries, share.ticket, share.count};
   bool saw_nan = false;
-  if (is_plain) {
-    saw_nan = summarise(row, stream, written);
+  if (!features::may_reorder || row.base_maps == 0 || row.is_plain_overlay) {
+    saw_nan = summarise(row, stream, part.written);
+    if (!end_first_pass(row, part, saw_nan)) return;
+    row.is_clean = !saw_nan && row.best_base < FLT_MAX;
   } else if constexpr (features::may_reorder) {
-    saw_nan = summarise_mapped(row, span, written, 0);
+    const auto summarised = summarise_on_full_path(row, part, lacks_overlay, job.reads_total());
+    if (!summarised.is_last_block) return;
+    row = summarised.row;
+    saw_nan = summarised.saw_nan;
   }
-  saw_nan = team.any(saw_nan);
-  if (share.count > 1 && !arrives_last(team, shared, share, saw_nan)) return;
-  adopt_summaries(row, written);
-  row.is_clean = !saw_nan && is_plain && row.best_base < FLT_MAX;
-  if constexpr (features::may_overlay) {
-    if (is_behind) advance(row, row.steps.rules(), job.reads_total());
-  }
+
   if constexpr (features::may_give_way) row.may_give_way = row.steps.has_role(team, step::gives_way);
   if (is_too_long || (features::may_refuse && row.steps.has_role(team, step::refuses))) row.refuse();
   job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
 }
 
-/// Collective. Runs a job on a row of a batch. One thread calls `job.pad(row)` for a padding row.
-///
-/// A job may instead have `window_of(team, input, row)`, the part of the row to run on. If that is empty, a whole team
-/// calls `job.skip(team, input, row)`.
-template <class Team, class Chain, class T, class Job>
+/// Collective. Runs a job on a row of a batch.
+template <thread_team Team, class Chain, class T, row_job Job>
 LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const Chain& chain, const batch<T>& input,
-                                  const Job& job, int index, const row_share& share) {
-  if constexpr (requires { job.window_of(team, input, index); }) {
-    if (const auto own = job.window_of(team, input, index); own.width > 0) {
-      row_share of_window = share;
-      of_window.tiles_each = tiles_per_split(own.width, share.count);
-      run_scores(team, shared, chain, input.scores.row(index) + own.start, own.width, job, index, of_window);
-    } else if (share.index == 0) {
-      job.skip(team, input, index);
-    }
-  } else {
-    if (index >= input.live_rows[0]) {
-      if (share.index == 0 && team.thread_rank() == 0) job.pad(index);
+                                  const Job& job, int index, row_share share) {
+  window own{0, input.scores.width};
+  if constexpr (windowed_job<Job, Team, T>) {
+    own = job.window_of(team, input, index);
+    if (own.width == 0) {
+      if (share.index == 0) job.skip(team, input, index);
       return;
     }
-    run_scores(team, shared, chain, input.scores.row(index), input.scores.width, job, index, share);
+    share.tiles_each = tiles_per_split(own.width, share.count);
+  } else if (index >= input.live_rows[0]) {
+    if (share.index == 0 && team.thread_rank() == 0) job.pad(index);
+    return;
   }
+  run_scores(team, shared, chain, input.scores.row(index) + own.start, own.width, job, index, share);
 }
 
 }  // namespace llmkit::detail

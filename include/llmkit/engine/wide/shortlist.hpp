@@ -3,10 +3,6 @@
 
 #include <cstdint>
 #include <llmkit/engine/chain/eval_rule.hpp>
-#include <llmkit/engine/common/mass.hpp>
-#include <llmkit/engine/common/ranking.hpp>
-#include <llmkit/engine/common/statistics.hpp>
-#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
@@ -22,8 +18,8 @@ class shortlist {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE const Warp& team() const { return warp_; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int size() const { return size_; }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int id(int i) const { return id_of(shared_.shortlist[i]); }
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float score(int i) const { return score_of(shared_.shortlist[i]); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int id(int i) const { return id_of(shared_.list().keys[i]); }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float score(int i) const { return score_of(shared_.list().keys[i]); }
   [[nodiscard]] LLMKIT_DETAIL_INLINE float best() const { return score(0); }
 
   /// Collective.
@@ -85,8 +81,8 @@ class shortlist {
   /// Collective. The last key, in the order of `nearness`, that a band keeps.
   [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
     constexpr int count_bits = 8;  // below each mass, so that one sum gives both
-    key* keys = shared_.candidates;
-    std::uint64_t* weights = shared_.finalists;
+    key* keys = shared_.walk().reorder.keys;
+    std::uint64_t* weights = shared_.walk().reorder.weights;
     warp_.sync();
     for_each_index(warp_, size_, [&](int i) {
       keys[i] = make_key(nearness(score(i), best(), depth), id(i));
@@ -95,7 +91,7 @@ class shortlist {
     warp_.sync();
     key edge = no_edge;
     for_each_prefix(
-        warp_, keys, size_, [&](int i) { return weights[i]; },
+        warp_, size_, [&](int i) { return keys[i]; }, [&](int i) { return weights[i]; },
         [&](int i, std::uint64_t before) {
           const bool stays = before >> count_bits < target || static_cast<int>(before % (1 << count_bits)) < count;
           if (stays) edge = smaller(edge, keys[i]);
@@ -141,21 +137,21 @@ class shortlist {
     const step_set sorted_after = maps & through_last(maps & steps_.reordering());
     if constexpr (features::may_reorder) {
       if (sorted_after != 0) {
-        map_into(shared_.candidates, sorted_after);
+        map_into(shared_.walk().reorder.keys, sorted_after);
         if (steps_.with_role(warp_, sorted_after, step::shuffles) != 0) {
-          for_each_rank(warp_, shared_.candidates, size_,
-                        [&](key entry, int rank) { shared_.shortlist[rank] = entry; });
+          for_each_rank(warp_, shared_.walk().reorder.keys, size_,
+                        [&](key entry, int rank) { shared_.list().keys[rank] = entry; });
         } else {
           close_gaps();
         }
       }
     }
-    map_into(shared_.shortlist, maps & ~sorted_after);
+    map_into(shared_.list().keys, maps & ~sorted_after);
   }
 
-  /// Takes the live candidates as the list. They are in order already.
+  /// Takes the live entries that a map has left as the list. They are in order already.
   LLMKIT_DETAIL_INLINE void close_gaps() {
-    const key* entries = shared_.candidates;
+    const key* entries = shared_.walk().reorder.keys;
     const int each = (size_ + Warp::size() - 1) / Warp::size();
     const int begin = warp_.thread_rank() * each;
     const int end = smaller(begin + each, size_);
@@ -165,7 +161,7 @@ class shortlist {
     auto [next, total] = warp_.exclusive_scan(own);
     LLMKIT_DETAIL_NO_UNROLL
     for (int i = begin; i < end; ++i) {
-      if (entries[i] >= lowest_live_key || (total == 0 && i == 0)) shared_.shortlist[next++] = entries[i];
+      if (entries[i] >= lowest_live_key || (total == 0 && i == 0)) shared_.list().keys[next++] = entries[i];
     }
     size_ = larger(total, 1);
   }

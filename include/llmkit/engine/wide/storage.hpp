@@ -3,11 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/keys.hpp>
-#include <llmkit/core/limits.hpp>
-#include <llmkit/core/noise.hpp>
-#include <llmkit/engine/chain/step.hpp>
-#include <llmkit/engine/common/mass.hpp>
+#include <llmkit/engine/common/count_search.hpp>
 #include <llmkit/engine/wide/overlay/overlay.hpp>
 
 namespace llmkit::detail {
@@ -18,17 +14,9 @@ inline constexpr int resident_tiles = 2048;
 inline constexpr int candidate_capacity = 1024;
 inline constexpr int finalist_capacity = 256;
 inline constexpr int shortlist_capacity = 128;
-inline constexpr int histogram_bins = 1024;
-
-LLMKIT_HOST_DEVICE constexpr int tiles_in(int width) { return (width + tile_width - 1) / tile_width; }
 
 /// Whether a row's summaries are too many for the storage.
 LLMKIT_HOST_DEVICE constexpr bool needs_global_summaries(int width) { return tiles_in(width) > resident_tiles; }
-
-struct tile_span {
-  int begin = 0;
-  int end = 0;
-};
 
 /// Calls `visit(span)` for runs of `tiles` that are short enough for the storage.
 template <class Visit>
@@ -48,11 +36,6 @@ struct tile_summaries {
 /// What a pass over the row leaves for each tile besides its maximum.
 enum class summary : std::uint8_t { maxima, sums, entropy, spread };
 
-struct byte_span {
-  std::byte* data = nullptr;
-  std::uint32_t size = 0;
-};
-
 /// Where the overlay goes. `in_shared` is the team's own; `in_global` is the row's, and only for a team that has the
 /// row to itself.
 struct overlay_memory {
@@ -65,12 +48,80 @@ struct group_maxima {
   key keys[2 * shortlist_capacity];
 };
 
-/// The ids that a shortlist starts with, and the logarithm of each one's variable in the draw.
-struct listed_noise {
-  int ids[shortlist_capacity];
-  float logs[shortlist_capacity];
+/// Making a shortlist, or finding the edge of a cut.
+struct search_phase {
+  key candidates[candidate_capacity];
+  key finalists[finalist_capacity];  ///< Few enough to rank by comparing all pairs.
+  union {
+    group_maxima groups;
+    mass_histogram histogram;
+    std::uint64_t finalist_weights[shortlist_capacity];
+  };
 };
 
+/// Drawing from a wide row.
+struct draw_phase {
+  union {
+    float tile_reach[resident_tiles];
+    key contenders[candidate_capacity];  ///< Listed once the tiles have been chosen.
+  };
+  float tile_uniform[resident_tiles];
+};
+
+/// From a pass that leaves moments until a stage has read them.
+struct moments_phase {
+  float counts[resident_tiles];
+  float seconds[resident_tiles];
+};
+
+/// Putting a shortlist into another order.
+struct reorder_phase {
+  key keys[shortlist_capacity];
+  std::uint64_t weights[shortlist_capacity];
+};
+
+/// Listing a token's experts.
+struct route_phase {
+  float weights[max_top];
+  bool is_used[max_top];
+};
+
+/// What a walk uses for one cut and the next.
+struct walk_memory {
+  union {
+    float sums[resident_tiles];
+    std::uint32_t bitmap[resident_tiles];  ///< Of the entries that `select` lists, after the last cut.
+    route_phase route;
+  };
+  std::uint16_t hot_tiles[resident_tiles];
+  union {
+    search_phase search;
+    draw_phase draw;
+    moments_phase moments;
+    reorder_phase reorder;
+    float group_scores[max_groups];
+    std::byte compaction[sizeof(search_phase)];
+  };
+};
+
+struct shortlist_memory {
+  key keys[shortlist_capacity];
+  int first_ids[shortlist_capacity];    ///< As the list was made, before any map moved them.
+  float log_noise[shortlist_capacity];  ///< The logarithm of each first id's variable in the draw.
+};
+
+/// What the first pass and all after it use.
+struct pass_memory {
+  alignas(16) float maxima[resident_tiles];
+  shortlist_memory shortlist;
+  union {
+    walk_memory walk;
+    std::byte count_search[sizeof(walk_memory)];
+    std::byte later_overlay[sizeof(walk_memory)];  ///< For building one while the maxima are in use.
+  };
+};
+
+/// The members of a union never hold values at the same time, and a sync lies between their uses.
 struct row_storage {
   step steps[max_stages];
   row_noise noise;
@@ -78,38 +129,19 @@ struct row_storage {
   overlay_memory memory;
   overlay changes;
   std::uint32_t kept_groups[max_group_stages][max_groups / 32];
-  std::uint64_t broadcast[2];  ///< From one thread to all.
-
-  // From here on, everything is lent out while the overlay is built.
-  alignas(16) float maxima[resident_tiles];
-  float sums[resident_tiles];
-
-  std::uint16_t hot_tiles[resident_tiles];
+  key edge;                ///< From the thread that finds a cut's edge to all.
+  std::uint32_t arrivals;  ///< From the thread that takes the row's ticket to all.
   std::uint32_t hot_count;
   std::uint32_t candidate_count;  ///< Goes on past the capacity, so that an overflow shows.
   std::uint32_t finalist_count;
   union {
-    key candidates[candidate_capacity];
-    float tile_reach[resident_tiles];  ///< The draw is done with these before it lists a candidate.
-  };
-  key finalists[finalist_capacity];  ///< Few enough to rank by counting.
-
-  // One algorithm at a time uses these.
-  union {
-    group_maxima groups;
-    listed_noise listed;
-    float tile_uniform[resident_tiles];
-    /// Low and high halves. The spare bin takes what does not count.
-    std::uint32_t histogram[2][histogram_bins + 1];
+    pass_memory pass;
+    std::byte first_overlay[sizeof(pass_memory)];  ///< For building one before the first pass.
   };
 
-  key shortlist[shortlist_capacity];
+  [[nodiscard]] LLMKIT_DETAIL_INLINE shortlist_memory& list() { return pass.shortlist; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE walk_memory& walk() { return pass.walk; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE search_phase& search() { return pass.walk.search; }
 };
-
-/// The members from `sums` to before `shortlist`. Between cuts they hold nothing but the tiles' sums.
-LLMKIT_DETAIL_INLINE byte_span spare_bytes(row_storage& shared) {
-  return {reinterpret_cast<std::byte*>(&shared) + offsetof(row_storage, sums),
-          offsetof(row_storage, shortlist) - offsetof(row_storage, sums)};
-}
 
 }  // namespace llmkit::detail

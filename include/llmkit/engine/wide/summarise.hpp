@@ -3,10 +3,7 @@
 
 #include <cfloat>
 #include <cmath>
-#include <llmkit/engine/common/tile_stream.hpp>
-#include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/summarise_tile.hpp>
-#include <llmkit/team/widest_vectors.hpp>
 
 namespace llmkit::detail {
 
@@ -48,7 +45,7 @@ class summary_pass {
   template <class Stream>
   LLMKIT_DETAIL_INLINE void with_maps(Stream& stream) {
     const bool maps_revive = row_.fresh != summary::maxima && tiles_.lead_maps_revive();
-    const overlay changes = Row::features::may_overlay ? row_.shared().changes.in(row_.in_shared.data) : overlay{};
+    const overlay changes = Row::features::may_overlay ? row_.plain_overlay() : overlay{};
     LLMKIT_DETAIL_NO_UNROLL
     while (!stream.done()) {
       const int tile = stream.tile_if_first_lane();
@@ -96,7 +93,7 @@ LLMKIT_DETAIL_INLINE void adopt_summaries(Row& row, tile_summaries from) {
   float best = removed;
   int best_tile = 0;
   const auto adopt = [&](int tile, float maximum) {
-    if (copies) row.shared().maxima[tile] = maximum;
+    if (copies) row.shared().pass.maxima[tile] = maximum;
     best_tile = maximum > best ? tile : best_tile;
     best = max_of_numbers(best, maximum);
   };

@@ -2,19 +2,18 @@
 #pragma once
 
 #include <cmath>
-#include <llmkit/engine/common/statistics.hpp>
-#include <llmkit/engine/wide/row.hpp>
+#include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
 
-/// Two more values for each tile. They last until the next cut, in memory that cuts use.
+/// Two more values for each tile. They lie with the sums, in shared or in global memory.
 struct tile_moments {
   float* counts = nullptr;
   float* seconds = nullptr;  ///< The weighted depth, or the deviation. The sums then hold the mean depth.
 
   LLMKIT_DETAIL_INLINE tile_moments(row_storage& shared, float* sums, int tiles)
-      : counts(sums == shared.sums ? shared.tile_reach : sums + tiles),
-        seconds(sums == shared.sums ? shared.tile_uniform : counts + tiles) {}
+      : counts(sums == shared.walk().sums ? shared.walk().moments.counts : sums + tiles),
+        seconds(sums == shared.walk().sums ? shared.walk().moments.seconds : counts + tiles) {}
 };
 
 /// Its members are collective over each warp. `tile` is -1 for all lanes but the one that writes.

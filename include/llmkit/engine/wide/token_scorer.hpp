@@ -28,14 +28,18 @@ struct token_scorer {
   /// Collective. Runs `rules` on a wide row, and scores `id` in what is left. The first warp learns if that is nothing.
   template <class Row>
   LLMKIT_DETAIL_INLINE bool walk_and_score(Row& row, step_set rules, int id) const {
+    walk_end end;
     bool was_wide = false;
     float log_total = 0;
-    const walk_end end = walk(row, rules, reads_total(), false, [&] {
+    LLMKIT_DETAIL_NO_UNROLL
+    for (walk_goal goal{.rules = rules, .reads_total = reads_total()};; goal = {.most_entries = top()}) {
+      end = walk(row, goal);
+      if (was_wide || end.listed > 0 || row.best == removed) break;
       was_wide = true;
       if (reads_total()) log_total = log_of(row.total_mass());
       score_on_wide(row, id, log_total);
-      return cut_access::unwrap(top() > 0 ? keep_first(top()) : keep_all());
-    });
+    }
+
     if (end.listed == 0) {
       if (row.best == removed && row.team.thread_rank() == 0) write_token(row.steps.row(), removed, 0);
       list_all_that_is_left(row, log_total);
@@ -98,7 +102,7 @@ struct token_scorer {
     if (top() == 0) return;
     const int index = row.steps.row();
     const int count = row.best == removed ? 0 : smaller(row.gather(row.floor), candidate_capacity);
-    for_each_rank(row.team, row.shared().candidates, count, [&](key entry, int rank) {
+    for_each_rank(row.team, row.shared().search().candidates, count, [&](key entry, int rank) {
       const float score = row.mapped(score_of(entry));
       if (rank < top()) write_top(index, rank, score != removed ? id_of(entry) : -1, score - row.best - log_total);
     });

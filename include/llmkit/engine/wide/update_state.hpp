@@ -2,7 +2,6 @@
 #pragma once
 
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/wide/overlay/build.hpp>
 #include <llmkit/engine/wide/walk.hpp>
 
 namespace llmkit::detail {

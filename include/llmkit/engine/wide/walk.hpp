@@ -4,9 +4,6 @@
 #include <llmkit/engine/wide/cuts.hpp>
 #include <llmkit/engine/wide/overlay/build.hpp>
 #include <llmkit/engine/wide/reader.hpp>
-#include <llmkit/engine/wide/resummarise.hpp>
-#include <llmkit/engine/wide/row.hpp>
-#include <llmkit/engine/wide/shortlist.hpp>
 #include <llmkit/engine/wide/summarise.hpp>
 
 namespace llmkit::detail {
@@ -49,7 +46,7 @@ LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] boo
     row.is_plain_overlay = false;
     if constexpr (Row::features::may_overlay) {
       const bool overlay_changes = (added & (row.steps.touching() | row.steps.masks())) != 0;
-      if (overlay_changes && !build_overlay(row, true)) return row.refuse();
+      if (overlay_changes && !rebuild_overlay(row)) return row.refuse();
     }
     row.expect(summary_for(row, rules, reads_total));
     resummarise(row, old_floor);
@@ -65,7 +62,7 @@ LLMKIT_DETAIL_INLINE void start_again(Row& row, bool reads_total) {
   row.is_clean = row.is_plain_overlay = false;
   take_maps_before(row, row.steps.rules());
   if constexpr (Row::features::may_overlay) {
-    if (!build_overlay(row, true)) return row.refuse();
+    if (!rebuild_overlay(row)) return row.refuse();
   }
   row.expect(summary_for(row, row.steps.rules(), reads_total));
   resummarise(row, 0);
@@ -101,7 +98,7 @@ LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
   Row plain = row;  // the same, but the compiler sees it
   plain.is_clean = plain.is_plain_overlay = true;
   plain.base_maps = Row::features::may_overlay ? row.base_maps : 0;
-  plain.summaries.maxima = row.shared().maxima;
+  plain.summaries.maxima = row.shared().pass.maxima;
   plain.width = smaller(row.width, resident_tiles * tile_width);
   key lowest = lowest_live_key;
   const int size = make_shortlist(plain, request.count, lowest);
@@ -109,31 +106,33 @@ LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
   return {.shortlist_size = size, .last_rule = first_of(rules), .rules_left = rules & (rules - 1)};
 }
 
-/// For an operation that has no cut of its own.
-struct no_closing_cut {};
+/// What an operation asks of a walk.
+struct walk_goal {
+  step_set rules = 0;        ///< Those that are still to run.
+  bool reads_total = false;  ///< Whether the total mass of what is left will be read.
+  /// A draw may be left a last mass cut: to test one entry against it is far cheaper than to find its edge.
+  bool only_draws = false;
+  int most_entries = 0;  ///< If it is not 0, a row that is still wide after the rules is cut to so many.
+};
 
-/// Collective. Runs `rules` and the maps after them. An operation that only draws can do without the row's total mass,
-/// and may be left a last mass cut: to test one entry against it is far cheaper than to find its edge.
-///
-/// If the row is still wide and live after that, `closing()` is called, and its cut is carried out too.
-template <class Row, class Closing = no_closing_cut>
-LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, step_set rules, bool reads_total, bool only_draws,
-                                         [[maybe_unused]] Closing closing = {}) {
-  constexpr bool has_closing = !std::is_same_v<Closing, no_closing_cut>;
+/// Collective. Runs the rules and the maps after them, until one makes a shortlist.
+template <class Row>
+LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, walk_goal goal) {
+  step_set rules = goal.rules;
   LLMKIT_DETAIL_NO_UNROLL
-  for (bool closed = !has_closing; (rules != 0 || !closed) && row.best != removed; advance(row, rules, reads_total)) {
+  for (; (rules != 0 || goal.most_entries > 0) && row.best != removed; advance(row, rules, goal.reads_total)) {
     const step_set position = first_of(rules);
     rules &= ~position;
-    cut_request request;
-    if (!has_closing || position != 0) {
+    cut_request request = cut_access::unwrap(keep_first(goal.most_entries));
+    if (position != 0) {
       request = request_of(row.team, row.steps, position, wide_reader(row));
-    } else if constexpr (has_closing) {
-      request = closing();
-      closed = true;
+    } else {
+      goal.most_entries = 0;
     }
+
     const mass target = request.kind == cut_kind::mass ? crossing_mass(request, row.total_mass()) : 0;
     const bool is_last = rules == 0 && row.steps.reordering() < position && !row.steps.learns(position);
-    if (only_draws && is_last && target > unit_mass && request.count == 1) {
+    if (goal.only_draws && is_last && target > unit_mass && request.count == 1) {
       return {.rules_left = position, .last_cut = {target, request.crossing_entry}};
     }
     const bool stays_wide = row.steps.needs_row(row.team, row.steps.maps() & ~row.base_maps);
@@ -174,14 +173,36 @@ LLMKIT_DETAIL_INLINE bool is_dead(Row& row, const walk_end& end) {
   return row.best == removed || (end.last_cut.target != 0 && with_all_maps(row).best == removed);
 }
 
+template <class Plan>
+struct finished_list {
+  Plan steps;
+  int size;
+};
+
+/// Collective over one warp. Runs the rest of the chain, whose maps are `maps`, on a shortlist.
+struct run_on_list {
+  template <class Warp, class Plan>
+  LLMKIT_DETAIL_INLINE finished_list<Plan> operator()(Warp warp, Plan steps,
+                                                      storage_ptr<row_storage, Warp::input> storage, wide_walk walked,
+                                                      step_set maps) const {
+    shortlist list(warp, steps, *storage.get(), walked.shortlist_size);
+    list.finish(walked.last_rule, maps, walked.rules_left);
+    return {steps, list.size()};
+  }
+};
+
 /// Collective. The first warp runs the rest of the chain on the shortlist, if there is one. The others do not wait.
 template <class Row>
 LLMKIT_DETAIL_INLINE walk_end finish_shortlist(Row& row, const wide_walk& walked) {
   walk_end end{.listed = walked.shortlist_size, .open_rule = walked.rules_left, .last_cut = walked.last_cut};
   if (end.listed > 0 && same_in_warp(row.team.thread_rank()) < Row::team_type::warp_size) {
-    shortlist list(row.team.warp(), row.steps, row.shared(), end.listed);
-    list.finish(walked.last_rule, row.steps.maps() & ~(row.base_maps | row.lead_maps), walked.rules_left);
-    end.list_size = list.size();
+    const step_set maps = row.steps.maps() & ~(row.base_maps | row.lead_maps);
+    // With stages that read statistics this is much code, of which the fast and the full path then share one copy.
+    const auto [steps, size] =
+        call_if<Row::features::may_read_stats>(run_on_list{}, row.team.warp(), row.steps, row.storage, walked, maps);
+
+    row.steps = steps;
+    end.list_size = size;
   }
   return end;
 }
@@ -195,20 +216,20 @@ LLMKIT_DETAIL_INLINE bool must_give_way([[maybe_unused]] Row& row, [[maybe_unuse
   return Row::features::may_give_way && row.has_died;
 }
 
-/// Collective. Runs `rules` and all that follows them. The arguments are those of `walk_wide`.
-template <class Row, class Closing = no_closing_cut>
-LLMKIT_DETAIL_INLINE walk_end walk(Row& row, step_set rules, bool reads_total, bool only_draws, Closing closing = {}) {
+/// Collective. The full path: runs the goal's rules and all that follows them, for any chain on any row.
+template <class Row>
+LLMKIT_DETAIL_INLINE walk_end walk(Row& row, walk_goal goal) {
   LLMKIT_DETAIL_NO_UNROLL
   for (;;) {
     if constexpr (Row::features::may_give_way) {
       if (row.has_died) {
         row.may_give_way = false;
         row.steps.give_way(row.team);
-        start_again(row, reads_total);
-        rules = row.steps.rules();
+        start_again(row, goal.reads_total);
+        goal.rules = row.steps.rules();
       }
     }
-    const walk_end end = finish_shortlist(row, walk_wide(row, rules, reads_total, only_draws, closing));
+    const walk_end end = finish_shortlist(row, walk_wide(row, goal));
     if (!must_give_way(row, end)) return end;
   }
 }

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include <cuda/std/bit>
-#include <llmkit/engine/common/bitmap.hpp>
+#include <llmkit/kernels/sample.hpp>
 
 namespace llmkit::detail {
 
@@ -96,7 +96,7 @@ class staged_compaction {
   }
 
  private:
-  /// One place in 33 stays empty, so that threads with full words write to different banks.
+  /// One word in 33 stays empty, so that threads with full words write to different banks.
   LLMKIT_DETAIL_INLINE static unsigned swizzled(int position) {
     return static_cast<unsigned>(position) + static_cast<unsigned>(position) / 32;
   }

@@ -1,9 +1,8 @@
-// Turns one form of index into the others, with a block for each row. block_work.hpp has the interface.
+// Turns one form of index into the others, with a block for each row.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <llmkit/core/arrays.hpp>
 #include <llmkit/kernels/indices/listing.hpp>
 
 namespace llmkit::detail {

@@ -74,7 +74,7 @@ class rank_sort {
     front = first;
   }
 
-  /// Spreads the keys of every step over all banks. It distributes over XOR, and stays within 16 places.
+  /// Spreads the keys of every step over all banks. It distributes over XOR, and stays within 16 positions.
   LLMKIT_DETAIL_INLINE static int swizzled(int position) { return position ^ (position >> 4 & 3) * 5; }
 
   /// The steps over `distance` and half of that, on four keys at a time.

@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <llmkit/core/divisor.hpp>
 #include <llmkit/core/index_outputs.hpp>
-#include <llmkit/core/keys.hpp>
 #include <llmkit/engine/common/bitmap.hpp>
-#include <llmkit/engine/common/sweep.hpp>
 
 namespace llmkit::detail {
 

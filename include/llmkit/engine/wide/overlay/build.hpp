@@ -2,15 +2,10 @@
 // through the maps one stage after another, so that one table of tallies serves all stages.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
+#include <cuda/std/bit>
 #include <llmkit/engine/chain/features.hpp>
-#include <llmkit/engine/common/sweep.hpp>
-#include <llmkit/engine/common/tile_load.hpp>
-#include <llmkit/engine/wide/overlay/arena.hpp>
-#include <llmkit/engine/wide/overlay/overlay.hpp>
 #include <llmkit/engine/wide/overlay/tallies.hpp>
-#include <llmkit/engine/wide/parked.hpp>
 
 namespace llmkit::detail {
 
@@ -41,8 +36,7 @@ class overlay_builder {
 
  private:
   LLMKIT_DETAIL_INLINE static byte_span lent_by(row_storage& shared, bool spares_maxima) {
-    const std::uint32_t start = spares_maxima ? offsetof(row_storage, sums) : offsetof(row_storage, maxima);
-    return {reinterpret_cast<std::byte*>(&shared) + start, std::uint32_t{sizeof(row_storage)} - start};
+    return spares_maxima ? span_of(shared.pass.later_overlay) : span_of(shared.first_overlay);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int words() const { return row_.tiles() * tile_bits::word_count; }
@@ -242,8 +236,8 @@ class overlay_builder {
 
 /// Collective. Makes the overlay for the row's base maps, in the team's own memory. Returns false if that is too small.
 template <class Row>
-LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row) {
-  const bool built = overlay_builder<Row, false>(row, {row.in_shared, {}}, false).run();
+LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row, byte_span in_shared) {
+  const bool built = overlay_builder<Row, false>(row, {in_shared, {}}, false).run();
   row.team.sync();
   return built;
 }
@@ -251,8 +245,7 @@ LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row) {
 /// Collective. Makes the overlay in shared and global memory, for a team that has the row to itself. Leaves no overlay
 /// if it fails.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE bool build_later_overlay(const Row& parked, bool spares_maxima) {
-  const Row row = parked;
+LLMKIT_DETAIL_OUTLINE bool build_overlay(Row row, bool spares_maxima) {
   row.team.sync();  // the old one, or the storage, may still be in use
   const bool built = overlay_builder<Row, true>(row, row.shared().memory, spares_maxima).run();
   if (!built && row.team.thread_rank() == 0) row.shared().changes = {};
@@ -260,9 +253,10 @@ LLMKIT_DETAIL_OUTLINE bool build_later_overlay(const Row& parked, bool spares_ma
   return built;
 }
 
+/// Collective. Builds the overlay anew in the middle of a walk.
 template <class Row>
-LLMKIT_DETAIL_INLINE bool build_overlay(Row& row, bool spares_maxima) {
-  return with_parked(row, [=](const Row& parked) { return build_later_overlay(parked, spares_maxima); });
+LLMKIT_DETAIL_INLINE bool rebuild_overlay(Row& row) {
+  return out_of_line(row, [](const Row& own) { return build_overlay(own, true); });
 }
 
 }  // namespace llmkit::detail

@@ -47,14 +47,11 @@ struct overlay {
     return maps != 0 && (word_of(touched.bits, id) & bit_of(id)) != 0;
   }
 
-  /// This overlay, with addresses that the compiler knows to be in shared memory. All of it must lie there.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE overlay in(std::byte* base) const {
-    return {seen_from(base, allowed),
-            {seen_from(base, touched.bits), seen_from(base, touched.entries)},
-            seen_from(base, scores),
-            nullptr,
-            maps,
-            has_mask};
+  /// This overlay, for a caller who knows that all of it lies in shared memory, after `storage`, and that nothing is
+  /// set aside.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE overlay beside(void* storage) const {
+    const auto known = [&](auto* array) { return seen_from(storage, array); };
+    return {known(allowed), {known(touched.bits), known(touched.entries)}, known(scores), nullptr, maps, has_mask};
   }
 
   /// Removes the entries that a mask removes.

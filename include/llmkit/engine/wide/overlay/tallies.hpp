@@ -1,10 +1,9 @@
 // Adds up a stage's mentions of each id, with integer atomics alone, so that their order does not matter.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
-#include <llmkit/core/touch.hpp>
 #include <llmkit/engine/common/fixed_point_sum.hpp>
-#include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/wide/overlay/arena.hpp>
 #include <llmkit/engine/wide/overlay/run_lengths.hpp>
 

@@ -1,0 +1,104 @@
+// Launches the kernels, which only nvcc can do.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <llmkit/kernels/blocks_kernel.hpp>
+#include <llmkit/kernels/rows_kernel.hpp>
+#include <llmkit/runtime/gpu.hpp>
+#include <llmkit/runtime/loaded_kernel.hpp>
+#include <llmkit/runtime/scratch_layouts.hpp>
+
+namespace llmkit::detail {
+
+// A namespace for each compiler, so that no name has two bodies in a program with both .cpp and .cu files.
+#if defined(__CUDACC__)
+inline namespace with_nvcc {
+
+inline constexpr bool is_nvcc = true;
+
+template <class... Arguments>
+void launch_kernel(gpu& on, dim3 grid, int threads, std::size_t bytes, void (*kernel)(Arguments...),
+                   const Arguments&... arguments) {
+  thread_local loaded_kernel loaded;  // the types of the arguments all but tell one kernel from another
+  loaded.prepare(executor<gpu>::device(on), reinterpret_cast<const void*>(kernel), bytes);
+  cudaLaunchAttribute start_early{};
+  start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  start_early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{.gridDim = grid,
+                                  .blockDim = dim3(static_cast<unsigned>(threads)),
+                                  .dynamicSmemBytes = bytes,
+                                  .stream = on.stream(),
+                                  .attrs = &start_early,
+                                  .numAttrs = loaded.may_start_early() ? 1u : 0u};
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching the kernel");
+}
+
+template <class Chain, class T, class Job>
+void launch(gpu& on, const grid_layout& grid, const Chain& chain, const batch<T>& input, const Job& job) {
+  const dim3 blocks(static_cast<unsigned>(input.scores.count), static_cast<unsigned>(grid.shape.splits));
+  launch_kernel(on, blocks, grid.shape.threads, grid.shared_bytes, run_rows<Chain, T, Job>, input, grid, job, chain);
+}
+
+template <class Work>
+void launch(gpu& on, const block_grid& grid, const Work& work) {
+  launch_kernel(on, dim3(static_cast<unsigned>(grid.blocks)), 32 * grid.warps, grid.bytes, run_blocks<Work>, work);
+}
+
+}  // namespace with_nvcc
+#else
+inline namespace without_nvcc {
+
+inline constexpr bool is_nvcc = false;
+
+template <class... Arguments>
+void launch(const Arguments&... /*arguments*/) {
+  static_assert(sizeof...(Arguments) == 0,
+                "an operation on llmkit::gpu must be compiled by nvcc, in a .cu file, unless llmkit::compiled has it");
+}
+
+}  // namespace without_nvcc
+#endif
+
+template <>
+struct launcher<gpu> {
+  template <class Chain, class T, class Job>
+  static void rows(gpu& on, const demand& wanted, const Chain& chain, const batch<T>& input, const Job& job) {
+    if (input.scores.count == 0) return;
+    detail::launch(on, lay_out(on, wanted, input.scores.count, input.scores.width, sizeof(T)), chain, input, job);
+  }
+
+  template <class Work>
+  static void blocks(gpu& on, const block_grid& grid, const Work& work) {
+    if (grid.blocks > 0) detail::launch(on, grid, work);
+  }
+
+ private:
+  static grid_layout lay_out(gpu& on, const demand& wanted, int rows, int width, int element_bytes) {
+    using place = executor<gpu>;
+    const overlay_size of_row = overlay_size_for(wanted, width);
+    const launch_shape forced = place::forced_shape(on);
+    launch_shape shape = choose_shape(rows, width, element_bytes, place::multiprocessors(on), wanted);
+    if (forced.threads > 0) shape.threads = forced.threads;
+    if (forced.splits > 0 && may_split(rows, width)) shape.splits = forced.splits;
+    const int rows_at_once = place::multiprocessors(on) * (max_block_threads / shape.threads);
+    grid_layout grid{
+        .shape = shape,
+        .tiles_per_split = tiles_per_split(width, shape.splits),
+        .staggered_rows = rows > rows_at_once ? rows_at_once : 0,
+        .delay_per_row = delay_per_row(bus_policy_for(place::major_architecture(on)), wanted, width, element_bytes),
+        .shared_bytes = choose_shared_bytes(of_row, shape.threads, place::shared_memory(on))};
+    if (shape.splits > 1 || needs_global_summaries(width) || of_row.total() > 0) {
+      const auto scratch = carve<wide_scratch>(on, wanted, rows, width);
+      if (shape.splits > 1) grid.tickets = place::tickets(on);
+      grid.summaries = scratch.summaries;
+      grid.floats_per_row = summary_floats(width, wanted.moments);
+      grid.global_overlays = scratch.overlays;
+      grid.global_bytes_per_row = scratch.overlay_bytes;
+    }
+    return grid;
+  }
+};
+
+}  // namespace llmkit::detail

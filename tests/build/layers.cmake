@@ -1,0 +1,37 @@
+# usage: cmake -DLIBRARY=<include/llmkit> -P layers.cmake
+# Fails if a header includes one of a layer that its own may not use. docs/engine.md has the same table.
+cmake_minimum_required(VERSION 3.25)
+
+set(core_uses core)
+set(stages_uses stages ${core_uses})
+set(team_uses team ${core_uses})
+set(engine/common_uses engine/common ${team_uses})
+set(engine/chain_uses engine/chain ${engine/common_uses})
+foreach(engine IN ITEMS wide narrow top_k)
+  set(engine/${engine}_uses engine/${engine} ${engine/chain_uses})
+endforeach()
+set(kernels_uses kernels engine/wide engine/narrow engine/top_k ${engine/chain_uses})
+set(runtime_uses runtime stages ${kernels_uses})
+set(ops_uses ops ${runtime_uses})
+set(decode_uses decode ${ops_uses})
+set(text_uses text ${stages_uses})
+set(io_uses io text ${ops_uses})
+set(profile_uses profile io runtime ${core_uses})
+set(layer_pattern "((engine/)?[a-z_]+)/.*")
+
+file(GLOB_RECURSE headers RELATIVE "${LIBRARY}" "${LIBRARY}/*")
+list(FILTER headers INCLUDE REGEX "/") # the others are what users include
+if(NOT headers)
+  message(FATAL_ERROR "There are no layers in '${LIBRARY}'.")
+endif()
+
+foreach(header IN LISTS headers)
+  string(REGEX REPLACE "^${layer_pattern}" "\\1" layer "${header}")
+  file(STRINGS "${LIBRARY}/${header}" includes REGEX "^ *# *include *(\"|<llmkit/)")
+  foreach(include IN LISTS includes)
+    string(REGEX REPLACE ".*<llmkit/${layer_pattern}" "\\1" used "${include}")
+    if(NOT used IN_LIST ${layer}_uses)
+      message(SEND_ERROR "${header} may not ${include}")
+    endif()
+  endforeach()
+endforeach()

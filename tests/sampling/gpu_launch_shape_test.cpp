@@ -1,0 +1,64 @@
+// Neither the size of a block nor the number that share a row changes a bit.
+#include <doctest/doctest.h>
+
+#include "gpu/fixtures.hpp"
+#include "support/engine_tour.hpp"
+#include "support/random_cases.hpp"
+
+namespace llmkit_test {
+namespace {
+
+void check_at_every_split(gpu_backend& on, const test_case& call) {
+  INFO(call);
+  stored_case stored(on, call);
+  force_splits(on, 0);
+  const results as_chosen = run(stored);
+  for (int splits = 1; splits <= lk::detail::max_splits; ++splits) {
+    for (const int threads :
+         {64, 128, 256, 512}) {  // 64 get no shared memory for an overlay, as larger blocks on smaller GPUs
+      INFO(splits, " blocks of ", threads);
+      force_splits(on, splits, threads);
+      CHECK(difference(run(stored), as_chosen) == "");
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the engine tour gives the same bits at every launch shape") {
+  gpu_backend on;
+  for (const test_case& call : engine_tour()) check_at_every_split(on, call);
+}
+
+TEST_CASE("random chains give the same bits at every launch shape") {
+  gpu_backend on;
+  for (int number = 0; number < 60; ++number) {
+    dice random = dice_for(number);
+    const auto make = number % 3 == 0 ? random_case : random_case_with_every_stage;
+    check_at_every_split(on, make(random, random.one_of({16'384, 17'001, 50'257, 128'256})));
+  }
+}
+
+// A missing fence between the blocks of a row shows seldom, and only if the scratch held something else before.
+TEST_CASE("launches that follow each other without a pause do not mix their summaries") {
+  constexpr int count = 16;
+  constexpr int launches = 2000;
+  gpu_backend on;
+  const test_case calls[] = {flat_batch(count, 50'257, 0), flat_batch(count, 50'257, 1)};
+  stored_case stored[] = {{on, calls[0]}, {on, calls[1]}};
+  force_splits(on, 1);
+  const std::vector<std::int64_t> whole[] = {stored[0].sample_tokens_only().tokens,
+                                             stored[1].sample_tokens_only().tokens};
+
+  const auto tokens = stored[0].memory.filled<std::int64_t>(std::size_t{count} * launches, unwritten);
+  std::vector<std::int64_t> expected;
+  for (int launch = 0; launch < launches; ++launch) {
+    const stored_case& call = stored[launch % 2];
+    force_splits(on, 2 + launch % (lk::detail::max_splits - 1));
+    on.sample(call.chain, call.input, call.noise, {.tokens = tokens.subspan(expected.size())});
+    expected.insert(expected.end(), whole[launch % 2].begin(), whole[launch % 2].end());
+  }
+  CHECK(stored[0].memory.read(tokens) == expected);
+}
+
+}  // namespace llmkit_test

@@ -1,8 +1,0 @@
-# Stop strings. These tests compile no engine.
-
-set(stop_tests answers_test.cpp long_stops_test.cpp random_streams_test.cpp)
-add_executable(llmkit-test-stops ${stop_tests} ../text/main.cpp ../support/doctest_main.cpp)
-target_link_libraries(llmkit-test-stops PRIVATE llmkit_test_options llmkit_test_sanitizers doctest::doctest)
-target_compile_definitions(llmkit-test-stops PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-target_compile_options(llmkit-test-stops PRIVATE -O0)
-llmkit_add_tests(stops llmkit-test-stops ${stop_tests})
