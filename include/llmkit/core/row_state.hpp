@@ -42,7 +42,7 @@ class row_state {
   friend struct detail::source_access;
   friend class row_state<const T>;
 
-  static constexpr bool by_row_ = true;
+  static constexpr bool by_row_ = true;  // NOLINT(readability-identifier-naming): `source_access` reads this name
 
   [[nodiscard]] detail::region memory() const {
     constexpr auto units = static_cast<std::int64_t>(sizeof(T) / alignof(T));

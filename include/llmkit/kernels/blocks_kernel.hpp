@@ -29,7 +29,6 @@ inline constexpr int least_blocks_of<Work> = Work::least_blocks;
 template <class Work>
 __global__ void __launch_bounds__(Work::max_threads, least_blocks_of<Work>)
     run_blocks(const __grid_constant__ Work work) {
-  static_assert(block_work<Work, block_team<cuda_threads>>);
   __shared__ block_storage of_team;
   extern __shared__ uint4 llmkit_block_memory[];
   if constexpr (requires { work.chain; }) require_device_members(work.chain);

@@ -7,20 +7,27 @@
 
 namespace llmkit::detail {
 
+/// Collective over one warp. Routes a token as `route_narrow` does; or returns false, if that takes the full path.
+template <bool IsFull, class Warp, class Storage, class Chain, class T, class Write, class End>
+LLMKIT_DETAIL_INLINE bool route_on_fast_path(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
+                                             const single_row<T>& logits, int k, Write& write, End& end) {
+  narrow_row<narrow_context<Warp, Storage, true, IsFull>> row({warp, shared, logits.width, logits.index},
+                                                              logits.scores);
+  bool is_done = false;
+  walk_narrow(row, chain, noise, k, [&]<class Left>(Left& left, row_status status) {
+    if constexpr (Left::is_list) is_done = list_if_ready(left, k, write);
+    if (is_done) end(status);
+  });
+  return is_done;
+}
+
 /// Collective over one warp. Calls `write(column, id, weight)` for each expert, and then `end(status)`.
 template <class Warp, class Storage, class Chain, class T, class Write, class End>
 LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
                                        const single_row<T>& logits, int k, Write write, End end) {
   if constexpr (Warp::warp_size > 1) {
     const auto try_fast_path = [&]<bool IsFull>(std::bool_constant<IsFull> /*is_full*/) {
-      narrow_row<narrow_context<Warp, Storage, true, IsFull>> row({warp, shared, logits.width, logits.index},
-                                                                  logits.scores);
-      bool is_done = false;
-      walk_narrow(row, chain, noise, k, [&]<class Left>(Left& left, row_status status) {
-        if constexpr (Left::is_list) is_done = list_if_ready(left, k, write);
-        if (is_done) end(status);
-      });
-      return is_done;
+      return route_on_fast_path<IsFull>(warp, shared, chain, noise, logits, k, write, end);
     };
     if constexpr (is_straight<Chain>) {
       if (logits.width == Storage::capacity ? try_fast_path(std::true_type{}) : try_fast_path(std::false_type{}))
