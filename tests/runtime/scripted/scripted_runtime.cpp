@@ -39,6 +39,7 @@ cudaError_t __wrap_cudaGetDevice(int* device) {
 
 cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
   const std::map<cudaDeviceAttr, int> of_turing{{cudaDevAttrMultiProcessorCount, 40},
+                                                {cudaDevAttrComputeCapabilityMajor, 7},
                                                 {cudaDevAttrMaxSharedMemoryPerMultiprocessor, 64 << 10},
                                                 {cudaDevAttrMaxSharedMemoryPerBlockOptin, 64 << 10},
                                                 {cudaDevAttrPageableMemoryAccess, 0}};
