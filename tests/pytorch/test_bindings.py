@@ -38,11 +38,14 @@ class Bindings(Case):
 
     def test_histories(self) -> None:
         tokens = self.tensor([[0, 0, 1], [3, 3, 3], [2, 1, 1]])
-        chain = "frequency_penalty(1, $past, skip_prompt=true)"
+        chain = "frequency_penalty(1, $past)"
         self.assertEqual(self.left(chain, past=tokens[:2]), [[-1, 1, 3, 4], [1, 2, 3, 1]])
         self.assertEqual(self.left(chain, past=tokens[:2, :0]), [[1, 2, 3, 4]] * 2)
         past = lk.History(tokens[:2].int(), lengths=self.tensor([1, 2]))
         self.assertEqual(self.left(chain, past=past), [[0, 2, 3, 4], [1, 2, 3, 2]])
+        chain = "frequency_penalty(1, $past, skip_prompt=true)"
+        with self.assertRaisesRegex(ValueError, "needs the prompt_length"):
+            self.left(chain, past=past)
         past = lk.History(tokens, self.tensor([2, 3, 3]), self.tensor([0, 0, 1]), slots=self.tensor([2, 0]))
         self.assertEqual(self.left(chain, past=past), [[1, 0, 3, 4], [-1, 2, 3, 4]])
 
@@ -58,7 +61,9 @@ class Bindings(Case):
 
     def test_only_sample_updates_adaptive_p(self) -> None:
         logits, state = self.random(2, 100), lk.AdaptivePState(self.zeros(2, 2))
-        lk.score_tokens(logits, "adaptive_p(0.3, 0.5, $s)", self.tensor([0, 0]), s=state)
+        lk.select(logits, "adaptive_p(0.3, 0.5, $s)", 100, s=state)
+        with self.assertRaisesRegex(ValueError, "a chain with state"):
+            lk.score_tokens(logits, "adaptive_p(0.3, 0.5, $s)", self.tensor([0, 0]), s=state)
         self.assertFalse(state.values.any())
         tokens = lk.sample(logits, "adaptive_p(0.3, 0.5, $s)", seed=0, step=0, s=state).tokens
         self.assert_near(state.values[:, 0], 0.3 + logits.softmax(1).gather(1, tokens[:, None])[:, 0])

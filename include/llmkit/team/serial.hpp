@@ -32,7 +32,10 @@ class serial_team {
   LLMKIT_HOST_DEVICE static int total(int value) { return value; }
 
   /// The sum over the earlier threads.
-  LLMKIT_HOST_DEVICE static std::uint64_t exclusive_sum(std::uint64_t /*value*/) { return 0; }
+  template <class T>
+  LLMKIT_HOST_DEVICE static T exclusive_sum(T /*value*/) {
+    return 0;
+  }
 
   /// The sum of the counts of the earlier threads, and that of all.
   LLMKIT_HOST_DEVICE static scan_result exclusive_scan(int count) { return {0, count}; }

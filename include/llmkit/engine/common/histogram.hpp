@@ -62,7 +62,7 @@ struct histogram {
     };
     Weight own = 0;
     for_each_own([&](int /*bin*/, Weight inside) { own += inside; });
-    const auto before = static_cast<Weight>(team.exclusive_sum(own));
+    const Weight before = team.exclusive_sum(own);
     crossing last_reached{-1, 0, 0};
     Weight running = before;
     for_each_own([&](int bin, Weight inside) {
