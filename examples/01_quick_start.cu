@@ -1,4 +1,6 @@
 // Draws one token from each row of logits, in one kernel launch.
+#include <cuda_runtime.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <llmkit/sampling.hpp>
