@@ -24,7 +24,7 @@ class attention_flags {
         element_bytes_(sizeof(T)) {}
 
   [[nodiscard]] region memory() const {
-    if (element_bytes_ == 0) return {.width = 0};
+    if (element_bytes_ == 0) return region{.width = 0};
     return {bytes_.first, element_bytes_, bytes_.count, bytes_.width / element_bytes_, bytes_.stride / element_bytes_};
   }
 

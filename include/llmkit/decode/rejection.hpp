@@ -99,7 +99,7 @@ struct rejection {
         drafted < 0 ? draft_row{} : draft_row{&draft_logits, index, draft_logits.width, scales[index]};
     // A token that q cannot have drawn shows that q is not the draft's, and no verdict would be exact.
     if (drafted >= 0 && draft.logprob_of(drafted) == removed) row.refuse();
-    const walk_end end = walk(row, {.rules = row.steps.rules(), .reads_total = true});
+    const walk_end end = walk(row, walk_goal{.rules = row.steps.rules(), .reads_total = true});
     if (is_dead(row, end)) return dead_token;
     if (end.listed == 0) return on_wide(row, draft, drafted);
     return row.in_first_warp() ? on_list(list_left(row, end), row.shared().noise, draft, drafted) : dead_token;

@@ -88,7 +88,7 @@ class basic_stop_automaton {
       while (first != last) {
         const char byte = stop(*first)[length];
         const auto other = std::find_if(first, last, [&](std::size_t index) { return stop(index)[length] != byte; });
-        nodes_.push_back({.length = length + 1});
+        nodes_.push_back(node{.length = length + 1});
         last_bytes_ += byte;
         runs.emplace_back(std::exchange(first, other), other);
       }

@@ -46,7 +46,7 @@ struct apply_job {
   /// The first thread learns the row's status.
   template <class Row>
   LLMKIT_DETAIL_INLINE row_status finish(Row& row, row_status status) const {
-    const walk_end end = walk(row, {.rules = row.steps.rules()});
+    const walk_end end = walk(row, walk_goal{.rules = row.steps.rules()});
     const bool is_wide = end.listed == 0 && row.best != removed;
     row.team.sync();  // the output may be the input
     write_tiles(row, is_wide ? row.floor : ~key{0});

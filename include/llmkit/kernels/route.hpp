@@ -14,7 +14,7 @@ namespace llmkit::detail {
 template <class Row, class Write>
 LLMKIT_DETAIL_INLINE bool list_wide(Row& row, int k, Write write) {
   static_assert(max_top <= candidate_capacity);
-  const walk_end end = walk(row, {.rules = row.steps.rules(), .most_entries = k});
+  const walk_end end = walk(row, walk_goal{.rules = row.steps.rules(), .most_entries = k});
 
   const bool is_wide = end.listed == 0;
   const int count = smaller(is_wide && row.best != removed ? row.gather(row.floor) : end.list_size, k);

@@ -21,8 +21,8 @@ class wide_selection {
     int count = 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (bool is_first = true;; is_first = false) {
-      const walk_end end =
-          walk(row_, {.rules = is_first ? row_.steps.rules() : 0, .most_entries = is_first ? 0 : writer_.capacity()});
+      const walk_end end = walk(row_, walk_goal{.rules = is_first ? row_.steps.rules() : 0,
+                                                .most_entries = is_first ? 0 : writer_.capacity()});
 
       row_.has_sums = false;
       const bool is_short = end.listed > 0;

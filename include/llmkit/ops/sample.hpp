@@ -38,7 +38,7 @@ void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise,
 template <detail::place On, class Chain, detail::batch_view Logits, std::convertible_to<detail::id_output> Tokens>
 void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise, Tokens&& tokens) {
   detail::sample_into<false>(on, chain, detail::as_batch("logits", logits), noise,
-                             {.tokens = static_cast<Tokens&&>(tokens)});
+                             sample_outputs{.tokens = static_cast<Tokens&&>(tokens)});
 }
 
 }  // namespace llmkit

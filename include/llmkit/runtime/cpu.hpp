@@ -49,7 +49,7 @@ template <>
 struct detail::executor<cpu> {
   static constexpr int warp_size = 1;
 
-  static place_facts facts(const cpu& /*on*/) { return {.is_host = true}; }
+  static place_facts facts(const cpu& /*on*/) { return place_facts{.is_host = true}; }
   static int multiprocessors(const cpu& /*on*/) { return 1; }
   static launch_shape forced_shape(const cpu& /*on*/) { return {0, 0}; }
   static std::uint32_t* tickets(cpu& /*on*/) { return nullptr; }

@@ -92,10 +92,11 @@ struct detail::executor<gpu> {
 
   static place_facts facts(const gpu& on) {
     on.require_own_device();
-    return {.why_unreachable = why_unreachable,
-            .lent_scratch = on.scratch_.lent(),
-            .is_capturing = [](void* stream) { return detail::is_capturing(static_cast<cudaStream_t>(stream)); },
-            .stream = on.stream_};
+    return place_facts{
+        .why_unreachable = why_unreachable,
+        .lent_scratch = on.scratch_.lent(),
+        .is_capturing = [](void* stream) { return detail::is_capturing(static_cast<cudaStream_t>(stream)); },
+        .stream = on.stream_};
   }
 
   /// For tests and tuning. A 0 leaves that part of the shape to the library; splits apply only where `may_split`.

@@ -118,7 +118,7 @@ LLMKIT_DETAIL_INLINE draw_outcome draw_on_full_path(Row row, bool reads_total, M
   walk_end end{.open_rule = row.steps.rules()};
   LLMKIT_DETAIL_NO_UNROLL
   for (bool may_leave_open = !reads_total;; may_leave_open = false) {
-    end = walk(row, {.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open});
+    end = walk(row, walk_goal{.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open});
     if (end.listed > 0) {
       drawn = draw_from_list(row, end, reads_total);
     } else if (!is_dead(row, end)) {

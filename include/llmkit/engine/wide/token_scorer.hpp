@@ -32,7 +32,7 @@ struct token_scorer {
     bool was_wide = false;
     float log_total = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (walk_goal goal{.rules = rules, .reads_total = reads_total()};; goal = {.most_entries = top()}) {
+    for (walk_goal goal{.rules = rules, .reads_total = reads_total()};; goal = walk_goal{.most_entries = top()}) {
       end = walk(row, goal);
       if (was_wide || end.listed > 0 || row.best == removed) break;
       was_wide = true;
