@@ -103,6 +103,7 @@ class stop_matcher {
 
   static std::shared_ptr<const detail::stop_automaton> compile(auto& stops) {
     std::vector<std::string> copies;
+    // NOLINTNEXTLINE(performance-inefficient-vector-operation): a range that is read once has no size to reserve.
     for (auto&& stop : stops) copies.emplace_back(std::string_view(stop));
     return std::make_shared<const detail::stop_automaton>(std::move(copies));
   }
