@@ -16,7 +16,9 @@ void print_list(const char* title, const auto& items) {
 }
 
 void print_sampler(const std::filesystem::path& folder) {
-  const lk::generation_config config = lk::read_generation_config(folder);
+  lk::generation_config config = lk::read_generation_config(folder);
+  print_list("not honoured", config.unhonoured_keys);
+  config.unhonoured_keys.clear();  // go on without them; the sampler would refuse to
 
   lk::cpu on;                          // with a gpu, the sampler's lists go to device memory
   const std::array<int, 16> tokens{};  // a decode loop's table of tokens
@@ -28,7 +30,6 @@ void print_sampler(const std::filesystem::path& folder) {
   constexpr int no_limit = lk::generation_config::no_limit;
   if (config.max_length != no_limit) std::cout << "limit: " << config.max_length << " tokens with the prompt\n";
   if (config.max_new_tokens != no_limit) std::cout << "limit: " << config.max_new_tokens << " new tokens\n";
-  print_list("not honoured", config.unhonoured_keys);
 }
 
 void print_router(const std::filesystem::path& folder) {

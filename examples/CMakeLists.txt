@@ -43,7 +43,7 @@ llmkit_add_example(12_union_growth.cpp
   "\n +1 +9[78] [^\n]*\n +4 +29. [^\n]*\n +16 +82. [^\n]*\n +64 +197. [^\n]*\n +256 +34[789]. [^\n]* 3584\n$")
 if(TARGET nlohmann_json::nlohmann_json)
   llmkit_add_example(13_model_folder.cpp
-    "^sampler: repetition_penalty.*not honoured: forced_eos_token_id\n.*experts: 2 of 8\n.*bias: -0.25 "
+    "^not honoured: forced_eos_token_id\nsampler: repetition_penalty.*experts: 2 of 8\n.*bias: -0.25 "
     "${CMAKE_CURRENT_SOURCE_DIR}/tiny_model")
   target_link_libraries(13_model_folder PRIVATE llmkit::io)
 endif()

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <llmkit/io/model_sampler.hpp>
+#include <llmkit/io/read_generation_config.hpp>
 #include <llmkit/text.hpp>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "io/sampler_checks.hpp"
 #include "support/refusal.hpp"
@@ -65,6 +67,18 @@ TEST_CASE("what counts from the end of the prompt needs the prompt's length") {
   CHECK_THROWS_WITH_AS(lk::model_sampler(on, {.begin_suppress_tokens = {1}}, {tokens}),
                        doctest::Contains("begin_suppress_tokens needs the prompt_length"), lk::usage_error);
   CHECK_NOTHROW(lk::model_sampler(on, {.min_length = 3, .end_tokens = {2}}, {tokens}));
+}
+
+TEST_CASE("a key that Transformers would carry out is refused until the caller takes it off the list") {
+  lk::cpu on;
+  lk::generation_config config =
+      lk::parse_generation_config(R"({"do_sample": true, "top_h": 0.4, "num_beams": 4, "chat_format": "chatml"})");
+  CHECK_REFUSED("sets num_beams, top_h, which", lk::model_sampler(on, config));
+  std::erase(config.unhonoured_keys, "num_beams");
+  CHECK_REFUSED("sets top_h, which", lk::model_sampler(on, config));
+  std::erase(config.unhonoured_keys, "top_h");
+  CHECK(config.unhonoured_keys == std::vector<std::string>{"chat_format"});
+  CHECK(chain_of(config) == "top_k(50)");
 }
 
 TEST_CASE("only stages that read the history need one") {

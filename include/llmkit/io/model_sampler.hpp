@@ -7,11 +7,13 @@
 #include <cstdint>
 #include <llmkit/core/history.hpp>
 #include <llmkit/io/generation_config.hpp>
+#include <llmkit/io/generation_keys.hpp>
 #include <llmkit/runtime/place_memory.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace llmkit {
@@ -21,9 +23,12 @@ class model_sampler {
  public:
   /// Stages that are off are left out, so a config without penalties, sequences or counts of tokens needs no `past`.
   /// On a `gpu` it allocates and waits for the stream: make it before a capture, and keep it as long as the graph.
+  ///
+  /// It throws `usage_error` while `config.unhonoured_keys` names a key that Transformers would carry out.
   template <class On>
   model_sampler(On& on, const generation_config& config, const history& past = {})
       : end_tokens_(keep(on, config.end_tokens)) {
+    require_honoured(config);
     if (config.min_new_tokens > 0 && !end_tokens_.empty()) {
       checker::require_prompt_length("the model's min_new_tokens", past.prompt_length);
     }
@@ -52,6 +57,18 @@ class model_sampler {
 
  private:
   using bias_table = std::map<std::vector<std::int32_t>, float>;
+
+  /// Keys that Transformers does not know pass, since it ignores them too.
+  static void require_honoured(const generation_config& config) {
+    std::string names;
+    for (const std::string& key : config.unhonoured_keys) {
+      if (detail::foreign_keys().contains(key)) names.append(names.empty() ? "" : ", ").append(key);
+    }
+    if (names.empty()) return;
+    detail::refuse("the model's config sets ", names,
+                   ", which its sampler does not carry out; to go on without a key, or to see to it yourself, "
+                   "remove it from config.unhonoured_keys");
+  }
 
   static bias_table biases_of(const generation_config& config) {
     bias_table biases;

@@ -10,7 +10,8 @@ namespace llmkit_test::cases {
 
 std::optional<lk::model_sampler> model_sampler_from(backend& on, const json& question, arena& memory) {
   if (!question.contains("generation_config")) return std::nullopt;
-  const auto config = lk::parse_generation_config(question["generation_config"].get<std::string>());
+  auto config = lk::parse_generation_config(question["generation_config"].get<std::string>());
+  config.unhonoured_keys.clear();  // a case asks about the chain alone
   const lk::history past = history_from(question, memory);
   if (auto* device = dynamic_cast<gpu_backend*>(&on)) return lk::model_sampler(device->place(), config, past);
   lk::cpu host;
