@@ -27,4 +27,14 @@ LLMKIT_HOST_DEVICE constexpr bool has(row_status status, row_status flags) {
   return (static_cast<std::uint32_t>(status) & static_cast<std::uint32_t>(flags)) != 0;
 }
 
+namespace detail {
+
+/// A refused row is dead too.
+LLMKIT_DETAIL_INLINE constexpr row_status status_of_dead(bool is_refused) {
+  return is_refused ? row_status::dead | row_status::refused : row_status::dead;
+}
+
+inline constexpr row_status refused_status = status_of_dead(true);
+
+}  // namespace detail
 }  // namespace llmkit

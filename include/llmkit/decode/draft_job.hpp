@@ -40,8 +40,8 @@ struct matching {
   }
 };
 
-/// `method.draw` is collective, and does what `walk_and_draw` does. It finds its noise and
-/// the drafted token in the row's storage. The draft stands for as long as the two tokens are the same.
+/// `method.draw` is collective, and does what `walk_and_draw` does. It finds its noise and the drafted token in the
+/// row's storage. The draft stands for as long as the two tokens are the same.
 template <class Method>
 struct draft_job {
   rng noise;
@@ -66,7 +66,7 @@ struct draft_job {
     const bool is_refused = has_twin(team, row);
     if (team.thread_rank() != 0) return;
     if (const sequence own(state, row); is_refused && own.is_running()) own.finish(finish_reason::no_token);
-    write(row, 0, is_refused ? dead_token : -1, is_refused ? row_status::dead | row_status::refused : row_status::ok);
+    write(row, 0, is_refused ? dead_token : -1, is_refused ? refused_status : row_status::ok);
   }
 
   LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const {

@@ -48,7 +48,7 @@ struct loss_job {
   slot_table labels;
   attention_flags attention;
   int rows_each = 1;
-  label_kind* features = nullptr;
+  label_kind* kinds = nullptr;
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return true; }
 
@@ -61,7 +61,7 @@ struct loss_job {
   template <class Team, class T>
   LLMKIT_DETAIL_INLINE void skip(const Team& team, const batch<T>& /*input*/, int row) const {
     if (team.thread_rank() == 0)
-      features[row] = label_of(row) == ignored_label ? label_kind::ignored : label_kind::outside_row;
+      kinds[row] = label_of(row) == ignored_label ? label_kind::ignored : label_kind::outside_row;
   }
 
   LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const {
@@ -72,7 +72,7 @@ struct loss_job {
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     scoring.finish(row, status);
     if (row.team.thread_rank() != 0) return;
-    features[row.steps.row()] = label_kind::predicted;
+    kinds[row.steps.row()] = label_kind::predicted;
     // The engine leaves out a NaN, but a figure for a broken model must not look sound.
     if (has(status, row_status::saw_nan)) scoring.scorer.out.logprobs.write(row.steps.row(), NAN);
   }
@@ -96,7 +96,7 @@ struct loss_sum_work {
   static constexpr std::size_t block_bytes = (strands + bundle) * sizeof(double);
 
   const float* logprobs = nullptr;
-  const label_kind* features = nullptr;
+  const label_kind* kinds = nullptr;
   int rows = 0;
   perplexity_sum* sum = nullptr;
 
@@ -110,8 +110,8 @@ struct loss_sum_work {
     for_each_index(team, strands, [&](int strand) {
       double loss = 0;
       for (std::int64_t row = strand; row < rows; row += strands) {
-        outside += features[row] == label_kind::outside_row ? 1 : 0;
-        if (features[row] != label_kind::predicted) continue;
+        outside += kinds[row] == label_kind::outside_row ? 1 : 0;
+        if (kinds[row] != label_kind::predicted) continue;
         ++predicted;
         loss -= logprobs[row];
       }

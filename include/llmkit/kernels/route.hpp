@@ -52,7 +52,6 @@ LLMKIT_DETAIL_INLINE bool list_wide(Row& row, int k, Write write) {
 }
 
 struct route_job {
-  static constexpr bool has_one_kernel = true;  ///< For a dynamic chain, whose common stages run in a warp.
   rng noise;
   route_outputs out;
   int experts = 0;

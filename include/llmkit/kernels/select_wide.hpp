@@ -27,11 +27,11 @@ class wide_selection {
       row_.has_sums = false;
       const bool is_short = end.listed > 0;
       const int listed = is_short ? list_shortlist(end) : 0;
-      const int marked =
+      const int in_bitmap =
           is_short && !(is_first && writer_.wants_sets()) ? listed : list_bitmap(is_short, listed, is_first);
-      if (is_first) count = marked;
+      if (is_first) count = in_bitmap;
       if (is_short) return count;
-      if (!writer_.must_cut(marked) || !is_first) break;
+      if (!writer_.must_cut(in_bitmap) || !is_first) break;
     }
     if (!writer_.is_by_rank()) return count;
     const auto key_of = [&](int id) { return make_key(row_.base_score(id), id); };
@@ -100,7 +100,6 @@ class wide_selection {
 };
 
 struct select_job {
-  static constexpr bool has_one_kernel = true;  ///< For a dynamic chain, whose common stages run by counting.
   rng noise;
   window_bounds bounds;
   index_targets targets;

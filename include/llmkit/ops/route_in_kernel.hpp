@@ -43,7 +43,7 @@ __device__ __forceinline__ row_status route(route_storage<MaxExperts>& storage, 
   detail::require_device_members(chain);
   if (!threads::has_whole_warps() || logits.width > MaxExperts || k < 1 || k > logits.width || logits.index < 0 ||
       detail::any_lacks_argument(chain, logits.index, noise)) {
-    return row_status::dead | row_status::refused;
+    return detail::refused_status;
   }
   const detail::warp_team<threads> warp;
   warp.sync();  // the caller may just have written the row

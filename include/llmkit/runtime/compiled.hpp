@@ -9,7 +9,7 @@
 
 namespace llmkit::detail {
 
-/// cmake/compiled.cmake has the same order. `others` are those that take no chain.
+/// `others` are those that take no chain.
 enum class operation : std::uint8_t { sample, apply, score_tokens, select, route, verify, perplexity, others };
 
 /// A bit for each place, operation and type of score.
@@ -19,12 +19,14 @@ static constexpr std::uint64_t compiled_set = LLMKIT_COMPILED;
 static constexpr std::uint64_t compiled_set = 0;
 #endif
 
+/// cmake/compiled.cmake sets the bits, and the sources that it writes assert that it numbers them so.
+template <class On, operation Operation, class T>
+inline constexpr int compiled_bit =
+    (std::same_as<On, gpu> ? 24 : 0) + 3 * static_cast<int>(Operation) + static_cast<int>(format_of<T>);
+
 template <class On, operation Operation, class T = float>
 concept is_compiled =
-    (std::same_as<On, cpu> || std::same_as<On, gpu>) &&
-    (compiled_set >>
-         ((std::same_as<On, gpu> ? 24 : 0) + 3 * static_cast<int>(Operation) + static_cast<int>(format_of<T>)) &
-     1) != 0;
+    (std::same_as<On, cpu> || std::same_as<On, gpu>) && (compiled_set >> compiled_bit<On, Operation, T> & 1) != 0;
 
 template <class On, operation Operation, class Chain, class T>
 concept runs_compiled = is_compiled<On, Operation, T> && stage_set_of<Chain>::is_built_in && hidden_links<Chain> <= 1;

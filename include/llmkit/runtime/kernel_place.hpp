@@ -82,7 +82,7 @@ struct reporting_apply_job : apply_job {
 };
 
 struct kernel_runner {
-  __device__ static drawn_token refused() { return {dead_token, removed, row_status::dead | row_status::refused}; }
+  __device__ static drawn_token refused() { return {dead_token, removed, refused_status}; }
 
   /// Collective. `make_job(where the result goes)` gives the operation's part.
   template <class Threads, class Chain, class T, class MakeJob>

@@ -8,24 +8,25 @@
 
 namespace llmkit::detail {
 
-/// Runs a job in the wide engine. A kernel that knows fewer stages is faster, so a dynamic chain runs in the first of
-/// three that knows its own.
-template <class On, class Chain, class T, class Job>
+/// Runs a job in the wide engine. A kernel that knows fewer types of stage is faster, so on a GPU a dynamic chain runs
+/// in that of the first of `Tiers` that holds its stages, and else in the one for all.
+template <class... Tiers, class On, class Chain, class T, class Job>
 void launch_job(On& on, const Chain& chain, const batch<T>& input, const Job& job) {
   const demand wanted = demand_of(chain);
   const auto launch = [&](const auto& alike) { launcher<On>::rows(on, wanted, alike, input, job); };
-  if constexpr (is_dynamic<Chain> && std::same_as<On, gpu> && !requires { Job::has_one_kernel; }) {
-    if (use_as<plain_stages>(chain, launch) || use_as<listing_stages>(chain, launch)) return;
+  if constexpr (is_dynamic<Chain> && std::same_as<On, gpu>) {
+    if ((use_as<Tiers>(chain, launch) || ...)) return;
   }
   use_by_stage_set(chain, launch);
 }
 
-/// How a job is launched. `select` and `route` specialise it, since they have other engines too.
+/// Chooses a job's kernel. `select` and `route` specialise it: their common stages run in other engines, so they need
+/// no tiers.
 template <class Job>
 struct job_kernels {
   template <class On, class Chain, class T>
   static void launch(On& on, const Chain& chain, const batch<T>& input, const Job& job) {
-    launch_job(on, chain, input, job);
+    launch_job<plain_stages, listing_stages>(on, chain, input, job);
   }
 };
 

@@ -1,4 +1,4 @@
-// All that only steers nvcc and ptxas, each with its reason. On the host none of it does anything.
+// All that only steers nvcc and ptxas, each with its reason. On the host each is the plain code that it stands for.
 #pragma once
 
 #include <cstddef>

@@ -115,7 +115,7 @@ LLMKIT_DETAIL_INLINE row_prefix prefix_unless_empty(const Team& team, const Sour
 /// The status of a row that has nothing to select from, or whose prefix has the `refused_count`.
 LLMKIT_DETAIL_INLINE row_status status_of_skipped(bool is_padding, bool is_refused = false) {
   if (is_padding) return row_status::ok;
-  return is_refused ? row_status::dead | row_status::refused : row_status::dead;
+  return status_of_dead(is_refused);
 }
 
 }  // namespace llmkit::detail

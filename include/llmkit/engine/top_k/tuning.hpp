@@ -26,7 +26,7 @@ static_assert(sizeof(count_storage) + max_listed * sizeof(key) + max_shared_bitm
 inline constexpr int tickets_per_split_row = 4;
 inline constexpr int max_split_selections = max_split_rows / tickets_per_split_row;
 
-/// A shorter row is done sooner by one block than its blocks could meet.
+/// A shorter row is done sooner by one block than several could merge their parts.
 inline constexpr int min_tiles_to_share = 256;
 inline constexpr int min_tiles_to_halve = 2048;
 inline constexpr int least_tiles_to_a_part = 64;
@@ -70,8 +70,8 @@ constexpr launch_shape choose_count_shape(int rows, int width, int multiprocesso
   const int most = max_count_threads >> (rows > 2 * multiprocessors ? 2 : (rows > multiprocessors ? 1 : 0));
   const int threads = static_cast<int>(std::bit_ceil(static_cast<unsigned>(width / entries_each)));
   const int available = multiprocessors / rows;
-  const bool is_worth_meeting = available > 2 || tiles_in(width) >= min_tiles_to_halve;
-  const int splits = forced.splits > 0 ? forced.splits : (is_worth_meeting ? available : 1);
+  const bool is_worth_merging = available > 2 || tiles_in(width) >= min_tiles_to_halve;
+  const int splits = forced.splits > 0 ? forced.splits : (is_worth_merging ? available : 1);
   return {forced.threads > 0 ? forced.threads : std::clamp(threads, 64, most),
           rows <= max_split_selections ? std::clamp(splits, 1, useful_splits(width)) : 1};
 }

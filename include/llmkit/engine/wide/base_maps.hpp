@@ -45,9 +45,9 @@ LLMKIT_DETAIL_OUTLINE base_entry through_base_maps(Plan steps, [[maybe_unused]] 
   if constexpr (Plan::features::may_overlay) {
     if (!changes->allows(id)) return {};
     if (changes->holds(id)) {
-      const int entry = changes->touched.entry_of(id);
-      score[0] = changes->scores[entry];
-      if (Plan::features::may_choose && changes->aside != nullptr) aside = changes->aside[entry];
+      const int cell = changes->touched.cell_of(id);
+      score[0] = changes->scores[cell];
+      if (Plan::features::may_choose && changes->aside != nullptr) aside = changes->aside[cell];
       maps &= ~changes->maps;
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/core/status.hpp>
 #include <llmkit/engine/wide/gumbel_max.hpp>
 #include <llmkit/engine/wide/update_state.hpp>
 
@@ -72,7 +73,7 @@ struct draw_outcome {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_status status() const {
     if (token >= 0) return row_status::ok;
-    return is_refused ? row_status::dead | row_status::refused : row_status::dead;
+    return status_of_dead(is_refused);
   }
 };
 

@@ -58,9 +58,7 @@ struct wide_row {
     best = best_base = removed;
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE row_status dead_status() const {
-    return is_refused ? row_status::dead | row_status::refused : row_status::dead;
-  }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE row_status dead_status() const { return status_of_dead(is_refused); }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return *storage.get(); }
 

@@ -20,8 +20,8 @@ struct row_share {
   int overlay_delay = 0;            ///< Cycles by which a row with an overlay starts late, at an even pace.
   int tiles_each = 0;               ///< Needed if `count > 1`.
   std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
-  float* summaries =
-      nullptr;  ///< `summary_floats` of them. Needed if `count > 1` or the row is too wide for shared memory.
+  /// `summary_floats` of them. Needed if `count > 1` or the row is too wide for shared memory.
+  float* summaries = nullptr;
   overlay_memory memory{};
 };
 

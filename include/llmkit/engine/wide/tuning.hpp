@@ -9,7 +9,7 @@
 
 namespace llmkit::detail {
 
-/// For narrower rows, the blocks' meeting costs more than the split saves.
+/// For narrower rows, merging the blocks' parts costs more than the split saves.
 inline constexpr int min_tiles_to_split = 128;
 
 constexpr bool may_split(int rows, int width) {

@@ -41,7 +41,7 @@ struct conversion_work {
     const bool is_mask = input.form == index_form::mask;
     const given_list list = input.form == index_form::pairs ? pairs_of(row) : given_list{row, 0, input.first.size()};
     if (input.form == index_form::pairs && team.any(has_strangers(team, list, row))) {
-      return writer.finish(team, 0, 0, 0, row_status::dead | row_status::refused);
+      return writer.finish(team, 0, 0, 0, refused_status);
     }
     const int listed = is_mask ? 0 : copy_list(team, writer, list);
 

@@ -78,10 +78,10 @@ constexpr overlay_size overlay_size_for(const demand& wanted, int width) {
   const std::size_t bitmap = static_cast<std::size_t>(tiles_in(width)) * sizeof(tile_bits);
   overlay_size size{.kept = wanted.masks ? bitmap : 0};
   if (wanted.touches > 0) {
-    const std::size_t entries = words(std::min<std::int64_t>(wanted.touches, width));
-    size.kept += bitmap + words(std::int64_t{2} * tiles_in(width)) + (wanted.chooses ? 2 : 1) * entries;
+    const std::size_t cells = words(std::min<std::int64_t>(wanted.touches, width));
+    size.kept += bitmap + words(std::int64_t{2} * tiles_in(width)) + (wanted.chooses ? 2 : 1) * cells;
     size.borrowed =
-        4 * entries + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
+        4 * cells + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
   }
   return size;
 }

@@ -69,7 +69,7 @@ class overlay_builder {
 
   LLMKIT_DETAIL_INLINE bool mark_touched() {
     id_set& touched = made_.touched;
-    touched = {memory_.template keep<tile_bits>(row_.tiles()), memory_.template keep<tile_entries>(row_.tiles())};
+    touched = {memory_.template keep<tile_bits>(row_.tiles()), memory_.template keep<tile_cells>(row_.tiles())};
     if (memory_.is_exhausted()) return false;
     for_each_index(team_, row_.tiles(), [&](int tile) { touched.bits[tile] = {}; });
     const step_set touching = made_.maps & row_.steps.touching();
@@ -96,30 +96,30 @@ class overlay_builder {
     LLMKIT_DETAIL_NO_UNROLL
     for (int tile = begin; tile < end; ++tile) {
       const tile_bits bits = made_.touched.bits[tile];
-      tile_entries entries{.first = own};
+      tile_cells cells{.first = own};
       LLMKIT_DETAIL_UNROLL
       for (int w = 0; w < tile_bits::word_count; ++w) {
-        entries.before_word |= static_cast<std::uint32_t>(own - entries.first) << 8 * w;
+        cells.before_word |= static_cast<std::uint32_t>(own - cells.first) << 8 * w;
         own += cuda::std::popcount(bits.words[w]);
       }
-      made_.touched.entries[tile] = entries;
+      made_.touched.cells[tile] = cells;
     }
     const auto [before, total] = team_.exclusive_scan(own);
-    entries_ = total;
+    cells_ = total;
     LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = begin; tile < end; ++tile) made_.touched.entries[tile].first += before;
+    for (int tile = begin; tile < end; ++tile) made_.touched.cells[tile].first += before;
   }
 
-  // A thread has the same entries throughout, so only the tallies need the team.
+  // A thread has the same cells throughout, so only the tallies need the team.
   LLMKIT_DETAIL_INLINE bool run_maps() {
-    made_.scores = memory_.template keep<float>(entries_);
+    made_.scores = memory_.template keep<float>(cells_);
     if constexpr (features::may_choose) {
       if (row_.steps.with_role(team_, made_.maps, step::starts_choice) != 0) {
-        made_.aside = memory_.template keep<float>(entries_);
+        made_.aside = memory_.template keep<float>(cells_);
       }
     }
-    ids_ = memory_.template borrow<int>(entries_);
-    tallies_type mentions(team_, made_.touched, entries_, row_.width, memory_);
+    ids_ = memory_.template borrow<int>(cells_);
+    tallies_type mentions(team_, made_.touched, cells_, row_.width, memory_);
     if (memory_.is_exhausted()) return false;
 
     const step_set touching = made_.maps & row_.steps.touching();
@@ -129,10 +129,10 @@ class overlay_builder {
       const step_set first = first_of(left);
       const step_set group = left & before_first(left & ~first & ~followers);
       if ((first & fresh_mentions_) != 0) {
-        const auto name_entry = [&](int entry, int id) {
-          if (done == 0) ids_[entry] = id;
+        const auto name_cell = [&](int cell, int id) {
+          if (done == 0) ids_[cell] = id;
         };
-        if (!mentions.count(row_.steps.first_step(first), memory_, name_entry)) return false;
+        if (!mentions.count(row_.steps.first_step(first), memory_, name_cell)) return false;
       }
       if (done == 0) load_scores(mentions);
       map_all(made_.maps & ~done & (first | (first - 1)), first, mentions);
@@ -151,28 +151,28 @@ class overlay_builder {
            row_.steps.first_step(position).floor_before == lowest_live_key;
   }
 
-  /// As a rule the first stage has mentioned every touched id, and so has named all entries.
+  /// As a rule the first stage has mentioned every touched id, and so has named all cells.
   LLMKIT_DETAIL_INLINE void load_scores(const tallies_type& of_first) {
     if (fresh_mentions_ != first_of(fresh_mentions_) || of_first.may_skip_mentions()) {
       bool is_unnamed = false;
-      for_each_index(team_, entries_, [&](int entry) { is_unnamed |= !of_first.is_mentioned(entry); });
-      if (team_.any(is_unnamed)) name_entries();
+      for_each_index(team_, cells_, [&](int cell) { is_unnamed |= !of_first.is_mentioned(cell); });
+      if (team_.any(is_unnamed)) name_cells();
     }
     sweep<4>(
-        team_, entries_, [&](int entry) { return row_.input_score(ids_[entry]); },
-        [&](int entry, float score) {
-          made_.scores[entry] = !features::may_mask || made_.allows(ids_[entry]) ? score : removed;
+        team_, cells_, [&](int cell) { return row_.input_score(ids_[cell]); },
+        [&](int cell, float score) {
+          made_.scores[cell] = !features::may_mask || made_.allows(ids_[cell]) ? score : removed;
         });
   }
 
   // By words, because a real vocabulary crowds its common tokens into a few tiles.
-  LLMKIT_DETAIL_INLINE void name_entries() {
+  LLMKIT_DETAIL_INLINE void name_cells() {
     for_each_index(team_, words(), [&](int index) {
       std::uint32_t bits = word_of(made_.touched.bits, 32 * index);
       if (bits == 0) return;
       LLMKIT_DETAIL_NO_UNROLL
-      for (int entry = made_.touched.entry_of(32 * index); bits != 0; bits &= bits - 1) {
-        ids_[entry++] = 32 * index + lowest_bit(bits);
+      for (int cell = made_.touched.cell_of(32 * index); bits != 0; bits &= bits - 1) {
+        ids_[cell++] = 32 * index + lowest_bit(bits);
       }
     });
     team_.sync();
@@ -183,20 +183,20 @@ class overlay_builder {
     row_.steps.for_each_order(maps, [&](key floor_before, step_set run, [[maybe_unused]] step_set last_of_run) {
       const step_set for_all = run & row_.steps.maps_all();
       if (floor_before == lowest_live_key && for_all == 0) return;
-      for_each_index(team_, entries_, [&](int entry) {
-        float score[] = {make_key(made_.scores[entry], ids_[entry]) >= floor_before ? made_.scores[entry] : removed};
-        row_.steps.map(mentions.is_mentioned(entry) ? for_all & ~last : for_all, score,
-                       [&](int /*only*/) { return ids_[entry]; });
+      for_each_index(team_, cells_, [&](int cell) {
+        float score[] = {make_key(made_.scores[cell], ids_[cell]) >= floor_before ? made_.scores[cell] : removed};
+        row_.steps.map(mentions.is_mentioned(cell) ? for_all & ~last : for_all, score,
+                       [&](int /*only*/) { return ids_[cell]; });
         if constexpr (features::may_choose) {
-          if (made_.aside != nullptr) row_.steps.first_step(last_of_run).swap_aside(score[0], made_.aside[entry]);
+          if (made_.aside != nullptr) row_.steps.first_step(last_of_run).swap_aside(score[0], made_.aside[cell]);
         }
-        made_.scores[entry] = score[0];
+        made_.scores[cell] = score[0];
       });
     });
   }
 
   LLMKIT_DETAIL_INLINE void map_mentioned(step_set group, const tallies_type& mentions) {
-    for_each_batch<4>(team_, entries_, [&]<class Batch>(Batch batch) {
+    for_each_batch<4>(team_, cells_, [&]<class Batch>(Batch batch) {
       float scores[Batch::size];
       int ids[Batch::size];
       tally own[Batch::size];
@@ -230,8 +230,8 @@ class overlay_builder {
   overlay_arena<UsesGlobal> memory_;
   overlay made_;
   step_set fresh_mentions_ = 0;  ///< The steps that cannot use the tallies of the one before.
-  int entries_ = 0;
-  int* ids_ = nullptr;  ///< For each entry.
+  int cells_ = 0;
+  int* ids_ = nullptr;  ///< For each cell.
 };
 
 /// Collective. Makes the overlay for the row's base maps, in the team's own memory. Returns false if that is too small.

@@ -9,33 +9,33 @@
 
 namespace llmkit::detail {
 
-/// The entries of a tile's first id, and of each word's.
-struct alignas(8) tile_entries {
+/// The cells of a tile's first id, and of each word's.
+struct alignas(8) tile_cells {
   int first = 0;
   std::uint32_t before_word = 0;  ///< A byte for each, counted from `first`.
 
-  /// The entry of the id at `offset`, or of the next that has one. `word` holds its bit.
+  /// The cell of the id at `offset`, or of the next that has one. `word` holds its bit.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int at(unsigned offset, std::uint32_t word) const {
     const auto of_word = static_cast<int>(before_word >> offset / 32 * 8 & 0xff);
     return first + of_word + cuda::std::popcount(word & ~(~0u << offset % 32));
   }
 };
 
-/// A set of ids, numbered in their order. An id's number is its entry in the overlay's arrays.
+/// A set of ids, numbered in their order. An id's number is its cell in the overlay's arrays.
 struct id_set {
   tile_bits* bits = nullptr;
-  tile_entries* entries = nullptr;
+  tile_cells* cells = nullptr;
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int entry_of(int id) const {
-    return tile_entries(entries[tile_of(id)]).at(static_cast<unsigned>(id) % tile_width, word_of(bits, id));
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int cell_of(int id) const {
+    return tile_cells(cells[tile_of(id)]).at(static_cast<unsigned>(id) % tile_width, word_of(bits, id));
   }
 };
 
 struct overlay {
   tile_bits* allowed = nullptr;  ///< By all masks so far.
   id_set touched;
-  float* scores = nullptr;  ///< For each entry.
-  float* aside = nullptr;   ///< For each entry, if one of `maps` starts a `choose_by`.
+  float* scores = nullptr;  ///< For each cell.
+  float* aside = nullptr;   ///< For each cell, if one of `maps` starts a `choose_by`.
   step_set maps = 0;        ///< Those that `scores` went through. The last of them touches ids.
   bool has_mask = false;
 
@@ -51,7 +51,7 @@ struct overlay {
   /// set aside.
   [[nodiscard]] LLMKIT_DETAIL_INLINE overlay beside(void* storage) const {
     const auto known = [&](auto* array) { return seen_from(storage, array); };
-    return {known(allowed), {known(touched.bits), known(touched.entries)}, known(scores), nullptr, maps, has_mask};
+    return {known(allowed), {known(touched.bits), known(touched.cells)}, known(scores), nullptr, maps, has_mask};
   }
 
   /// Removes the entries that a mask removes.
@@ -68,14 +68,14 @@ struct overlay {
     });
   }
 
-  /// Gives the touched entries their values, of which `all` has one for each entry.
+  /// Gives the touched entries their scores, of which `all` has one in each cell.
   template <class T, int Lanes>
   LLMKIT_DETAIL_INLINE void patch(tile_part<T, Lanes>& part, const float* all) const {
     const tile_bits own = touched.bits[tile_of(part.first_id)];
-    const tile_entries entries = touched.entries[tile_of(part.first_id)];
+    const tile_cells cells = touched.cells[tile_of(part.first_id)];
     for_each_run(part, [&](int first, unsigned offset) {
       std::uint32_t bits = own.from(offset);
-      const float* next = all + entries.at(offset, own.word(static_cast<int>(offset / 32)));
+      const float* next = all + cells.at(offset, own.word(static_cast<int>(offset / 32)));
       if constexpr (Lanes == 1) {
         for (; bits != 0; bits &= bits - 1) part.scores[first + lowest_bit(bits)] = *next++;
       } else {

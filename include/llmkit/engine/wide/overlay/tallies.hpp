@@ -60,23 +60,23 @@ template <class Team, class Sources>
 class tallies {
  public:
   template <bool UsesGlobal>
-  LLMKIT_DETAIL_INLINE tallies(const Team& team, const id_set& ids, int entries, int width,
+  LLMKIT_DETAIL_INLINE tallies(const Team& team, const id_set& ids, int cells, int width,
                                overlay_arena<UsesGlobal>& memory)
       : team_(team),
         ids_(ids),
-        entries_(entries),
+        cells_(cells),
         width_(width),
-        peaks_(memory.template borrow<std::uint32_t>(entries)),
-        low_(memory.template borrow<std::uint32_t>(entries)),
+        peaks_(memory.template borrow<std::uint32_t>(cells)),
+        low_(memory.template borrow<std::uint32_t>(cells)),
         high_(low_) {}
 
-  /// Collective. Returns false for want of memory. Entries are cleared by the threads that `for_each_index` gives them
+  /// Collective. Returns false for want of memory. Cells are cleared by the threads that `for_each_index` gives them
   /// to.
   ///
-  /// `on_first(entry, id)` is called once for each id that is mentioned, before the last sync.
+  /// `on_first(cell, id)` is called once for each id that is mentioned, before the last sync.
   template <bool UsesGlobal, class OnFirst>
   LLMKIT_DETAIL_INLINE bool count(const step& own, overlay_arena<UsesGlobal> memory, OnFirst on_first) {
-    for_each_batch<4>(team_, entries_, [&]<class Batch>(Batch batch) {
+    for_each_batch<4>(team_, cells_, [&]<class Batch>(Batch batch) {
       LLMKIT_DETAIL_UNROLL
       for (int j = 0; j < Batch::size; ++j) {
         if (batch.has(j)) peaks_[batch[j]] = low_[batch[j]] = 0;
@@ -98,48 +98,48 @@ class tallies {
     may_skip_mentions_ = runs.is_measured;
     std::uint32_t differences = 0;
     for_each_mention<Sources, 4>(team_, own, width_, runs, [&](int id, float amount) {
-      const int entry = ids_.entry_of(id);
-      const std::uint32_t before = team_.fetch_max(peaks_[entry], peak_of(amount));
-      team_.fetch_add(low_[entry], 1);
+      const int cell = ids_.cell_of(id);
+      const std::uint32_t before = team_.fetch_max(peaks_[cell], peak_of(amount));
+      team_.fetch_add(low_[cell], 1);
       if (before == 0) {
-        on_first(entry, id);
+        on_first(cell, id);
       } else {
         differences |= before ^ peak_of(amount);
       }
     });
     has_sums_ = team_.any(differences != 0);
     if (!has_sums_) return true;
-    high_ = memory.template borrow<std::uint32_t>(entries_);
+    high_ = memory.template borrow<std::uint32_t>(cells_);
     if (memory.is_exhausted()) return false;
     add_up(own, runs);
     return true;
   }
 
-  /// Whether the step may have mentioned fewer ids than it marked.
+  /// Whether the step may have mentioned fewer ids than it set bits for.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool may_skip_mentions() const { return may_skip_mentions_; }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int entry) const { return peaks_[entry] != 0; }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_mentioned(int cell) const { return peaks_[cell] != 0; }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE tally operator[](int entry) const {
-    if (has_sums_) return tally_of(peaks_[entry], low_[entry], high_[entry]);
-    const float largest = amount_of(peaks_[entry]);
-    return {largest, product(largest, static_cast<float>(low_[entry]))};
+  [[nodiscard]] LLMKIT_DETAIL_INLINE tally operator[](int cell) const {
+    if (has_sums_) return tally_of(peaks_[cell], low_[cell], high_[cell]);
+    const float largest = amount_of(peaks_[cell]);
+    return {largest, product(largest, static_cast<float>(low_[cell]))};
   }
 
  private:
   LLMKIT_DETAIL_INLINE void add_up(const step& own, run_table runs) {
-    for_each_index(team_, entries_, [&](int entry) { low_[entry] = high_[entry] = 0; });
+    for_each_index(team_, cells_, [&](int cell) { low_[cell] = high_[cell] = 0; });
     team_.sync();
     for_each_mention<Sources, 1>(team_, own, width_, runs, [&](int id, float amount) {
-      const int entry = ids_.entry_of(id);
-      add_in_halves(team_, low_[entry], high_[entry], units_of(amount, peaks_[entry]));
+      const int cell = ids_.cell_of(id);
+      add_in_halves(team_, low_[cell], high_[cell], units_of(amount, peaks_[cell]));
     });
     team_.sync();
   }
 
   Team team_;
   id_set ids_;
-  int entries_;
+  int cells_;
   int width_;
   std::uint32_t* peaks_;
   std::uint32_t* low_;  ///< The count of the mentions, or else the low half of the sum.
