@@ -41,9 +41,11 @@ if(LLMKIT_BUILD_TESTS AND NOT LLMKIT_OPTIMIZE_TEST_KERNELS)
   message(STATUS "llmkit: the kernels of the tests and examples are not optimised (LLMKIT_OPTIMIZE_TEST_KERNELS)")
 endif()
 
-# Compiles the kernels of this folder's later targets only as far as plain PTX, in a fraction of the time.
+# Compiles the kernels of this folder's later targets only as far as plain PTX, in a fraction of the time. The host code
+# that launches them is not optimised either.
 macro(llmkit_skip_kernel_optimization)
   set(llmkit_skips_kernel_optimization ON)
+  string(REPLACE -O3 -O0 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
   list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+[a-z]?)(-real)?$" "\\1-virtual")
   if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
     add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Ofc=max>")

@@ -28,11 +28,16 @@ foreach(place IN ITEMS host fibers gpu)
 endforeach()
 
 # Test bodies only make calls, and optimising them would take longer than running them. They must not compile the
-# engine, or the linker may pick their slow copy of it. 
+# engine, or the linker may pick their slow copy of it.
 function(llmkit_add_test_bodies target)
   add_library(${target} OBJECT ${ARGN})
   target_link_libraries(${target} PUBLIC llmkit_test_support)
   target_compile_options(${target} PRIVATE -O0)
+  if(target STREQUAL llmkit_property_tests)
+    target_precompile_headers(${target} PRIVATE <doctest/doctest.h> <llmkit/llmkit.hpp> harness/support/checks.hpp)
+  else()
+    target_precompile_headers(${target} REUSE_FROM llmkit_property_tests)
+  endif()
 endfunction()
 
 llmkit_add_test_bodies(llmkit_property_tests ${property_tests})
@@ -47,6 +52,7 @@ llmkit_add_test_bodies(llmkit_fiber_tests ${fibers_tests})
 add_executable(llmkit-test-fibers harness/fibers/main.cpp)
 target_link_libraries(llmkit-test-fibers PRIVATE llmkit_test_fiber_backend llmkit_fiber_tests)
 llmkit_add_tests(fibers llmkit-test-fibers ${fibers_tests})
+set_tests_properties(fibers.engine PROPERTIES COST 100) # the longest tests start first
 
 # On the GPU. These are skipped where there is none.
 

@@ -3,10 +3,11 @@
 # The compilers are called directly: several builds cannot share one folder, and a check of the syntax alone takes half
 # as long. `nvcc` leaves it to the test how llmkit is included.
 set(library "${PROJECT_SOURCE_DIR}/include")
-set(check_syntax "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only -x c++ "-I${library}")
+set(cxx "${CMAKE_CXX_COMPILER}" -std=c++20 "-I${library}")
 foreach(dir IN LISTS CUDAToolkit_INCLUDE_DIRS)
-  list(APPEND check_syntax -isystem "${dir}/cccl" -isystem "${dir}")
+  list(APPEND cxx -isystem "${dir}/cccl" -isystem "${dir}")
 endforeach()
+set(check_syntax ${cxx} -fsyntax-only -x c++)
 
 set(nvcc "${CMAKE_CUDA_COMPILER}" -std=c++20 --ptx)
 if(CMAKE_CUDA_HOST_COMPILER)

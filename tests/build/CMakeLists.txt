@@ -2,8 +2,20 @@
 
 add_subdirectory(docs)
 
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${library}/*.hpp")
-add_test(NAME compile.each_header_alone COMMAND ${check_syntax} -w -idirafter "${NLOHMANN_JSON_INCLUDE_DIR}" ${headers})
+set(headers_alone ${python} "${CMAKE_CURRENT_SOURCE_DIR}/headers_alone.py")
+add_test(NAME compile.each_header_alone
+  COMMAND ${headers_alone} "${library}" "--cxx=${cxx};-w;-idirafter;${NLOHMANN_JSON_INCLUDE_DIR}")
+set_tests_properties(compile.each_header_alone PROPERTIES COST 100)
+
+# Four headers include libcu++, so it is precompiled. A fifth must not get it from there.
+set(lacks_include "${CMAKE_CURRENT_BINARY_DIR}/lacks_include")
+foreach(name IN ITEMS a b c d)
+  file(WRITE "${lacks_include}/llmkit/${name}.hpp" "#include <cuda/std/span>\n")
+endforeach()
+file(WRITE "${lacks_include}/llmkit/e.hpp" "cuda::std::span<int> ids;\n")
+add_test(NAME compile.header_without_its_include COMMAND ${headers_alone} "${lacks_include}" "--cxx=${cxx}")
+set_tests_properties(compile.header_without_its_include PROPERTIES PASS_REGULAR_EXPRESSION "e\\.hpp:1:[0-9]+: error")
+set_tests_properties(compile.each_header_alone compile.header_without_its_include PROPERTIES SKIP_RETURN_CODE 77)
 
 add_test(NAME compile.only_io_needs_json
   COMMAND ${check_syntax} -w -M "${library}/llmkit/llmkit.hpp" "${library}/llmkit/profile.hpp")

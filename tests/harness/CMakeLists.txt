@@ -105,6 +105,7 @@ add_executable(llmkit-cases cases/main.cpp cases/model_files.cpp cases/routing.c
   cases/stages.cpp cases/stops.cpp cases/translate.cpp)
 target_link_libraries(llmkit-cases PRIVATE llmkit_test_cpu_backend llmkit_test_gpu_backend nlohmann_json::nlohmann_json)
 target_compile_options(llmkit-cases PRIVATE -O0)
+target_precompile_headers(llmkit-cases PRIVATE cases/translate.hpp)
 set_target_properties(llmkit-cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
 foreach(place IN ITEMS cpu gpu)
   add_test(NAME cases.${place} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/cases" COMMAND sh -c
@@ -155,5 +156,5 @@ add_library(llmkit_test_support STATIC
   support/subset_checks.cpp
   support/test_case.cpp)
 target_link_libraries(llmkit_test_support PUBLIC llmkit_test_memory llmkit_test_runner Threads::Threads)
-
 target_compile_options(llmkit_test_support PRIVATE -O1)
+target_precompile_headers(llmkit_test_support PRIVATE <doctest/doctest.h> <llmkit/llmkit.hpp> support/test_case.hpp)
