@@ -33,7 +33,7 @@ consteval void diagnose_action() {
       adapts<S> || !requires { requires is_function<decltype(&S::adapt)>; },
       "a stage's `adapt` must be `auto adapt(const row_stats&) const`");
   static_assert(
-      learns<S> || !requires { &S::after_draw; },
+      updates_state<S> || !requires { &S::after_draw; },
       "a stage's `after_draw` must be `void after_draw(coord, float logprob) const`");
   static_assert((spares<S> && asks_for<S, head_cut>) || !requires { requires is_function<decltype(&S::spares)>; },
                 "a stage's `spares` must be `bool spares(coord) const`, and its cut `keep_last_within`");
@@ -48,7 +48,7 @@ consteval void diagnose_action() {
       int{map<S> || rule<S> || touch_map<S>} + int{filter_rule<S> || group_rule<S>} + int{masks<S>} + int{adapts<S>} <=
           1,
       "a stage with `mask`, `adapt` or a cut that is no `row_cut` is no map or other rule; chain two stages");
-  static_assert(!learns<S> || map<S> || rule<S> || touch_map<S>,
+  static_assert(!updates_state<S> || map<S> || rule<S> || touch_map<S>,
                 "`after_draw` belongs to a map, or a rule with a `row_cut`");
   static_assert(std::is_trivially_copyable_v<S>, "a stage must be trivially copyable: it travels as a kernel argument");
 }
@@ -61,7 +61,7 @@ consteval bool diagnose_stage() {
   static_assert(checks<S> || !requires { &S::check; }, "a stage's `check` must be `void check(const checker&) const`");
   if constexpr (binds<S>) {
     static_assert(
-        !(acts<S> || learns<S> || may_be_off<S> || has_static_keeps_order<S> || has_static_takes_removed<S> ||
+        !(acts<S> || updates_state<S> || may_be_off<S> || has_static_keeps_order<S> || has_static_takes_removed<S> ||
           has_static_only_counts<S> || has_static_gives_way<S> || has_static_needs<S>),
         "a stage with `bind` has `check` and nothing else that acts; those members belong to what `bind` returns");
     static_assert(!(checks<bound> || binds<bound> || touches<bound>),

@@ -57,7 +57,7 @@ template <class S>
 concept adapts = requires(const S& stage, const row_stats& row) { stage.adapt(row); };
 
 template <class S>
-concept learns = requires(const S& stage, coord token, float logprob) { stage.after_draw(token, logprob); };
+concept updates_state = requires(const S& stage, coord token, float logprob) { stage.after_draw(token, logprob); };
 
 template <class S>
 concept spares = requires(const S& stage, coord at) {
@@ -165,7 +165,8 @@ inline constexpr stats needs_of<S> = S::needs;
 
 /// Whether a draw changes its state.
 template <class Stage>
-concept has_state = learns<bound_t<Stage>> || (adapts<bound_t<Stage>> && learns<adapted_t<bound_t<Stage>>>);
+concept has_state =
+    updates_state<bound_t<Stage>> || (adapts<bound_t<Stage>> && updates_state<adapted_t<bound_t<Stage>>>);
 
 /// Whether the row's coin can change what the stage does.
 template <class Stage>

@@ -83,9 +83,9 @@ struct rejection {
 
   template <class Row>
   LLMKIT_DETAIL_INLINE draw_outcome draw(Row& row) const {
-    const step_set learners = row.steps.learners(row.team);
+    const step_set stateful = row.steps.stateful(row.team);
     const int token = token_of(row);
-    update_state(row, learners, token);
+    update_state(row, stateful, token);
     return {token, removed, row.is_refused};
   }
 

@@ -98,7 +98,7 @@ struct sample_job {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const int index = row.steps.row();
-    if (row.steps.learners(row.team) != 0) {
+    if (row.steps.stateful(row.team) != 0) {
       const int count = smaller(states.rows, states.live_rows[0]);
       if (shares_slot(row.team, states.slots, index, count, [](int /*row*/) { return true; })) row.refuse();
     }

@@ -20,7 +20,7 @@ struct score_job {
 
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
-    if (row.steps.learners(row.team) != 0) row.refuse();  // they came in through `row_chains`
+    if (row.steps.stateful(row.team) != 0) row.refuse();  // they came in through `row_chains`
     const bool is_dead = scorer.walk_and_score(row, row.steps.rules(), row.shared().given_id);
     if (row.team.thread_rank() == 0)
       scorer.out.status.write(row.steps.row(), is_dead ? status | row.dead_status() : status);

@@ -77,7 +77,7 @@ struct counted_selection {
     return part;
   }
 
-  /// Returns false if another team finishes the row. A list that is cut takes a second search, for its front.
+  /// Returns false if another team finishes the row. A list that is cut takes a second search, for its best entries.
   template <class Team, class Row>
   LLMKIT_DETAIL_INLINE bool select(const Team& team, int row, const Row& scores, const count_space& space,
                                    row_prefix prefix, row_part part, outcome& all) const {

@@ -16,7 +16,7 @@ class wide_selection {
   LLMKIT_DETAIL_INLINE wide_selection(Row& row, const index_writer& writer) : row_(row), writer_(writer) {}
 
   /// Collective. Walks the chain, and returns the length of the whole list. A list that is too long takes one more
-  /// cut, for its front.
+  /// cut, for its best entries.
   LLMKIT_DETAIL_INLINE int run() {
     int count = 0;
     LLMKIT_DETAIL_NO_UNROLL

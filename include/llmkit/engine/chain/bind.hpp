@@ -14,11 +14,11 @@ consteval unsigned roles_of() {
   unsigned roles = 0;
   if (entry_map<running> || touch_map<running>) roles |= step::maps;
   if (reordering_map<running>) roles |= step::reorders;
-  if (reordering_map<running> && !masks<Bound> && !filter_rule<Bound>) roles |= step::shuffles;
+  if (reordering_map<running> && !masks<Bound> && !filter_rule<Bound>) roles |= step::rearranges;
   if (entry_map<running>) roles |= masks<Bound> ? step::masks : step::maps_all;
   if (touch_map<running>) roles |= step::touches;
   if (stats_reader<Bound>) roles |= step::cuts | step::reads_stats;
-  if (learns<running>) roles |= step::cuts | step::learns;
+  if (updates_state<running>) roles |= step::cuts | step::updates_state;
   if (group_rule<Bound>) roles |= step::groups;
   if (gives_way<Bound>) roles |= step::gives_way;
   if (chooser<Bound>) roles |= step::is_replaced;

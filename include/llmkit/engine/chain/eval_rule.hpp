@@ -106,12 +106,12 @@ LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, P
   return own.request;
 }
 
-/// Collective. Notes for a step that learns how probabilities are made from scores, just after its cut.
+/// Collective. For a step with state, notes how probabilities are made from scores just after its cut.
 template <class Team, class Plan, class Reader>
 LLMKIT_DETAIL_INLINE void note_scale([[maybe_unused]] const Team& team, [[maybe_unused]] const Plan& steps,
                                      [[maybe_unused]] step_set position, [[maybe_unused]] Reader&& reader) {
-  if constexpr (Plan::features::may_learn) {
-    if (!steps.learns(position)) return;
+  if constexpr (Plan::features::may_update_state) {
+    if (!steps.updates_state(position)) return;
     const row_stats row = reader.measure(stats::log_sum).stats;
     change_step(team, [&] { steps.first_step(position).scale = {row.max, row.max_logprob}; });
   }

@@ -128,7 +128,7 @@ struct features_from<type_set<Bounds...>, type_set<Runnings...>, Sources> {
   using ordered_maps = union_of<set_if<map<Runnings> && keeps_order<Runnings>, Runnings>...>;
   using touch_maps = union_of<set_if<touch_map<Runnings>, Runnings>...>;
   using head_rules = union_of<set_if<asks_for<Runnings, head_cut>, Runnings>...>;
-  using learners = union_of<set_if<learns<Runnings>, Runnings>...>;
+  using stateful = union_of<set_if<updates_state<Runnings>, Runnings>...>;
   using stats_readers = union_of<set_if<stats_reader<Bounds>, Bounds>...>;
 
   static constexpr bool may_reorder = (reordering_map<Runnings> || ...);
@@ -137,7 +137,7 @@ struct features_from<type_set<Bounds...>, type_set<Runnings...>, Sources> {
   static constexpr bool may_overlay = may_mask || may_touch;
   static constexpr bool may_cut_band = (asks_for<Runnings, band_cut> || ...);
   static constexpr bool may_cut_head = head_rules::size > 0;
-  static constexpr bool may_learn = learners::size > 0;
+  static constexpr bool may_update_state = stateful::size > 0;
   static constexpr bool may_read_stats = stats_readers::size > 0;
   static constexpr bool may_cut_groups = (group_rule<Bounds> || ...);
   static constexpr bool may_choose = (is_choice_edge<Bounds> || ...);

@@ -44,7 +44,18 @@ class plan {
   /// Collective over each warp. Whether any step of the chain has the role.
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_role(const Team& team, step::role role) const {
-    return team.bits_where([&](int position) { return position < size_ && steps_.get()[position].is(role); }) != 0;
+    return where(team, role) != 0;
+  }
+
+  /// Collective over each warp. Whether the chain breaks a rule that the host checks in the chains that it can see.
+  template <class Team>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_invalid([[maybe_unused]] const Team& team) const {
+    if constexpr (Features::may_choose) {
+      const step_set starts = where(team, step::starts_choice);
+      // The difference has the bits from each start up to its end, but for a start within another `choose_by`.
+      if (((where(team, step::ends_choice) - starts) & starts) != starts) return true;
+    }
+    return Features::may_refuse && has_role(team, step::refuses);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int row() const { return row_; }
@@ -66,8 +77,8 @@ class plan {
 
   /// Collective over each warp.
   template <class Team>
-  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set learners(const Team& team) const {
-    return Features::may_learn ? with_role(team, rules_, step::learns) : 0;
+  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set stateful(const Team& team) const {
+    return Features::may_update_state ? with_role(team, rules_, step::updates_state) : 0;
   }
 
   /// Collective over each warp. Whether one of `steps` needs the whole team, or entries that a shortlist lacks.
@@ -80,8 +91,8 @@ class plan {
     }
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool learns(step_set position) const {
-    return Features::may_learn && position != 0 && first_step(position).is(step::learns);
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool updates_state(step_set position) const {
+    return Features::may_update_state && position != 0 && first_step(position).is(step::updates_state);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE step& first_step(step_set steps) const { return steps_.get()[lowest_bit(steps)]; }
@@ -163,15 +174,17 @@ class plan {
 
  private:
   template <class Team>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE step_set where(const Team& team, step::role role) const {
+    return team.bits_where([&](int position) { return position < size_ && steps_.get()[position].is(role); });
+  }
+
+  template <class Team>
   LLMKIT_DETAIL_INLINE void read_roles(const Team& team) {
-    const auto where = [&](step::role role) {
-      return team.bits_where([&](int position) { return position < size_ && steps_.get()[position].is(role); });
-    };
-    maps_ = where(step::maps);
-    rules_ = where(step::cuts);
-    if constexpr (Features::may_reorder) reordering_ = where(step::reorders);
-    if constexpr (Features::may_touch) touching_ = where(step::touches);
-    if constexpr (Features::may_overlay) maps_all_ = where(step::maps_all);
+    maps_ = where(team, step::maps);
+    rules_ = where(team, step::cuts);
+    if constexpr (Features::may_reorder) reordering_ = where(team, step::reorders);
+    if constexpr (Features::may_touch) touching_ = where(team, step::touches);
+    if constexpr (Features::may_overlay) maps_all_ = where(team, step::maps_all);
   }
 
   template <class Candidates, class Visitor>

@@ -106,8 +106,8 @@ struct step {
     masks = 16,        ///< By a bitmask.
     cuts = 32,         ///< The walk stops here.
     reads_stats = 64,  ///< It cannot be asked for its cut before the walk is here.
-    learns = 128,
-    shuffles = 256,  ///< It reorders, and not by removing alone.
+    updates_state = 128,
+    rearranges = 256,  ///< It reorders, and not by removing alone.
     starts_choice = 512,
     ends_choice = 1024,
     groups = 2048,

@@ -114,7 +114,7 @@ struct nothing_more {
 /// Collective. `walk_and_draw` for any chain and row.
 template <class Row, class More>
 LLMKIT_DETAIL_INLINE draw_outcome draw_on_full_path(Row row, bool reads_total, More more) {
-  const step_set learners = row.steps.learners(row.team);
+  const step_set stateful = row.steps.stateful(row.team);
   draw_outcome drawn;
   walk_end end{.open_rule = row.steps.rules()};
   LLMKIT_DETAIL_NO_UNROLL
@@ -133,7 +133,7 @@ LLMKIT_DETAIL_INLINE draw_outcome draw_on_full_path(Row row, bool reads_total, M
     break;
   }
   if (more.is_wanted()) more(row, end, drawn.token);
-  update_state(row, learners, drawn.token);
+  update_state(row, stateful, drawn.token);
   drawn.is_refused = row.is_refused;
   return drawn;
 }
@@ -142,7 +142,7 @@ LLMKIT_DETAIL_INLINE draw_outcome draw_on_full_path(Row row, bool reads_total, M
 /// update, `more(row, end, token)` may read the row. The first warp learns the outcome.
 template <class Row, class More = nothing_more>
 LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total, More more = {}) {
-  if (!more.is_wanted() && row.steps.learners(row.team) == 0) {
+  if (!more.is_wanted() && row.steps.stateful(row.team) == 0) {
     if (const wide_walk opened = open_with_shortlist(row); opened.shortlist_size > 0) {
       const walk_end end = finish_shortlist(row, opened);
       if (!must_give_way(row, end)) return draw_from_list(row, end, reads_total);

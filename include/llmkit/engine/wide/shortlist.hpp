@@ -138,7 +138,7 @@ class shortlist {
     if constexpr (features::may_reorder) {
       if (sorted_after != 0) {
         map_into(shared_.walk().reorder.keys, sorted_after);
-        if (steps_.with_role(warp_, sorted_after, step::shuffles) != 0) {
+        if (steps_.with_role(warp_, sorted_after, step::rearranges) != 0) {
           for_each_rank(warp_, shared_.walk().reorder.keys, size_,
                         [&](key entry, int rank) { shared_.list().keys[rank] = entry; });
         } else {

@@ -6,15 +6,15 @@
 
 namespace llmkit::detail {
 
-/// Collective. `token` goes through the maps again as far as each of `learners`. The last comes first, so that
+/// Collective. `token` goes through the maps again as far as each of `stateful`. The last comes first, so that
 /// no map runs after its stage's state has changed.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE void run_after_draw(Row row, step_set learners, int token) {
+LLMKIT_DETAIL_OUTLINE void run_after_draw(Row row, step_set stateful, int token) {
   using features = typename Row::features;
   LLMKIT_DETAIL_NO_UNROLL
-  while (learners != 0) {
-    const step_set position = last_of(learners);
-    learners &= ~position;
+  while (stateful != 0) {
+    const step_set position = last_of(stateful);
+    stateful &= ~position;
     take_maps_before(row, position);
     if constexpr (features::may_touch) {
       // The overlay holds the scores after its last stage alone.
@@ -24,7 +24,7 @@ LLMKIT_DETAIL_OUTLINE void run_after_draw(Row row, step_set learners, int token)
     if (row.team.thread_rank() != 0) continue;
     const row_scale scale = row.steps.first_step(position).scale;
     const float logprob = difference(row.mapped(row.base_score(token)), scale.best) + scale.max_logprob;
-    row.steps.template visit<typename features::learners>(
+    row.steps.template visit<typename features::stateful>(
         position, [&](const auto& stage) { stage.after_draw(coord{row.steps.row(), token}, logprob); });
   }
 }
@@ -37,12 +37,12 @@ LLMKIT_DETAIL_INLINE int share_token(const Team& team, int token) {
 
 /// Collective. The first thread knows `token`.
 template <class Row>
-LLMKIT_DETAIL_INLINE void update_state([[maybe_unused]] const Row& row, [[maybe_unused]] step_set learners,
+LLMKIT_DETAIL_INLINE void update_state([[maybe_unused]] const Row& row, [[maybe_unused]] step_set stateful,
                                        [[maybe_unused]] int token) {
-  if constexpr (Row::features::may_learn) {
-    if (learners == 0) return;
+  if constexpr (Row::features::may_update_state) {
+    if (stateful == 0) return;
     token = share_token(row.team, token);
-    if (token >= 0) run_after_draw(row, row.steps.learners(row.team), token);  // one may have adapted to be off
+    if (token >= 0) run_after_draw(row, row.steps.stateful(row.team), token);  // one may have adapted to be off
   }
 }
 

@@ -95,7 +95,8 @@ LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
   const bool is_small = request.kind == cut_kind::first && request.count <= smaller(shortlist_capacity, row.width - 1);
   if (!is_small || row.steps.needs_row(row.team, row.steps.maps() & ~row.base_maps)) return {};
 
-  Row plain = row;  // the same, but the compiler sees it
+  // These values were just tested. As constants, they let the compiler leave out the code for all other rows.
+  Row plain = row;
   plain.is_clean = plain.is_plain_overlay = true;
   plain.base_maps = Row::features::may_overlay ? row.base_maps : 0;
   plain.summaries.maxima = row.shared().pass.maxima;
@@ -131,7 +132,7 @@ LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, walk_goal goal) {
     }
 
     const mass target = request.kind == cut_kind::mass ? crossing_mass(request, row.total_mass()) : 0;
-    const bool is_last = rules == 0 && row.steps.reordering() < position && !row.steps.learns(position);
+    const bool is_last = rules == 0 && row.steps.reordering() < position && !row.steps.updates_state(position);
     if (goal.only_draws && is_last && target > unit_mass && request.count == 1) {
       return {.rules_left = position, .last_cut = {target, request.crossing_entry}};
     }
