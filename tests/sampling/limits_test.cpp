@@ -72,6 +72,14 @@ TEST_CASE("a chain has max_group_stages stages that choose groups") {
   CHECK(left_by_unchecked(halving, 64) == -1);
 }
 
+TEST_CASE("a choose_by holds no other") {
+  const auto best = [](int k) { return lk::choose_by(lk::top_k(k)); };
+  CHECK(left_by_unchecked(best(8) | best(4) | best(2), 64) == 2);
+  CHECK_REFUSED("choose_by cannot hold another", left_by(lk::choose_by(best(4)), 64));
+  CHECK(left_by_unchecked(lk::choose_by(best(4)), 64) == -1);
+  CHECK(left_by_unchecked(best(8) | lk::choose_by(best(4) | best(2)), 5000) == -1);
+}
+
 TEST_CASE("a list has max_list entries") {
   arena memory(under_test());
   std::vector<int> ids(lk::max_list + 1, -1);

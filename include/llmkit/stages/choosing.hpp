@@ -109,7 +109,7 @@ LLMKIT_HOST_DEVICE constexpr auto pick(const id_list& ids) { return chain(detail
 
 /// Keeps what `inner` keeps, with the scores from before it. `route` lists them in the order that `inner` leaves.
 ///
-/// It counts as two stages more than `inner`, which cannot hold another `choose_by`, even in a `row_chains`.
+/// It counts as two stages more than `inner`, which cannot hold another `choose_by`.
 template <class Chain>
 LLMKIT_HOST_DEVICE constexpr auto choose_by(const Chain& inner) {
   return llmkit::chain(detail::choice_start{}, inner, detail::choice_end{});

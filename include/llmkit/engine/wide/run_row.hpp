@@ -143,7 +143,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   }
 
   if constexpr (features::may_give_way) row.may_give_way = row.steps.has_role(team, step::gives_way);
-  if (is_too_long || (features::may_refuse && row.steps.has_role(team, step::refuses))) row.refuse();
+  if (is_too_long || row.steps.is_invalid(team)) row.refuse();
   job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
 }
 
