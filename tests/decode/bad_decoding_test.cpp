@@ -76,6 +76,11 @@ TEST_CASE_FIXTURE(decode_fixture, "drafts that do not fit are refused") {
   CHECK_REFUSED("accepted overlaps state: lengths", verify_with([&](auto& call) { call.out.accepted = lengths; }));
   CHECK_REFUSED("state: tokens overlaps drafts", verify_with([&](auto& call) { call.drafts = lk::rows(words, 2, 3); }));
   CHECK_REFUSED("seed has size 1", verify_with([&](auto& call) { call.seed = lk::per_row(zeros.first(1)); }));
+
+  lk::history frozen = state.history();
+  frozen.length = 1;
+  CHECK_REFUSED("the chain reads a history that does not grow",
+                under_test().verify(draft_settings{}.chain(frozen, states, memory), lk::rows(logits, 8, 10), sound));
 }
 
 TEST_CASE_FIXTURE(decode_fixture, "labels and masks that do not fit the logits are refused") {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <llmkit/decode.hpp>
+#include <llmkit/sampling.hpp>
 #include <vector>
 
 #include "support/refusal.hpp"
@@ -50,6 +51,25 @@ TEST_CASE("a drafter's chain has no state, and reads the history that grows") {
   CHECK(length == 0);
   verify([&](int /*position*/) { return on_prompt; });
   CHECK(length == accepted + 1);
+}
+
+TEST_CASE("a drafter's state inside a row's own chain makes that row refused") {
+  const std::vector<float> logits(12);
+  const std::vector<int> drafts{1, 1};
+  std::vector<lk::mirostat_state> states(2);
+  const std::vector<lk::dynamic_chain> chains{lk::mirostat(5, 0.1f, states), lk::top_k(2)};
+  std::vector<int> text(8);
+  std::vector<int> lengths(2);
+  std::vector<lk::finish_reason> finished(2);
+  std::vector<int> accepted(2);
+  std::vector<int> next(2);
+  std::vector<lk::row_status> status(2);
+  lk::verify_by_rejection(lk::cpu{}, lk::chain(), lk::rows(logits, 4, 3), lk::rows(drafts, 2, 1),
+                          lk::drafter{lk::row_chains(chains, 0), lk::rows(logits, 2, 3)}, 0,
+                          {lk::rows(text, 2, 4), lengths, finished}, {accepted, next, status});
+  CHECK(status == std::vector{lk::row_status::dead | lk::row_status::refused, lk::row_status::ok});
+  CHECK(lengths[0] == 0);
+  CHECK(lengths[1] > 0);
 }
 
 TEST_CASE("masks may be of bool") {

@@ -70,6 +70,19 @@ TEST_CASE_FIXTURE(valid_route, "ids must be as wide as the last top_k and the sh
   check_refused("ids has width 2; with top_k(2) and 1 shared experts it must have 3", lk::choose_by(lk::top_k(2)));
 }
 
+TEST_CASE_FIXTURE(valid_route, "a bias that is to choose needs a cut") {
+  const auto bias = lk::bias(logits.first(experts));
+  check_refused("put top_k(2) after the bias", lk::sigmoid() | lk::choose_by(bias) | lk::normalize());
+  check_refused("put top_k(2) after the bias", lk::choose_by(bias | lk::top_groups({.groups = 4, .keep = 2})));
+
+  const auto chosen = lk::rows(memory.filled(2 * tokens, unwritten), tokens, 2);
+  for (const lk::dynamic_chain& sound :
+       {lk::dynamic_chain(bias), lk::dynamic_chain(lk::top_k(2) | lk::choose_by(bias)),
+        lk::dynamic_chain(lk::choose_by(bias | lk::top_groups({.groups = 6, .keep = 1})))}) {
+    CHECK_NOTHROW(under_test().route(sound, {lk::rows(logits, tokens, experts)}, {.ids = chosen}));
+  }
+}
+
 TEST_CASE_FIXTURE(valid_route, "routing stages refuse bad arguments") {
   check_refused("bias: values has 11 entries a row; it must have 12", lk::bias(logits.first(11)));
   check_refused("bias: values is null", lk::bias(static_cast<const float*>(nullptr)));

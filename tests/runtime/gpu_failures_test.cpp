@@ -1,4 +1,4 @@
-// What runtime/failures_test.cpp scripts, on the real runtime, as far as one process with one GPU can bring it about.
+// What scripted/failures_test.cpp scripts, on the real runtime, as far as one process with one GPU can bring it about.
 #include <doctest/doctest.h>
 
 #include <future>

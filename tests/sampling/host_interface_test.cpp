@@ -161,6 +161,23 @@ TEST_CASE("apply may narrow its scores") {
   CHECK(std::vector<float>(left.begin(), left.end()) == std::vector<float>{4, -65504, -inf});
 }
 
+TEST_CASE("two rows may share a chain of their own, but not a state inside it") {
+  const std::vector<float> logits(6);
+  std::vector<lk::mirostat_state> states(2);
+  std::vector<int> slots{1, 1};
+  const std::vector<int> first_chain{0, 0};
+  const std::vector<lk::dynamic_chain> chains{lk::mirostat(5, 0.1f, lk::per_row(states, slots))};
+  std::vector<int> tokens(2);
+  const auto draw = [&] {
+    lk::sample(lk::cpu{}, lk::row_chains(lk::per_row(chains, first_chain), 0), lk::rows(logits, 2, 3), {1, 0}, tokens);
+  };
+  CHECK_REFUSED("rows 0 and 1 share a stage's state", draw());
+  CHECK(states[1].started == 0);
+  slots[0] = 0;
+  draw();
+  CHECK(states[0].started + states[1].started == 2);
+}
+
 TEST_CASE("a stage learns of the row as it was drawn from, whatever the stages before it have learnt") {
   const std::array<float, 3> logits{0, 0, 0};
   std::array<last_token, 1> last{{{-1}}};

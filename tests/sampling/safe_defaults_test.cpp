@@ -91,6 +91,8 @@ TEST_CASE("a row whose best score does not fit the output is shifted") {
   CHECK(into_halves({100, 90, -110}, 0) == scores{0, -10'000, -65'504});
   CHECK(into_halves({-100, -90, -110}, 2) == scores{-10'000, 0, -inf});
   CHECK(into_halves({1, -90, 2}, 0) == scores{1000, -65'504, 2000});
+  // -65,500 is within the range, but would round to its end, where the others are clamped.
+  CHECK(into_halves({-65.5f, -81.5f, -97.5f}, 0) == scores{0, -16'000, -32'000});
 }
 
 TEST_CASE_FIXTURE(valid_call, "a draw needs its step") {
@@ -107,7 +109,7 @@ TEST_CASE_FIXTURE(valid_call, "a coin needs its noise") {
   CHECK_REFUSED("such as xtc, needs its step", under_test().score_tokens(tossing, input, ints, {.logprobs = floats}));
   CHECK_REFUSED("such as xtc, needs its step", under_test().select(tossing, input, {.ids = listed}));
   CHECK_REFUSED("such as xtc, needs its step", under_test().route(tossing, input, {.ids = listed}));
-  for (const float certain : {0.0f, 1.0f}) {
+  for (const float certain : {-1.0f, 0.0f, 1.0f, 2.0f}) {
     CHECK_NOTHROW(under_test().select(lk::dynamic_chain(lk::xtc(0.1f, certain)), input, {.ids = listed}));
   }
 }
@@ -128,8 +130,22 @@ TEST_CASE_FIXTURE(valid_call, "stages that tell the prompt from the rest need it
   const stored_draws other(memory, count);
   CHECK_NOTHROW(
       under_test().sample(lk::dynamic_chain(lk::min_tokens(5, ints, known) | lk::min_tokens(0, ints, unknown) |
-                                            lk::presence_penalty(1, unknown)),
+                                            lk::min_tokens(-1, ints, unknown) | lk::presence_penalty(1, unknown)),
                           input, noise, other.all()));
+}
+
+TEST_CASE_FIXTURE(valid_call, "a history with slots takes no length by row") {
+  const auto zeros = memory.filled(count, 0);
+  const auto table = lk::per_row(lk::rows(zeros, count, 1), zeros);
+  check_chain_refused("dry: history has slots, but its length goes by row", lk::dry(1, {table, lk::per_row(zeros)}));
+  check_chain_refused("dry: history has slots, but its prompt_length goes by row",
+                      lk::dry(1, {table, lk::per_row(zeros, zeros), lk::per_row(zeros)}));
+}
+
+TEST_CASE_FIXTURE(valid_call, "sequences to bias need their tokens") {
+  const auto ends = memory.filled(1, 1);
+  check_chain_refused("sequence_bias has ends but no tokens",
+                      lk::sequence_bias({.ends = ends}, memory.filled(1, 1.0f), {ends}));
 }
 
 TEST_CASE("what the host cannot see in a row's chain makes the row refused") {
@@ -205,6 +221,13 @@ TEST_CASE_FIXTURE(two_sequences, "limits on new tokens and stop sequences need t
   state.stops = {.end_tokens = numbers, .max_length = 9};
   advance({3, 2});
   CHECK(stored.read()[1].tokens == token_list{8, 3});
+}
+
+TEST_CASE_FIXTURE(two_sequences, "stop sequences need both of their lists") {
+  state.stops = {.sequences = {.tokens = numbers}};
+  CHECK_REFUSED("stops: sequences has tokens but no ends", advance({1, 2}));
+  state.stops = {.sequences = {.ends = numbers}};
+  CHECK_REFUSED("stops: sequences has ends but no tokens", advance({1, 2}));
 }
 
 TEST_CASE_FIXTURE(two_sequences, "a state with slots takes nothing by row") {

@@ -15,6 +15,19 @@
 
 namespace llmkit {
 
+namespace detail {
+
+/// `owner` finds its requests through slots. So rows move, and what goes by row would reach another request.
+template <class Argument>
+void require_by_slot(std::string_view owner, std::string_view name, const Argument& argument) {
+  const source_access::source source = source_access::of(argument);
+  if (!source.by_row || source.slots.given()) return;
+  refuse(owner, " has slots, but ", name, " goes by row, and would reach another request; give it as ",
+         "per_row(values, slots)");
+}
+
+}  // namespace detail
+
 /// Given to a stage's `check`. Each member throws a `usage_error` that names the argument and its value.
 class checker {
  public:
@@ -48,6 +61,10 @@ class checker {
     require(name, past.length.is_number() ? past.tokens.first(past.length[0]) : past.tokens);
     if (!past.length.is_number()) require(detail::text_of(name, "'s length"), past.length);
     if (!past.prompt_length.is_number()) require(detail::text_of(name, "'s prompt_length"), past.prompt_length);
+    if (detail::source_access::of(past.tokens).slots.given()) {
+      detail::require_by_slot(name, "its length", past.length);
+      detail::require_by_slot(name, "its prompt_length", past.prompt_length);
+    }
     claims_->note_history(detail::source_access::of(past.length).values.data);
   }
 

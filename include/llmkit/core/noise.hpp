@@ -15,7 +15,7 @@ namespace llmkit {
 struct rng {
   param<std::uint64_t> seed = 0;
   param<std::uint64_t> step = {};  ///< Required for a draw or a coin.
-  /// A capture freezes plain numbers, so it refuses a plain seed with a plain step unless this is set.
+  /// A capture freezes plain numbers, so it refuses a plain step unless this is set or the seed is `on_device`.
   bool same_on_replay = false;
 };
 

@@ -115,6 +115,11 @@ class param {
   /// Whether it is this plain number.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is(T number) const { return is_number() && value_ == number; }
 
+  /// Whether it is a plain number from `least` to `most`.
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool is_within(T least, T most) const {
+    return is_number() && value_ >= least && value_ <= most;
+  }
+
   /// A step that is `count` further on, wherever it is read from.
   [[nodiscard]] constexpr param plus(T count) const
     requires std::same_as<T, std::uint64_t>

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <llmkit/core/config.hpp>
+#include <llmkit/core/errors.hpp>
 #include <llmkit/core/list.hpp>
+#include <string_view>
 
 namespace llmkit {
 
@@ -15,6 +17,12 @@ struct token_sequences {
 };
 
 namespace detail {
+
+/// With one of its lists alone it would hold no sequence, and so do nothing.
+inline void require_both_lists(std::string_view name, const token_sequences& sequences) {
+  if (sequences.tokens.given() == sequences.ends.given()) return;
+  refuse(name, sequences.tokens.given() ? " has tokens but no ends" : " has ends but no tokens", "; it needs both");
+}
 
 /// Sequence `j` of a row's lists. It is empty if it is to be ignored.
 LLMKIT_DETAIL_INLINE id_view sequence_at(const id_view& tokens, const id_view& ends, int j) {

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <llmkit/core/checker.hpp>
 #include <llmkit/core/history.hpp>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/noise.hpp>
@@ -66,15 +67,6 @@ struct slot_array : input_array {
   slot_array(Slots&& slots) : input_array(as_array(slots)) {}
 };
 
-/// Where sequences have slots, rows move, and what goes by row would reach another request.
-inline void require_by_slot(std::string_view name, const source_access::source& argument, const slot_map& sequences) {
-  if (!sequences.slots.given() || !argument.by_row) return;
-  if (!argument.slots.given()) {
-    refuse("the state has slots, but ", name, " goes by row, and would reach another request; give it as ",
-           "per_row(values, slots)");
-  }
-}
-
 }  // namespace detail
 
 /// Points at the caller's arrays. The first four have an entry for each slot; integers are 32 or 64 bits wide.
@@ -105,7 +97,7 @@ struct decode_state {
 
  private:
   void require_by_slot(std::string_view name, const auto& argument) const {
-    detail::require_by_slot(name, detail::source_access::of(argument), {slots, tokens.in.count});
+    if (slots.given()) detail::require_by_slot("the state", name, argument);
   }
 
   [[nodiscard]] detail::param_source<int> by_slot(const detail::counter_array& counters) const {

@@ -91,7 +91,7 @@ void check_state(call_checker& call, const decode_state& state, int rows, IsLive
   call.may_write("state: steps", state.steps.out, slots, access::extended);
 
   const auto require = [&](std::string_view name, const auto& argument, auto... validity) {
-    require_by_slot(name, source_access::of(argument), slots_of(state));
+    if (state.slots.given()) require_by_slot("the state", name, argument);
     call.arguments().require(name, argument, validity...);
   };
   const auto is_a_length = [](int value) { return value >= 0; };
@@ -100,6 +100,7 @@ void check_state(call_checker& call, const decode_state& state, int rows, IsLive
   require("stops: end_tokens", stops.end_tokens);
   require("stops: sequences' tokens", stops.sequences.tokens);
   require("stops: sequences' ends", stops.sequences.ends);
+  require_both_lists("stops: sequences", stops.sequences);
   require("stops: max_length", stops.max_length, "0 or more", is_a_length);
   require("stops: max_new_tokens", stops.max_new_tokens, "0 or more", is_a_length);
   if (!stops.max_new_tokens.is(INT32_MAX)) checker::require_prompt_length("stops: max_new_tokens", state.prompt_length);

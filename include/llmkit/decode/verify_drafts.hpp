@@ -69,7 +69,8 @@ class verification {
       const auto& chain = chain_at(chains_, position);
       call_checker call = checked_;  // the positions share their states
       call.runs(chain, noise_, chain_use::draws);
-      stage_slots_ = call.require_own_states([&](int row) { return slots_of(state_)[row] >= 0; });
+      require_growing_histories<Chains>("the chain", call);
+      stage_slots_ = call.require_own_states(chain, [&](int row) { return slots_of(state_)[row] >= 0; });
       engine_bytes =
           std::max(engine_bytes, measure<wide_scratch>(has_warps<On>, demand_of(chain), drafts_.tokens, logits_.width));
     }
@@ -86,12 +87,7 @@ class verification {
       call_checker call = checked_;
       call.set_width(width);
       call.runs(chain, noise, chain_use::scores);
-      for (const void* lengths : call.claims().history_lengths()) {
-        if (by_position<DraftChains> || lengths == state_.lengths.in.data()) continue;
-        refuse(
-            "the draft's chain reads a history that does not grow with the sequences; give it state.history(), "
-            "or pass a function that gives the chain for a position");
-      }
+      require_growing_histories<DraftChains>("the draft's chain", call);
       engine_bytes =
           std::max(engine_bytes, measure<wide_scratch>(has_warps<On>, demand_of(chain), drafts_.tokens, width));
     }
@@ -124,6 +120,16 @@ class verification {
   }
 
  private:
+  /// One chain serves all positions, so only the state's own lengths show each position the tokens before it.
+  template <class OfPositions>
+  void require_growing_histories(std::string_view name, const call_checker& call) const {
+    for (const void* lengths : call.claims().history_lengths()) {
+      if (by_position<OfPositions> || lengths == state_.lengths.in.data()) continue;
+      refuse(name, " reads a history that does not grow with the sequences; give it state.history(), ",
+             "or pass a function that gives the chain for a position");
+    }
+  }
+
   On& on_;
   const Chains& chains_;
   matrix<const T> logits_;
@@ -186,9 +192,10 @@ void verify_by_rejection(On&& on, const Chain& chain, const Logits& logits, cons
   const auto scratch = detail::carve<detail::draft_scratch>(on, engine_bytes, count, draft.width);
 
   const auto scores_at = [&](int position) {
+    const detail::apply_job job{
+        .noise = call.noise_at(source.noise, position), .out = scratch.scores, .refuses_state = true};
     detail::run_job<detail::operation::apply>(on, detail::chain_at(source.chain, position),
-                                              detail::at_position(draft, position, drafted.k),
-                                              detail::apply_job{call.noise_at(source.noise, position), scratch.scores});
+                                              detail::at_position(draft, position, drafted.k), job);
     return detail::batch<float>{scratch.scores.template as<const float>()};
   };
   call.run_against(scores_at, scratch.scales);

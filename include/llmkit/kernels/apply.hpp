@@ -14,7 +14,8 @@ template <class Out>
 class rounding_to {
  public:
   /// Clamping the best scores would make them equal, so a row whose best does not fit is shifted to have it at 0.
-  LLMKIT_DETAIL_INLINE explicit rounding_to(float best) : origin_(best > limit || best <= -limit ? best : 0) {}
+  LLMKIT_DETAIL_INLINE explicit rounding_to(float best)
+      : origin_(best > limit || best <= -rounds_to_limit ? best : 0) {}
 
   LLMKIT_DETAIL_INLINE Out operator()(float score) const {
     if constexpr (std::same_as<Out, float>) {
@@ -31,6 +32,8 @@ class rounding_to {
 
  private:
   static constexpr float limit = std::same_as<Out, __half> ? 65504.0f : 0x1.fep127f;
+  /// Half a unit in the last place below it. A best score beyond that would tie with those that are clamped.
+  static constexpr float rounds_to_limit = std::same_as<Out, __half> ? 65488.0f : 0x1.fdp127f;
 
   float origin_;
 };
@@ -38,6 +41,7 @@ class rounding_to {
 struct apply_job {
   rng noise;
   any_scores<void> out;
+  bool refuses_state = false;  ///< For a draft's chain, whose states have moved on since it drew.
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
   LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
@@ -46,6 +50,7 @@ struct apply_job {
   /// The first thread learns the row's status.
   template <class Row>
   LLMKIT_DETAIL_INLINE row_status finish(Row& row, row_status status) const {
+    if (refuses_state && row.steps.stateful(row.team) != 0) row.refuse();  // they came in through `row_chains`
     const walk_end end = walk(row, walk_goal{.rules = row.steps.rules()});
     const bool is_wide = end.listed == 0 && row.best != removed;
     row.team.sync();  // the output may be the input

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/chain.hpp>
@@ -90,38 +91,73 @@ class call_checker {
   template <class IsLive>
   void require_own_slots(std::string_view name, const slot_map& slots, IsLive is_live) const {
     if (!place_.is_host || !slots.slots.given()) return;
-    std::vector<std::int64_t> users;  // a slot, and below it its row
+    std::vector<row_use> uses;
     for (int row = 0; row < rows_; ++row) {
-      if (slots[row] >= 0 && is_live(row)) users.push_back(std::int64_t{slots[row]} << 32 | row);
+      if (slots[row] >= 0 && is_live(row)) uses.push_back({slots[row], row});
     }
-    std::sort(users.begin(), users.end());
-    for (std::size_t i = 1; i < users.size(); ++i) {
-      if (users[i] >> 32 != users[i - 1] >> 32) continue;
-      refuse(name, ": rows ", users[i - 1] & INT32_MAX, " and ", users[i] & INT32_MAX, " share slot ", users[i] >> 32,
-             "; each needs its own");
+    if (const row_use* twins = first_shared(uses)) {
+      refuse(name, ": rows ", twins[0].row, " and ", twins[1].row, " share slot ", twins->of, "; each needs its own");
     }
   }
 
   /// Does so for every state of the chain. Returns the slots that are left for the device to check: the first state's.
-  template <class IsLive>
-  [[nodiscard]] slot_map require_own_states(IsLive is_live) const {
+  template <class Chain, class IsLive>
+  [[nodiscard]] slot_map require_own_states(const Chain& chain, IsLive is_live) const {
+    if (!place_.is_host) return claims_.states().empty() ? slot_map{} : claims_.states().front().slots;
     for (const auto& state : claims_.states()) require_own_slots(state.name, state.slots, is_live);
-    return place_.is_host || claims_.states().empty() ? slot_map{} : claims_.states().front().slots;
+    link_traits<Chain>::for_each(chain, [&]<class Link>([[maybe_unused]] const Link& link) {
+      if constexpr (is_chain<Link>) require_own_states_in_rows(link_traits<Link>::chains(link), is_live);
+    });
+    return {};
   }
 
   [[nodiscard]] const memory_claims& claims() const { return claims_; }
 
  private:
+  /// A row's use of a slot or of an address.
+  struct row_use {
+    std::intptr_t of = 0;
+    int row = 0;
+
+    auto operator<=>(const row_use&) const = default;
+  };
+
+  /// Sorts them, and returns the first of two neighbours that use one thing, or null.
+  static const row_use* first_shared(std::vector<row_use>& uses) {
+    std::sort(uses.begin(), uses.end());
+    const auto found = std::adjacent_find(uses.begin(), uses.end(), [](row_use a, row_use b) { return a.of == b.of; });
+    return found == uses.end() ? nullptr : &*found;
+  }
+
+  /// For a `row_chains` in host memory. Each row's chain may point at other arrays, so states go by their addresses.
+  template <class Chain, class IsLive>
+  void require_own_states_in_rows(const row_state<const Chain>& chains, IsLive is_live) const {
+    std::vector<row_use> uses;
+    for (int row = 0; row < rows_; ++row) {
+      if (!is_live(row) || chains[row] == nullptr) continue;
+      link_traits<Chain>::for_each(*chains[row], [&]<class Stage>([[maybe_unused]] const Stage& stage) {
+        if constexpr (has_state<Stage>) {
+          if (const auto* own = stage.state[row]) uses.push_back({reinterpret_cast<std::intptr_t>(own), row});
+        }
+      });
+    }
+    if (const row_use* twins = first_shared(uses)) {
+      refuse("row_chains: rows ", twins[0].row, " and ", twins[1].row, " share a stage's state; each needs its own");
+    }
+  }
+
   [[nodiscard]] checker of_chain() { return {claims_, access::read_by_chain, rows_, width_}; }
 
   void require_step(std::string_view user, const rng& noise) const {
     if (!noise.step.given()) {
       refuse(user, " needs its step; pass rng{.seed = seed, .step = step}, with a new step for each token");
     }
-    const bool is_frozen = noise.seed.is_number() && noise.step.is_number() && !noise.same_on_replay;
+    // A request keeps its seed, so seeds by row do not move on. One seed in memory may be the caller's counter.
+    const bool has_fixed_seeds = noise.seed.is_number() || noise.seed.is_per_row();
+    const bool is_frozen = has_fixed_seeds && noise.step.is_number() && !noise.same_on_replay;
     if (is_frozen && place_.is_capturing != nullptr && place_.is_capturing(place_.stream)) {
       refuse(
-          "the stream is being captured, and with a plain seed and step every replay would have the same noise; "
+          "the stream is being captured, and with a plain step every replay would have the same noise; "
           "pass .step = on_device(pointer) and move it on between replays, or set .same_on_replay = true");
     }
   }

@@ -4,11 +4,32 @@
 #include <cmath>
 #include <concepts>
 #include <llmkit/core/route_outputs.hpp>
+#include <llmkit/core/type_set.hpp>
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/stages/choosing.hpp>
+#include <llmkit/stages/gating.hpp>
+#include <llmkit/stages/temperature.hpp>
 #include <llmkit/stages/truncation.hpp>
 
 namespace llmkit::detail {
+
+/// The stages that leave it to `k` which of the experts stay. `top_groups` does so within the groups that it keeps.
+using weighing_stages = type_set<sigmoid_stage, softmax_stage, sqrt_softplus_stage, temperature_stage, bias_stage,
+                                 scale_stage, normalize_stage, top_groups_stage, choice_start, choice_end>;
+
+/// Whether a `choose_by` holds a bias that no cut follows up. The best `k` weights would stay, as if it were not there.
+template <class Chain>
+bool has_idle_bias(const Chain& chain) {
+  bool is_choosing = false;
+  bool has_bias = false;
+  bool may_cut = false;
+  link_traits<Chain>::for_each(chain, [&]<class Stage>(const Stage& /*stage*/) {
+    is_choosing = is_choosing != is_choice_edge<Stage>;
+    has_bias = has_bias || (is_choosing && std::same_as<Stage, bias_stage>);
+    may_cut = may_cut || !weighing_stages::contains<Stage>;
+  });
+  return has_bias && !may_cut;
+}
 
 /// Refuses a `k`, the outputs' or a `top_k`'s, above the experts that the groups leave; and two that disagree.
 template <class Chain>
@@ -35,6 +56,9 @@ void check_k(const Chain& chain, int experts, int k, int shared_count) {
     }
   });
   require_room("route: k, which the width of ids gives,", k);
+  if (k < left && has_idle_bias(chain)) {
+    refuse("choose_by has a bias but no cut, so the weights alone would choose; put top_k(", k, ") after the bias");
+  }
   if (last_top_k != k) {
     refuse("ids has width ", k + shared_count, "; with top_k(", last_top_k, ") and ", shared_count,
            " shared experts it must have ", last_top_k + shared_count);

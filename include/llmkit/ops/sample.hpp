@@ -18,7 +18,7 @@ void sample_into(On& on, const Chain& chain, const batch<T>& input, const rng& n
   call.runs(chain, noise, chain_use::draws);
   call.writes("tokens", out.tokens);
   check_score_outputs(call, scores);
-  const slot_map slots = call.require_own_states([&](int row) { return row < input.live_rows[0]; });
+  const slot_map slots = call.require_own_states(chain, [&](int row) { return row < input.live_rows[0]; });
   using job = sample_job<batch_results<Scores || runs_compiled<On, operation::sample, Chain, T>>>;
   run_job<operation::sample>(on, chain, input,
                              job{noise, {out.tokens, scores, out.raw}, {slots, input.live_rows, input.scores.count}});

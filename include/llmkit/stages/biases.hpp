@@ -89,6 +89,7 @@ struct sequence_bias_stage {
     call.require("sequence_bias: ends", sequences.ends);
     call.require("sequence_bias: biases", biases);
     call.require("sequence_bias: history", past);
+    require_both_lists(name, sequences);
     require_same_width("sequence_bias: ends", sequences.ends, "biases", biases);
   }
   void arguments(auto& each) {

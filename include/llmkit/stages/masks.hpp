@@ -1,6 +1,7 @@
 // Stages that remove given ids.
 #pragma once
 
+#include <cstdint>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/history.hpp>
 #include <llmkit/core/list.hpp>
@@ -51,7 +52,7 @@ struct min_tokens_stage {
   [[nodiscard]] LLMKIT_HOST_DEVICE static bound bind(int /*row*/) { return {}; }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE bool lacks_prompt_length() const {
-    return !past.prompt_length.given() && !count.is(0);
+    return !past.prompt_length.given() && !count.is_within(INT32_MIN, 0);
   }
   [[nodiscard]] LLMKIT_HOST_DEVICE each_id touches(int row) const {
     const id_view so_far = past.generated(row);

@@ -39,7 +39,8 @@ struct xtc_stage {
   }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE bool ignores_coin() const {
-    return threshold.is(0) || probability.is(0) || probability.is(1);
+    return threshold.is_within(-INFINITY, 0) || probability.is_within(-INFINITY, 0) ||
+           probability.is_within(1, INFINITY);
   }
 
   void check(const checker& call) const {

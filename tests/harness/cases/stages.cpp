@@ -11,20 +11,25 @@
 namespace llmkit_test::cases {
 namespace {
 
-/// A list for each row, padded to the longest. A row whose list is null gets none.
+/// A list for each row, padded to the longest.
 template <class T>
-auto table_from(const json& lists, T padding, arena& memory) {
+auto padded_rows(const json& lists, T padding, arena& memory) {
   std::size_t width = 0;
   for (const json& list : lists) width = std::max(width, list.size());
   std::vector<T> table;
-  std::vector<int> slots;
   for (const json& list : lists) {
     for (const json& value : list) table.push_back(number_from<T>(value));
-    slots.push_back(list.is_null() ? -1 : static_cast<int>(slots.size()));
-    table.resize(slots.size() * width, padding);
+    table.insert(table.end(), width - list.size(), padding);
   }
-  return lk::per_row(lk::rows(memory.copy_of(table), std::ssize(slots), static_cast<std::int64_t>(width)),
-                     memory.copy_of(slots));
+  return lk::rows(memory.copy_of(table), std::ssize(lists), static_cast<std::int64_t>(width));
+}
+
+/// The same, but a row whose list is null gets none.
+template <class T>
+auto table_from(const json& lists, T padding, arena& memory) {
+  std::vector<int> slots;
+  for (const json& list : lists) slots.push_back(list.is_null() ? -1 : static_cast<int>(slots.size()));
+  return lk::per_row(padded_rows(lists, padding, memory), memory.copy_of(slots));
 }
 
 std::size_t rows_of(const json& question) {
@@ -127,7 +132,7 @@ lk::history history_from(const json& question, arena& memory) {
   const json lists = question.value("history", json(std::vector<std::vector<int>>(rows_of(question))));
   std::vector<int> lengths;
   for (const json& list : lists) lengths.push_back(static_cast<int>(list.size()));
-  return {.tokens = table_from<std::int64_t>(lists, 0, memory),
+  return {.tokens = lk::per_row(padded_rows<std::int64_t>(lists, 0, memory)),
           .length = lk::per_row(memory.copy_of(lengths)),
           .prompt_length = param_from<int>(question.value("prompt_length", json(0)), memory)};
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <llmkit/sampling.hpp>
+#include <numeric>
 #include <ostream>
 #include <type_traits>
 #include <utility>
@@ -30,6 +31,16 @@ struct argument {
   [[nodiscard]] T value_or(int row, T off) const {
     const int at = how == passed::per_slot ? slots.at(row) : how == passed::per_row ? row : 0;
     return at >= 0 && at < std::ssize(values) ? values[at] : off;
+  }
+
+  /// With the same values, but each row's number as its slot if it goes by row.
+  [[nodiscard]] argument through_slots() const {
+    if (how != passed::per_row) return *this;
+    argument same = *this;
+    same.how = passed::per_slot;
+    same.slots.resize(values.size());
+    std::iota(same.slots.begin(), same.slots.end(), 0);
+    return same;
   }
 
   [[nodiscard]] lk::param<T> store(arena& memory) const {

@@ -46,6 +46,14 @@ int k_for(const std::vector<stage>& chain, int wanted) {
   return wanted;
 }
 
+/// Whether the host may refuse it for a bias that chooses nothing.
+bool chooses_without_cut(const std::vector<stage>& chain) {
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(chain, [&](const stage& each) { return each.name.starts_with(name); });
+  };
+  return has("choose_by(") && has("bias(") && !has("top_k(") && !has("top_p(") && !has("min_p(") && !has("pick(");
+}
+
 /// Gives `call` the first chain from `make` that the host accepts, and a `k` that fits it.
 template <class Make>
 route_case with_chain(route_case call, dice& random, Make make) {
@@ -53,7 +61,7 @@ route_case with_chain(route_case call, dice& random, Make make) {
     chooser any(call.batch, random);
     call.batch.chain = make(any);
     if (random.chance(0.3)) choose_by_some(call.batch.chain, random);
-    left = experts_left(call.batch);
+    left = chooses_without_cut(call.batch.chain) ? 0 : experts_left(call.batch);
     call.k = k_for(call.batch.chain, random_k(random, std::max(left, 1)));
   }
   return call;

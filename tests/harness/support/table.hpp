@@ -124,7 +124,12 @@ struct history {
   }
 
   [[nodiscard]] lk::history store(arena& memory) const {
-    return {tokens.store(memory), length.store(memory), prompt_length.store(memory)};
+    const lk::id_list table = tokens.store(memory);
+    const bool has_slots = lk::detail::source_access::of(table).slots.given();
+    const auto beside_table = [&](const argument<int>& counts) {
+      return (has_slots ? counts.through_slots() : counts).store(memory);
+    };
+    return {table, beside_table(length), beside_table(prompt_length)};
   }
 
   friend std::ostream& operator<<(std::ostream& out, const history& self) {

@@ -106,6 +106,7 @@ TEST_CASE_FIXTURE(wide_call, "a capture refuses noise that it would freeze, unle
   CHECK(runtime.launches == 1);
 
   const auto counter = memory.uninitialised<std::uint64_t>(1);
+  CHECK_REFUSED("pass .step = on_device(pointer)", sample({.seed = lk::per_row(counter), .step = 0}));
   sample({.seed = 1, .step = lk::on_device(counter)});
   sample({.seed = lk::on_device(counter), .step = 0});
   sample({.seed = 1, .step = 0, .same_on_replay = true});

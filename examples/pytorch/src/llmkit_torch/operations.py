@@ -2,8 +2,8 @@
 
 Each runs a chain, given as text, on every row of a matrix. A `$name` in the text is the keyword argument of that name.
 `seed` and `step` fix the noise. Each is an integer, or a tensor with one for the batch or for each row. A CUDA graph
-would freeze two integers, so a capture refuses them unless `same_on_replay` is set. The rows from the tensor
-`live_rows` on are padding.
+would freeze an integer step, so a capture refuses one, unless the seed is one tensor for the batch or `same_on_replay`
+is set. The rows from the tensor `live_rows` on are padding.
 """
 
 from enum import IntFlag
