@@ -82,7 +82,7 @@ function(llmkit_add_compiled target)
       list(GET cxx_types ${type_index} cxx_type)
       string(TOUPPER ${operation} jobs)
       string(APPEND text_of_${file} "LLMKIT_${jobs}(${place}, ${cxx_type});\n"
-        "static_assert(compiled_bit<${place}, operation::${operation}, ${cxx_type}> == ${bit});\n")
+        "static_assert(compiled_bit<${place}, ${cxx_type}>(operation::${operation}) == ${bit});\n")
       list(APPEND files ${file})
     endforeach()
   endforeach()

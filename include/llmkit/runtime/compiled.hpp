@@ -20,13 +20,14 @@ static constexpr std::uint64_t compiled_set = 0;
 #endif
 
 /// cmake/compiled.cmake sets the bits, and the sources that it writes assert that it numbers them so.
-template <class On, operation Operation, class T>
-inline constexpr int compiled_bit =
-    (std::same_as<On, gpu> ? 24 : 0) + 3 * static_cast<int>(Operation) + static_cast<int>(format_of<T>);
+template <class On, class T>
+consteval int compiled_bit(operation which) {
+  return (std::same_as<On, gpu> ? 24 : 0) + 3 * static_cast<int>(which) + static_cast<int>(format_of<T>);
+}
 
 template <class On, operation Operation, class T = float>
 concept is_compiled =
-    (std::same_as<On, cpu> || std::same_as<On, gpu>) && (compiled_set >> compiled_bit<On, Operation, T> & 1) != 0;
+    (std::same_as<On, cpu> || std::same_as<On, gpu>) && (compiled_set >> compiled_bit<On, T>(Operation) & 1) != 0;
 
 template <class On, operation Operation, class Chain, class T>
 concept runs_compiled = is_compiled<On, Operation, T> && stage_set_of<Chain>::is_built_in && hidden_links<Chain> <= 1;
