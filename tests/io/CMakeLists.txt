@@ -4,7 +4,8 @@ set(io_tests files_test.cpp generation_config_test.cpp json_test.cpp model_sampl
   router_config_test.cpp)
 add_executable(llmkit-test-io sampler_checks.cpp under_nvcc_test.cu ${io_tests})
 target_link_libraries(llmkit-test-io PRIVATE
-  llmkit_test_plain_main llmkit_test_cpu_backend llmkit_test_gpu_backend llmkit_test_support llmkit_test_sanitizers nlohmann_json::nlohmann_json)
+  llmkit_test_plain_main llmkit_test_cpu_backend llmkit_test_gpu_backend llmkit_test_support llmkit_test_sanitizers
+  nlohmann_json::nlohmann_json)
 target_compile_options(llmkit-test-io PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O0>")
 
 llmkit_add_tests(io llmkit-test-io ${io_tests})
