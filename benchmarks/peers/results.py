@@ -9,8 +9,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-LLMKIT, FLASHINFER, PYTORCH, FLOOR = "llmkit", "FlashInfer", "PyTorch", "floor"
-PEERS = (FLASHINFER, PYTORCH)
+LLMKIT, FLOOR = "llmkit", "floor"
+FLASHINFER, VLLM, SGLANG, PYTORCH = "FlashInfer", "vLLM", "SGLang", "PyTorch"
+
+# Each peer, and the package that Python imports it from.
+PACKAGES = {FLASHINFER: "flashinfer", VLLM: "vllm", SGLANG: "sglang", PYTORCH: "torch"}
+PEERS = tuple(PACKAGES)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,24 +88,55 @@ def best_of(results: Iterable[Result]) -> Best:
     return best
 
 
+def is_contested(cell: Cell) -> bool:
+    return LLMKIT in cell and any(peer in cell for peer in PEERS)
+
+
+def best_peer(cell: Cell) -> Result:
+    return min((cell[peer] for peer in PEERS if peer in cell), key=lambda result: result.microseconds)
+
+
 def lead(cell: Cell) -> float:
     """How many times as fast as the best peer llmkit is."""
-    return min(cell[peer].microseconds for peer in PEERS if peer in cell) / cell[LLMKIT].microseconds
+    return best_peer(cell).microseconds / cell[LLMKIT].microseconds
+
+
+def is_lost(cell: Cell) -> bool:
+    """A peer is as fast as llmkit, or faster."""
+    return is_contested(cell) and lead(cell) <= 1
+
+
+def _case_lines(case: str, cells: list[Cell]) -> Iterator[list[str]]:
+    ours = (f"**{_time(cell[LLMKIT])}**" + r"\*" * is_lost(cell) if LLMKIT in cell else "-" for cell in cells)
+    yield [case, LLMKIT, *ours, ""]
+    for peer in PEERS:
+        if paths := dict.fromkeys(cell[peer].path for cell in cells if peer in cell):
+            yield ["", peer, *(_time(cell[peer]) if peer in cell else "-" for cell in cells), "; ".join(paths)]
+    yield ["", "best peer / llmkit", *(f"{lead(cell):.2f}" if is_contested(cell) else "-" for cell in cells), ""]
 
 
 def tables(results: Iterable[Result]) -> str:
     """For each suite: a line for each case and library, with its best time and the paths that gave it."""
     lines: list[list[str]] = []
     for suite, cases in best_of(results).items():
-        columns = list(next(iter(cases.values())))
+        columns = list(dict.fromkeys(column for cells in cases.values() for column in cells))
         lines += [[], [suite.capitalize(), "", *columns, "Fastest path"], ["---"] * (len(columns) + 3)]
         for case, cells in cases.items():
-            ours = (f"**{_time(cell[LLMKIT])}**" + ("" if lead(cell) > 1 else r"\*") for cell in cells.values())
-            lines.append([case, LLMKIT, *ours, ""])
-            for peer in PEERS:
-                fastest = [cell[peer] for cell in cells.values()]
-                lines.append(["", peer, *map(_time, fastest), "; ".join(dict.fromkeys(each.path for each in fastest))])
+            lines += _case_lines(case, [cells.get(column, {}) for column in columns])
     return "\n".join(f"| {' | '.join(line)} |" if line else "" for line in lines)
+
+
+def losses(results: Iterable[Result]) -> str:
+    """Counts the cells that llmkit wins, and names each that it loses."""
+    every_cell = (cell for cases in best_of(results).values() for cells in cases.values() for cell in cells.values())
+    contested = list(filter(is_contested, every_cell))
+    lost = [(cell[LLMKIT], best_peer(cell)) for cell in contested if is_lost(cell)]
+    summary = f"llmkit is faster than every peer in {len(contested) - len(lost)} of {len(contested)} cells with a peer."
+    lines = [
+        f"- {ours.suite}: {ours.case}; {ours.column}: {_time(ours)} against {peer.library}'s {_time(peer)}"
+        for ours, peer in lost
+    ]
+    return "\n".join([summary + r" It loses these, marked \*:", "", *lines]) if lost else summary
 
 
 def _time(result: Result) -> str:
