@@ -20,7 +20,7 @@ help:
 	@echo 'make test     build and run the tests'
 	@echo 'make view     build llmkit-view, which shows profiles'
 	@echo 'make bench    time everything, and save the figures in results/'
-	@echo 'make peers    time llmkit beside FlashInfer and PyTorch, on a GPU'
+	@echo 'make peers    time llmkit beside FlashInfer, vLLM, SGLang and PyTorch, on a GPU'
 	@echo 'make soak     check ROWS random rows against the reference, ON the gpu or the cpu'
 	@echo 'make package  put the headers and the CMake package into an archive, in build/package/'
 	@echo 'make clean    remove build/'

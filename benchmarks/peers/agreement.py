@@ -19,6 +19,12 @@ DRAWS, MOST_CALLS = 16384, 256
 FALSE_ALARM = 1e-7
 
 
+def _require_within(ids: Tensor, width: int) -> None:
+    """Indexing with a bad id would end the process's use of the GPU."""
+    if bool(((ids < 0) | (ids >= width)).any()):
+        raise DisagreementError("gives ids outside the row")
+
+
 class SamplerReference:
     """What `apply(sampler, logits)` keeps and how likely each entry is."""
 
@@ -60,6 +66,7 @@ class SamplerReference:
         """Fused samplers show only their tokens. Those must be kept ones, and pass Kolmogorov's test."""
         steps = min(math.ceil(DRAWS / len(self._logits)), MOST_CALLS)
         tokens = torch.stack([draw(self._logits.clone(), step).view(-1).long() for step in range(steps)], dim=1)
+        _require_within(tokens, self._logits.shape[1])
         if outside := int((~self._may_stay.gather(1, tokens)).sum()):
             raise DisagreementError(f"draws {outside} tokens that llmkit removes")
 
@@ -80,6 +87,7 @@ def require_same_scores(scores: Tensor, ours: Tensor, theirs: Tensor) -> None:
     theirs = theirs.long().sort().values
     if theirs.shape != ours.shape or bool((theirs[:, 1:] == theirs[:, :-1]).any()):
         raise DisagreementError("does not list k distinct ids")
+    _require_within(theirs, scores.shape[1])
     if not torch.equal(scores.gather(1, ours.long()).sort().values, scores.gather(1, theirs).sort().values):
         raise DisagreementError("selects other entries than llmkit")
 

@@ -1,4 +1,4 @@
-"""Times llmkit beside FlashInfer and PyTorch: in one process, on the same tensors and by the same method."""
+"""Times llmkit beside FlashInfer, vLLM, SGLang and PyTorch: in one process, on the same tensors and by one method."""
 
 import argparse
 import sys
@@ -22,11 +22,19 @@ def _batches(text: str) -> list[int]:
     return [int(part) for part in text.split(",")]
 
 
+def _peer(text: str) -> str:
+    for peer in results.PEERS:
+        if peer.lower() == text.lower():
+            return peer
+    raise argparse.ArgumentTypeError(f"'{text}' is none of {', '.join(results.PEERS)}")
+
+
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", default=[""], metavar="TEXT", help="the cases whose 'suite: name' contains a text")
     add("--rows", type=_batches, default=[], metavar="A,B", help="the batches, in place of the usual ones")
+    add("--without", nargs="+", default=[], type=_peer, metavar="PEER", help="peers to leave out")
     add("--logits", type=Path, default=ROOT / "examples/demo/data/gpt2_logits.npy", help="real rows, as a .npy file")
     add("--results", type=Path, default=Path("results"), metavar="FOLDER", help="where to save the CSV file")
     add("--library", type=Path, default=ROOT / "build/benchmarks/libllmkit-peers.so", help="what calls.cu compiled to")
@@ -51,7 +59,7 @@ def _read_logits(path: Path) -> "NDArray[np.float32]":
 
 
 def _compare(options: argparse.Namespace) -> None:
-    import torch  # it and FlashInfer take seconds to import, which --help and bad options need not wait for
+    import torch  # it and the peers take seconds to import, which --help and bad options need not wait for
 
     if not torch.cuda.is_available():
         raise ValueError("PyTorch finds no GPU")
@@ -60,8 +68,8 @@ def _compare(options: argparse.Namespace) -> None:
     real_logits = _read_logits(options.logits)
 
     import contest
-    import flashinfer
     import ours
+    import peer
     import routing_cases
     import sampling_cases
     import selection_cases
@@ -71,10 +79,12 @@ def _compare(options: argparse.Namespace) -> None:
     torch.manual_seed(1)
     torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit  # one for each shape
     llmkit = ours.Llmkit(options.library)
+    omissions = contest.Omissions()
+    peers = peer.installed((name for name in results.PEERS if name not in options.without), omissions)
     every_case = (
-        sampling_cases.cases(llmkit, torch.tensor(real_logits), options.rows)
-        + routing_cases.cases(llmkit, options.rows)
-        + selection_cases.cases(llmkit, options.rows)
+        sampling_cases.cases(llmkit, peers, torch.tensor(real_logits), options.rows)
+        + routing_cases.cases(llmkit, peers, options.rows)
+        + selection_cases.cases(llmkit, peers, options.rows)
     )
     texts = [text.lower() for text in options.only]
     cases = [case for case in every_case if any(text in case.title.lower() for text in texts)]
@@ -84,16 +94,20 @@ def _compare(options: argparse.Namespace) -> None:
     def measured() -> Iterator[results.Result]:
         for number, case in enumerate(cases, 1):
             print(f"[{number}/{len(cases)}] {case.name}", file=sys.stderr)
-            yield from contest.run(case, llmkit)
+            yield from contest.run(case, llmkit, omissions)
 
     device = torch.cuda.get_device_name()
+    times: list[results.Result] = []
     with results.new_file(options.results, device) as file:
-        times = list(results.saved(measured(), file))
-    print(
-        f"Microseconds a call on an {device}, with FlashInfer {flashinfer.__version__} and PyTorch {torch.__version__}."
-    )
-    print(results.tables(times))
-    print(f"\n\\* marks a cell in which a peer is as fast or faster. Every path's time is in {file.name}.")
+        try:
+            times.extend(results.saved(measured(), file))
+        finally:
+            if times:  # a run that stops still shows the cells that it finished
+                beside = ", ".join(each.title for each in peers) or "no peer"
+                print(f"Microseconds a call on an {device}, beside {beside}.")
+                print(f"{results.tables(times)}\n\n{results.losses(times)}\n\nEvery path's time is in {file.name}.")
+    if omissions.disagreements:
+        raise ValueError(f"a peer disagreed with llmkit in {omissions.disagreements} of the checks, as named above")
 
 
 def main() -> None:

@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import statistics
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from ours import Llmkit
-from results import FLOOR, Result
+from ours import Llmkit, Sampler
+from results import FLOOR, LLMKIT, Result
 from torch import Tensor
 
 CALLS_PER_GRAPH = 20
@@ -24,13 +25,37 @@ class DisagreementError(ValueError):
     """A path does not do the job that llmkit does."""
 
 
+def cause_of(error: Exception) -> str:
+    """One line, however long the message is."""
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+
+
+class Omissions:
+    """Says once, on the standard error, what is left out of the comparison and why."""
+
+    def __init__(self) -> None:
+        self.disagreements = 0
+        self._said: set[str] = set()
+
+    def note(self, subject: str, reason: str) -> None:
+        line = f"{subject} is left out: {reason}"
+        if line not in self._said:
+            self._said.add(line)
+            print(line, file=sys.stderr)
+
+
 @dataclasses.dataclass(frozen=True)
 class Path:
-    """One library's way to do the job. `call(scores, step)` may overwrite the scores."""
+    """One library's way to do the job. `call(scores, step)` may change the scores."""
 
     library: str
     name: str
     call: Call
+    kept: Callable[[Tensor], Tensor] | None = None  # which entries a sampler's filters keep, if it can show them
+    overwrites: bool = False  # it leaves scores on which another call would do other work
+
+    def filtering(self, kept: Callable[[Sampler, Tensor], Tensor], sampler: Sampler) -> "Path":
+        return dataclasses.replace(self, kept=functools.partial(kept, sampler))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,41 +89,69 @@ def _owner_of_memory() -> torch.cuda.CUDAGraph:
     return graph
 
 
-def microseconds(call: Call, inputs: Sequence[Tensor]) -> float:
-    """The time of one call: the median over replays of a graph that goes round the inputs."""
-    call(inputs[0], 0)  # compiles, and sets scratch aside
+def _captured(work: Callable[[int], object], steps: int) -> torch.cuda.CUDAGraph:
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin(pool=_owner_of_memory().pool())  # `torch.cuda.graph` would free PyTorch's cache
-    for step in range(CALLS_PER_GRAPH):
-        call(inputs[step % len(inputs)], step)
-    graph.capture_end()
+    try:
+        for step in range(steps):
+            work(step)
+    finally:
+        graph.capture_end()  # or a path that fails would leave the stream unusable for the next
+    return graph
+
+
+def microseconds(path: Path, inputs: Sequence[Tensor]) -> float:
+    """The time of one call: the median over replays of a graph that goes round the inputs.
+
+    A path that overwrites its inputs goes round them only once, and they are restored before each timed replay.
+    """
+    originals = [scores.clone() for scores in inputs if path.overwrites]
+    calls = len(originals) or CALLS_PER_GRAPH
+    path.call(inputs[0], 0)  # compiles, and sets scratch aside
+    graph = _captured(lambda step: path.call(inputs[step % len(inputs)], step), calls)
+    restore = _captured(lambda index: inputs[index].copy_(originals[index]), calls) if originals else None
 
     def replay() -> float:
         start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         graph.replay()  # keeps the GPU busy while the host enqueues the timed replay
+        if restore is not None:
+            restore.replay()
         start.record()
         graph.replay()
         stop.record()
         stop.synchronize()
         return float(start.elapsed_time(stop))
 
-    return statistics.median(replay() for _ in range(REPLAYS)) * 1000 / CALLS_PER_GRAPH
+    return statistics.median(replay() for _ in range(REPLAYS)) * 1000 / calls
 
 
-def run(case: Case, llmkit: Llmkit) -> Iterator[Result]:
-    floor = Path(FLOOR, "reads the input once", lambda scores, _: llmkit.read_once(scores))
-    for column, make in case.columns.items():
-        contest = make()
-        first = contest.input_at(0)
-        require_agreement = contest.check(first)
-        for path in contest.paths:
-            try:
+def _times(contest: Contest, floor: Path, cell: str, omissions: Omissions) -> Iterator[tuple[Path, float]]:
+    """A peer's path that fails or disagrees is left out. One of llmkit's stops the run."""
+    first = contest.input_at(0)
+    require_agreement = contest.check(first)
+    inputs = [torch.empty_like(first) for _ in range(min(max(POOL_BYTES // first.nbytes, 1), CALLS_PER_GRAPH))]
+    for path in (floor, *contest.paths):
+        subject, is_ours = f"{path.library}'s `{path.name}`", path.library in (FLOOR, LLMKIT)
+        try:
+            if path is not floor:
                 require_agreement(path)
-            except DisagreementError as error:
-                raise DisagreementError(f"{case.name}, {column}: {path.library}'s `{path.name}` {error}") from None
-
-        inputs = [torch.empty_like(first) for _ in range(min(max(POOL_BYTES // first.nbytes, 1), CALLS_PER_GRAPH))]
-        for path in (floor, *contest.paths):
             for index, scores in enumerate(inputs):
                 scores.copy_(contest.input_at(index))
-            yield Result(case.suite, case.name, column, path.library, path.name, microseconds(path.call, inputs))
+            yield path, microseconds(path, inputs)
+        except DisagreementError as error:
+            if is_ours:
+                raise DisagreementError(f"{cell}: {subject} {error}") from None
+            omissions.disagreements += 1
+            omissions.note(subject, f"in {cell}, it {error}")
+        except Exception as error:
+            if is_ours:
+                raise
+            omissions.note(subject, f"it fails with {cause_of(error)}")
+
+
+def run(case: Case, llmkit: Llmkit, omissions: Omissions) -> Iterator[Result]:
+    floor = Path(FLOOR, "reads the input once", lambda scores, _: llmkit.read_once(scores))
+    for column, make in case.columns.items():
+        # A cell comes whole or not at all, so that a run that stops shows no lead over only some of the peers.
+        for path, time in list(_times(make(), floor, f"{case.name}, {column}", omissions)):
+            yield Result(case.suite, case.name, column, path.library, path.name, time)

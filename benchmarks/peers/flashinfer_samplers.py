@@ -69,10 +69,17 @@ def paths(sampler: Sampler) -> list[Path]:
     def from_logits(logits: Tensor, step: int) -> Tensor:
         return sampling.sampling_from_logits(logits / t, **_noise(step))
 
+    def from_the_first_k(logits: Tensor, step: int) -> Tensor:
+        values, ids = flashinfer.top_k(logits, sampler.top_k)
+        return torch.gather(ids, 1, from_logits(values, step).long()[:, None])
+
     if t == 0:
         return on_each_backend("top_k", lambda logits, _: flashinfer.top_k(logits, 1)[1])
-    if sampler.top_k > 0:
+    if sampler.top_k > 0 and p < 1:
         return _with_top_k(t, sampler.top_k, p)
+    if sampler.top_k > 0:
+        by_selecting = on_each_backend("top_k, divide, sampling_from_logits, gather", from_the_first_k)
+        return [from_probs("top_k_sampling_from_probs", sampler.top_k), *by_selecting]
     if p < 1:
         by_filter = Path(FLASHINFER, "softmax, top_p_renorm_probs, sampling_from_probs", from_nucleus)
         return [from_probs("top_p_sampling_from_probs", p), by_filter]

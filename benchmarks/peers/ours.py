@@ -8,6 +8,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+# DeepSeek-V3's router, which calls.cu has as a preset.
+EXPERTS, GROUPS, KEPT_GROUPS, ROUTED, SCALE = 256, 8, 4, 8, 2.5
+
 
 class Shape(enum.IntEnum):
     """The first values of `bench::shape`."""
@@ -87,7 +90,7 @@ class Llmkit:
 
     def route(self, logits: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         """DeepSeek-V3's ids and weights."""
-        ids, weights = torch.empty(len(logits), 8, dtype=torch.int32), torch.empty(len(logits), 8)
+        ids, weights = torch.empty(len(logits), ROUTED, dtype=torch.int32), torch.empty(len(logits), ROUTED)
         self._call("route", logits, bias, ids, weights)
         return ids, weights
 

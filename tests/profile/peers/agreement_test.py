@@ -78,7 +78,7 @@ class Agreement(unittest.TestCase):
     def test_selections_may_differ_only_in_order_and_among_equals(self):
         scores, ours = torch.tensor([[5.0, 1, 3, 3]]), torch.tensor([[0, 2]])
         require_same_scores(scores, ours, torch.tensor([[3, 0]]))
-        for theirs in ([0, 1], [0, 0], [0]):
+        for theirs in ([0, 1], [0, 0], [0], [0, -1], [0, 4]):
             self.assertRaises(DisagreementError, require_same_scores, scores, ours, torch.tensor([theirs]))
 
     def test_routes_may_differ_only_in_order(self):
