@@ -68,6 +68,7 @@ function(llmkit_add_backend target place library)
   add_library(${target} INTERFACE)
   target_link_libraries(${target} INTERFACE
     $<TARGET_OBJECTS:${target}_library> $<TARGET_OBJECTS:${target}_headers> ${target}_headers $<LINK_ONLY:${library}>)
+  add_dependencies(${target} ${target}_library) # naming its objects does not build them
 endfunction()
 
 set(static_calls
