@@ -34,7 +34,7 @@ void time_presets(routing_cases& cases) {
   namespace routers = lk::routers;
   const gate<256> v3(8);
   cases.time_router("DeepSeek-V3: 8 of 256", v3, routers::deepseek_v3(v3.bias()),
-                    routing_cases::at_most({{1, 2.3}, {1024, 3}, {4096, 7}, {16384, 17}}));
+                    routing_cases::at_most({{1, 1.75}, {1024, 2.4}, {4096, 4.6}, {16384, 11.5}}));
   cases.time_router("DeepSeek-V3, zero_rejected", v3, routers::deepseek_v3(v3.bias(), {.zero_rejected = true}));
   cases.time_router("DeepSeek-V3, bfloat16", gate<256, __nv_bfloat16>(8), routers::deepseek_v3(v3.bias()));
   cases.time_router("DeepSeek-V2: 6 of 160", gate<160>(6), routers::deepseek_v2());

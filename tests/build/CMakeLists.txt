@@ -110,8 +110,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # clang finds nothing there
 endif()
 
 set(route_storage ${nvcc} "-I${library}" "${CMAKE_CURRENT_SOURCE_DIR}/route_storage.cu")
-add_test(NAME compile.most_experts_in_a_warp COMMAND ${route_storage} -DEXPERTS=1024)
-llmkit_expect_error(too_many_experts_in_a_warp "among 1 to 1024 experts" ${route_storage} -DEXPERTS=1025)
+add_test(NAME compile.most_experts_in_a_warp COMMAND ${route_storage} -DEXPERTS=2048)
+llmkit_expect_error(too_many_experts_in_a_warp "among 1 to 2048 experts" ${route_storage} -DEXPERTS=2049)
 
 # nvcc says nothing of a host call in a system header, which is how an installed llmkit is included.
 list(APPEND nvcc "${CMAKE_CURRENT_SOURCE_DIR}/host_only_members.cu")

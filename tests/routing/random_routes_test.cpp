@@ -63,7 +63,7 @@ TEST_CASE("a token's experts do not depend on its batch") {
   for (int number = 0; number < 20; ++number) {
     dice random = dice_for(number);
     route_case call{{.chain = {softmax(), best_groups({4, 2}), top_k(6), normalize()}}, 6};
-    const int experts = random.one_of({16, 256, 1024, 2048});
+    const int experts = random.one_of({16, 256, 1024, 2048, 4096});
     for (int row = 0; row < 37; ++row) call.batch.add_row(random.one_of({"flat", "with NaN", "dead"}), experts, random);
     const routed all = route(under_test(), call);
     const int row = random.below(call.batch.count());

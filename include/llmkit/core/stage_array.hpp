@@ -44,13 +44,6 @@ class stage_array<type_set<Stages...>, Capacity> {
     return took_all;
   }
 
- private:
-  friend struct link_traits<stage_array>;
-
-  struct cell {
-    alignas(Stages...) std::byte bytes[std::max({sizeof(Stages)...})] = {};
-  };
-
   template <class Stage>
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool holds(int position) const {
     return kinds_[position] == types::template index_of<Stage>;
@@ -60,6 +53,11 @@ class stage_array<type_set<Stages...>, Capacity> {
   [[nodiscard]] LLMKIT_DETAIL_INLINE const Stage& get(int position) const {
     return *reinterpret_cast<const Stage*>(cells_[position].bytes);
   }
+
+ private:
+  struct cell {
+    alignas(Stages...) std::byte bytes[std::max({sizeof(Stages)...})] = {};
+  };
 
   int size_ = 0;
   std::uint8_t kinds_[Capacity] = {};

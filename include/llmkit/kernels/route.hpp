@@ -93,8 +93,11 @@ template <int Capacity, class Chain, class T>
 struct narrow_route_work {
   using storage = narrow_storage<Capacity, features_of<Chain>::may_touch>;
 
-  static constexpr int warps = 4 * sizeof(storage) <= max_block_bytes ? 4 : 2;
+  static constexpr int warps =
+      4 * sizeof(storage) <= max_block_bytes ? 4 : (2 * sizeof(storage) <= max_block_bytes ? 2 : 1);
   static constexpr int max_threads = 32 * warps;
+  /// The rare paths of a chain that is chosen at run time would take the registers of half the warps.
+  static constexpr int least_blocks = is_straight<Chain> || Capacity > 512 ? 0 : (Capacity > 256 ? 6 : 9);
 
   batch<T> input;
   route_job job;
@@ -107,7 +110,7 @@ struct narrow_route_work {
     const int token = block * (Team::warp_size == 1 ? 1 : warps) + in_block;
     if (token >= input.scores.count) return;
     wait_for_previous_kernel();
-    if (token < input.live_rows[0]) {
+    if (token < same_in_warp(input.live_rows[0])) [[likely]] {
       route_narrow(
           warp, reinterpret_cast<storage*>(memory)[in_block], chain, job.noise,
           single_row<T>{input.scores.row(token), input.scores.width, token}, job.k,

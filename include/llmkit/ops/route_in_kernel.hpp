@@ -22,7 +22,7 @@ struct route_storage_access {
 /// The memory in which one warp routes among at most `MaxExperts`. Declare it `__shared__`, one for each warp.
 template <int MaxExperts>
 class route_storage {
-  static_assert(MaxExperts >= 1 && MaxExperts <= detail::max_narrow_width, "a warp routes among 1 to 1024 experts");
+  static_assert(MaxExperts >= 1 && MaxExperts <= detail::max_narrow_width, "a warp routes among 1 to 2048 experts");
 
   friend struct detail::route_storage_access;
 

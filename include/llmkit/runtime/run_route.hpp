@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <llmkit/kernels/route.hpp>
+#include <llmkit/runtime/fitted_router.hpp>
 #include <llmkit/runtime/run_job.hpp>
 
 namespace llmkit::detail {
@@ -31,7 +32,8 @@ void launch_route(On& on, const Chain& chain, const batch<T>& input, const route
     run_narrow_route<least, most>(on, alike, input, job);
   };
   if constexpr (KnownWidth <= max_narrow_width && is_dynamic<Chain>) {
-    if (fits && use_as<routing_stages>(chain, run_narrow)) return;
+    const auto run_fitted = [&](const router_array& stages) { run_narrow(fitted_router(stages)); };
+    if (fits && use_as<routing_stages>(chain, run_fitted)) return;
   } else if constexpr (KnownWidth <= max_narrow_width && runs_narrow<Chain>) {
     if (fits) return run_narrow(chain);
   }

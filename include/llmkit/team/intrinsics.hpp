@@ -94,6 +94,26 @@ LLMKIT_DETAIL_INLINE void load_vector(const void* from, std::uint32_t* words) {
 #endif
 }
 
+/// Copies 8 or 16 bytes from an address that is aligned to as many.
+template <address_space Space, int Count>
+LLMKIT_DETAIL_INLINE void load_words(const void* from, std::uint32_t (&words)[Count]) {
+  if constexpr (Count == 4) {
+    load_vector<Space, false>(from, words);
+  } else {
+#if defined(__CUDA_ARCH__)
+    if constexpr (Space == address_space::global) {
+      asm volatile("ld.global.v2.u32 {%0, %1}, [%2];" : "=r"(words[0]), "=r"(words[1]) : "l"(from));
+    } else {
+      const uint2 pair = *static_cast<const uint2*>(from);
+      words[0] = pair.x;
+      words[1] = pair.y;
+    }
+#else
+    std::memcpy(words, from, sizeof words);
+#endif
+  }
+}
+
 template <class T>
 using bits_of = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>;
 

@@ -76,8 +76,9 @@ std::vector<stage> built_in_stages(chooser& any, int count) {
 }  // namespace
 
 route_case random_router(dice& random) {
-  const int width = random.chance(0.7) ? random.one_of({1, 8, 16, 32, 60, 64, 65, 128, 160, 256, 384, 512, 896, 1024})
-                                       : 1 + random.below(random.one_of({100, 1100, 5000}));
+  const int width = random.chance(0.7)
+                        ? random.one_of({1, 8, 16, 32, 60, 64, 65, 128, 160, 256, 384, 512, 896, 1024, 2048})
+                        : 1 + random.below(random.one_of({100, 1100, 5000}));
   route_case call = random_tokens(random.one_of({dtype::f32, dtype::f16, dtype::bf16}), random, width);
   const chooser any(call.batch, random);
   const lk::group_choice groups = random.chance(0.6) ? any.groups() : lk::group_choice{};
@@ -105,7 +106,7 @@ route_case random_router(dice& random) {
 }
 
 route_case random_route_with_every_stage(dice& random) {
-  const int width = random.chance(0.5) ? random.one_of({8, 64, 256, 1024, 1025}) : random_width(random);
+  const int width = random.chance(0.5) ? random.one_of({8, 64, 256, 1024, 1025, 2048, 2049}) : random_width(random);
   route_case call = random_tokens(dtype::f32, random, width);
   return with_chain(std::move(call), random,
                     [&](chooser& any) { return built_in_stages(any, random.one_of({0, 1, 2, 3, 6})); });
@@ -159,8 +160,14 @@ std::vector<route_case> route_tour() {
   tour.back().batch.first_rows = 5;
   router(384, {3, 2, 5, true}, 50);
   router(1024, {512, 100}, 16);
+  router(2048, {8, 3}, 8);
   router(3000, {30, 7}, 8);
   router(20'000, {5, 2, 3, true}, 300);
+
+  // The other outlines of a dynamic chain.
+  add(128, 4, {top_k(4), softmax()});
+  add(160, 6, {softmax(), best_groups({8, 3, 1}), top_k(6), scale(16)});
+  add(256, 2, {sqrt_softplus(), start_choice(), pick({200, 3}), top_k(2), end_choice(), normalize()});
 
   // A list that is too long, too short, or in another order than the last cut left.
   add(160, 6, {softmax()});

@@ -141,23 +141,29 @@ LLMKIT_DETAIL_INLINE float bound_on_first(const Row& row, int k) {
   return k <= list_capacity / 4 ? bound_from_parts<few_parts>(row, k) : bound_from_parts<many_parts>(row, k);
 }
 
-/// Writes to the storage's contenders the entries whose `bits` are set. In each turn every lane writes one: most have
-/// none, and few more than two.
+/// Writes to the storage's contenders the entries from `bound` up, as far as they fit. In each turn every lane
+/// writes one: most have none, and few more than two. Returns their number.
 template <class Row>
-LLMKIT_DETAIL_INLINE void gather_contenders(const Row& row, std::uint32_t bits) {
+LLMKIT_DETAIL_INLINE int gather_contenders(const Row& row, float bound) {
   const auto& warp = row.warp();
   const float* of_id = row.make_copy();
   const std::uint32_t earlier_lanes = (1u << warp.thread_rank()) - 1;
   int written = 0;
-  LLMKIT_DETAIL_NO_UNROLL
-  for (std::uint32_t lanes = warp.lanes_where(bits != 0); lanes != 0; lanes = warp.lanes_where(bits != 0)) {
-    const int bit = highest_bit(bits | 1);
-    const int id = warp.thread_rank() + bit * warp.size();
-    const entry own{of_id[id], id};
-    if (bits != 0) row.shared().copy.contenders[written + cuda::std::popcount(lanes & earlier_lanes)] = own;
-    bits &= ~(1u << bit);
-    written += cuda::std::popcount(lanes);
+  LLMKIT_DETAIL_UNROLL
+  for (int word = 0; 32 * word < Row::each; ++word) {
+    std::uint32_t bits = row.own_bits_from(bound, word);
+    LLMKIT_DETAIL_NO_UNROLL
+    for (std::uint32_t lanes = warp.lanes_where(bits != 0); lanes != 0; lanes = warp.lanes_where(bits != 0)) {
+      const int bit = highest_bit(bits | 1);
+      const int id = row.spread_id(32 * word + bit);
+      const int at = written + cuda::std::popcount(lanes & earlier_lanes);
+      const entry own{of_id[id], id};
+      if (bits != 0 && at < max_contenders) row.shared().copy.contenders[at] = own;
+      bits &= ~(1u << bit);
+      written += cuda::std::popcount(lanes);
+    }
   }
+  return written;
 }
 
 /// The first `k` entries as a list, which they fit. The row itself is of no use after this.
@@ -171,22 +177,18 @@ LLMKIT_DETAIL_INLINE typename Row::list_type first_as_list(Row& row, int k) {
   int count = 0;
   if constexpr (Row::is_list) {
     count = rank_entries(row, -FLT_MAX, as_it_is, put_in_list);
-  } else if constexpr (Row::is_serial) {
-    const float bound = bound_on_first(row, k);
-    if (row.count_own([&](float score, int /*id*/) { return score >= bound; }) > max_contenders)
-      keep_first_in_place(row, k);
-    count = rank_entries(row, bound, as_it_is, put_in_list);
+  } else if constexpr (Row::is_fast_path) {
+    count = gather_contenders(row, bound_on_first(row, k));
+    if (count > max_contenders) {
+      row.is_unfinished = true;
+      count = 0;
+    }
+    rank_written(warp, row.shared().copy.contenders, count, put_in_list);
   } else {
     const float bound = bound_on_first(row, k);
-    std::uint32_t bits = row.own_bits_from(bound);
-    count = warp.total(cuda::std::popcount(bits));
-    if (count > max_contenders) {
+    if (warp.total(row.count_own([&](float score, int /*id*/) { return score >= bound; })) > max_contenders)
       keep_first_in_place(row, k);
-      bits = Row::is_fast_path ? 0 : row.own_bits_from(bound);
-      count = Row::is_fast_path ? 0 : k;
-    }
-    gather_contenders(row, bits);
-    rank_written(warp, row.shared().copy.contenders, count, put_in_list);
+    count = rank_entries(row, bound, as_it_is, put_in_list);
   }
   warp.sync();
   return {row, smaller(count, k)};

@@ -8,11 +8,6 @@
 
 namespace llmkit::detail {
 
-/// Scores that one instruction moves.
-struct [[gnu::may_alias]] alignas(16) score_quad {
-  float scores[4];
-};
-
 /// Whether the lanes divide evenly among the groups, and the groups into quads. Published models' do.
 LLMKIT_DETAIL_INLINE bool is_regular(group_choice asked, int width) {
   const auto is_up_to = [](int value, int most) {
@@ -45,44 +40,47 @@ LLMKIT_DETAIL_INLINE int groups_ahead(const Warp& warp, float score, int shift) 
   return ahead;
 }
 
+/// A quad lies in one group, so only each quad's best two scores pass through shared memory.
 template <class Row>
 LLMKIT_DETAIL_INLINE void cut_regular_groups(Row& row, group_choice asked) {
-  constexpr int turns = larger(Row::each / 4, 1);
   const auto& warp = row.warp();
   const int group_bits = highest_bit(static_cast<std::uint32_t>(asked.groups));
   const int shift = 5 - group_bits;
   const int lanes = 1 << shift;
   const int size = row.width() >> (group_bits + 2);  // in quads
   const int lane_in_group = warp.thread_rank() & (lanes - 1);
-  float* const of_id = row.make_copy();
-  score_quad* const quads = reinterpret_cast<score_quad*>(of_id) + (warp.thread_rank() >> shift) * size + lane_in_group;
-  const auto for_each_quad = [&](auto visit) {
-    LLMKIT_DETAIL_UNROLL
-    for (int turn = 0; turn < turns; ++turn) {
-      const int offset = turn * lanes;
-      visit(turn == 0, offset, lane_in_group + offset < size);
-    }
-  };
-
-  best_two best;
-  for_each_quad([&](bool is_first, int offset, bool exists) {
-    const score_quad quad = exists ? quads[offset] : score_quad{{removed, removed, removed, removed}};
-    const best_two of_quad =
-        best_two::of(quad.scores[0], quad.scores[1]).with(best_two::of(quad.scores[2], quad.scores[3]));
-    best = is_first ? of_quad : best.with(of_quad);
+  score_pair* const of_quad = row.shared().of_quad;
+  warp.sync();
+  row.for_each_quad([&](const float* scores, int quad) {
+    const best_two own = best_two::of(scores[0], scores[1]).with(best_two::of(scores[2], scores[3]));
+    of_quad[quad] = {own.first, own.second};
   });
+  warp.sync();
+
+  const score_pair* const of_group = of_quad + (warp.thread_rank() >> shift) * size;
+  best_two best;
+  LLMKIT_DETAIL_UNROLL
+  for (int turn = 0; turn < Row::each / quad_width; ++turn) {
+    const int quad = lane_in_group + turn * lanes;
+    const score_pair pair = Row::is_full || quad < size ? of_group[quad] : score_pair{removed, removed};
+    best = turn == 0 ? best_two{pair.first, pair.second} : best.with(best_two{pair.first, pair.second});
+  }
   LLMKIT_DETAIL_NO_UNROLL
   for (int distance = 1; distance < lanes; distance *= 2) best = best.with(best.exchanged(warp, distance));
 
-  const bool is_rejected = groups_ahead(warp, best.sum(asked.best), shift) >= asked.keep;
-  for_each_quad([&](bool /*is_first*/, int offset, bool exists) {
-    if (exists & is_rejected) quads[offset] = {{removed, removed, removed, removed}};
-  });
-  warp.sync();
-  if (asked.zero_rejected) {
-    row.transform([&](float score, int id) { return of_id[id] == score ? score : 0; });
+  const std::uint32_t kept = warp.lanes_where(groups_ahead(warp, best.sum(asked.best), shift) < asked.keep);
+  const float per_quad = fast_reciprocal(static_cast<float>(size));
+  const auto stays = [&](int id) {
+    // A lane of the id's group. In a full row, each lane has just read as many quads as it holds.
+    const auto quad = static_cast<unsigned>(id) / quad_width;
+    const auto lane = Row::is_full ? quad / (Row::each / quad_width)
+                                   : static_cast<unsigned>((static_cast<float>(quad) + 0.5f) * per_quad) << shift;
+    return (kept >> lane % 32 & 1) != 0;
+  };
+  if (asked.zero_rejected) [[unlikely]] {
+    row.transform([&](float score, int id) { return stays(id) || score == removed ? score : 0; });
   } else {
-    row.transform([&](float /*score*/, int id) { return of_id[id]; });
+    row.keep_where([&](float /*score*/, int id) { return stays(id); });
   }
 }
 
@@ -104,7 +102,7 @@ LLMKIT_DETAIL_INLINE void cut_any_groups(Row& row, group_choice asked) {
 
 template <class Row>
 LLMKIT_DETAIL_INLINE void cut_groups(Row& row, group_choice asked) {
-  if constexpr (!Row::is_serial && !Row::is_list) {
+  if constexpr (!Row::is_serial && !Row::is_list && (Row::is_fast_path || Row::each * 32 <= max_unrolled_width)) {
     if (is_regular(asked, row.width())) [[likely]] {
       return cut_regular_groups(row, asked);
     }

@@ -3,7 +3,6 @@
 
 #include <llmkit/engine/narrow/listing.hpp>
 #include <llmkit/engine/narrow/walk.hpp>
-#include <type_traits>
 
 namespace llmkit::detail {
 
@@ -21,20 +20,38 @@ LLMKIT_DETAIL_INLINE bool route_on_fast_path(const Warp& warp, Storage& shared, 
   return is_done;
 }
 
+/// Collective over one warp. `route_on_fast_path` in the form that suits the chain and the row.
+template <class Warp, class Storage, class Chain, class T, class Write, class End>
+LLMKIT_DETAIL_INLINE bool try_fast_path(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
+                                        const single_row<T>& logits, int k, Write& write, End& end) {
+  // Wider rows are rare, and each further form would take long to compile for them.
+  [[maybe_unused]] constexpr bool is_short = Storage::capacity <= 512;
+  if constexpr (requires { chain.outline; }) {
+    bool is_done = false;
+    if (chain.outline.size() == 0) {
+      if constexpr (is_short) is_done = route_on_fast_path<false>(warp, shared, chain, noise, logits, k, write, end);
+    } else {
+      link_traits<decltype(chain.outline)>::visit(chain.outline, 0, 0, [&](const auto& outline) {
+        is_done = try_fast_path(warp, shared, outline, noise, logits, k, write, end);
+      });
+    }
+    return is_done;
+  } else {
+    if constexpr (is_straight<Chain> && is_short) {
+      if (logits.width == Storage::capacity && is_quad_aligned(logits.scores)) [[likely]] {
+        return route_on_fast_path<true>(warp, shared, chain, noise, logits, k, write, end);
+      }
+    }
+    return route_on_fast_path<false>(warp, shared, chain, noise, logits, k, write, end);
+  }
+}
+
 /// Collective over one warp. Calls `write(column, id, weight)` for each expert, and then `end(status)`.
 template <class Warp, class Storage, class Chain, class T, class Write, class End>
 LLMKIT_DETAIL_INLINE void route_narrow(const Warp& warp, Storage& shared, const Chain& chain, const rng& noise,
                                        const single_row<T>& logits, int k, Write write, End end) {
   if constexpr (Warp::warp_size > 1) {
-    const auto try_fast_path = [&]<bool IsFull>(std::bool_constant<IsFull> /*is_full*/) {
-      return route_on_fast_path<IsFull>(warp, shared, chain, noise, logits, k, write, end);
-    };
-    if constexpr (is_straight<Chain>) {
-      if (logits.width == Storage::capacity ? try_fast_path(std::true_type{}) : try_fast_path(std::false_type{}))
-        return;
-    } else {
-      if (try_fast_path(std::false_type{})) return;
-    }
+    if (try_fast_path(warp, shared, chain, noise, logits, k, write, end)) return;
     warp.sync();
   }
   LLMKIT_DETAIL_NO_UNROLL

@@ -1,7 +1,7 @@
 // A row that fits one warp's registers.
 //
-// It starts *spread*: lane `l` holds the ids `l`, `l + 32` and so on. The first cut to 32 entries or fewer makes of it
-// a *list*, with an entry for each lane, in rank order at that time. The one thread of a CPU holds all of either.
+// It starts *spread*: the lanes take turns at *quads* of four adjacent ids. The first cut to 32 entries or fewer makes
+// of it a *list*, with an entry for each lane, in rank order at that time. The one thread of a CPU holds all of either.
 //
 // A warp runs its code once, so each jump over rare work would miss the instruction cache. It therefore first tries
 // the fast path, whose code has no such work, and starts again on the full path if some turned out to be needed.
@@ -16,14 +16,35 @@
 
 namespace llmkit::detail {
 
-inline constexpr int max_narrow_width = 1024;
+inline constexpr int max_narrow_width = 2048;
+
+/// The full path of a wider row keeps it in local memory, and so compiles in a fraction of the time.
+inline constexpr int max_unrolled_width = 1024;
+
+inline constexpr int quad_width = 4;
 inline constexpr int list_capacity = 32;
 
 /// The least of the capacities that are compiled.
 LLMKIT_HOST_DEVICE constexpr int narrow_capacity_for(int width) {
-  int capacity = 2 * list_capacity;
+  int capacity = quad_width * list_capacity;
   while (capacity < width) capacity *= 2;
   return capacity;
+}
+
+template <class T>
+LLMKIT_DETAIL_INLINE bool is_quad_aligned(const T* scores) {
+  return reinterpret_cast<std::uintptr_t>(scores) % (quad_width * sizeof(T)) == 0;
+}
+
+/// Reads four scores at an address that is aligned to all of them; unless they lie past the row, and so are removed.
+template <address_space Space, class T>
+LLMKIT_DETAIL_INLINE void load_quad(const T* from, bool exists, float* scores) {
+  constexpr int per_word = 4 / static_cast<int>(sizeof(T));
+  std::uint32_t words[quad_width / per_word];
+  for (std::uint32_t& word : words) word = per_word == 1 ? removed_bits<T> : removed_bits<T> * 0x10001u;
+  if (exists) load_words<Space>(from, words);
+  LLMKIT_DETAIL_UNROLL
+  for (int i = 0; i < quad_width; ++i) scores[i] = widen<T>(words[i / per_word] >> (i % per_word * 16));
 }
 
 struct alignas(8) entry {
@@ -33,6 +54,11 @@ struct alignas(8) entry {
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_ahead_of(entry other) const {
     return (score > other.score) | ((score == other.score) & (id < other.id));
   }
+};
+
+struct alignas(8) score_pair {
+  float first;
+  float second;
 };
 
 /// Entries are ranked against this many at a time.
@@ -53,12 +79,13 @@ struct narrow_storage {
     };
   };
 
-  float aside[Capacity];  ///< For `choose_by`, by id.
+  alignas(16) float aside[Capacity];  ///< For `choose_by`, by id.
   entry list[list_capacity];
 
   // One algorithm at a time uses these, and starts with a sync.
   union {
     with_copy copy;
+    score_pair of_quad[Capacity / quad_width];
     bool is_used[Capacity];
     alignas(16) entry gathered[Capacity + rank_batch];
     std::uint32_t tallies[HasTallies ? 3 : 1][Capacity];
@@ -73,7 +100,7 @@ class narrow_context {
   using storage_type = Storage;
 
   static constexpr bool is_fast_path = IsFastPath;
-  static constexpr bool is_full = IsFull;  ///< Whether the row is as wide as the storage, and needs no bounds.
+  static constexpr bool is_full = IsFull;  ///< Whether the row is aligned, and as wide as the storage.
   static constexpr bool is_serial = Warp::warp_size == 1;
 
   LLMKIT_DETAIL_INLINE narrow_context(const Warp& warp, Storage& shared, int width, int index)
@@ -115,13 +142,34 @@ class narrow_row : public Context {
   /// A spread row. It only starts the loads: `make_clean` comes next.
   template <class T>
   LLMKIT_DETAIL_INLINE narrow_row(const Context& where, const T* input) : Context(where), length_(where.width()) {
-    const T* own = opaque(input + warp().thread_rank());
-    const int left = width() - warp().thread_rank();
+    constexpr address_space space = Context::warp_type::input;
+    const T* own = opaque(input + spread_id(0));
+    const int left = width() - spread_id(0);
+    if constexpr (Context::is_fast_path) {
+      if (Context::is_full || (is_quad_aligned(input) && width() % quad_width == 0)) [[likely]] {
+        LLMKIT_DETAIL_UNROLL
+        for (int i = 0; i < each; i += quad_width) {
+          load_quad<space>(own + offset_of(i), Context::is_full || offset_of(i) < left, scores_ + i);
+        }
+        return;
+      }
+    }
     for_each_held([&](int i, int /*id*/) {
-      const int offset = i * lanes;
-      const bool exists = Context::is_full || offset < left;
-      scores_[i] = widen<T>(exists ? load_bits<Context::warp_type::input>(own + offset) : removed_bits<T>);
+      const bool exists = Context::is_full || offset_of(i) < left;
+      scores_[i] = widen<T>(exists ? load_bits<space>(own + offset_of(i)) : removed_bits<T>);
     });
+  }
+
+  /// The id of a spread row's `i`-th entry in this thread.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int spread_id(int i) const {
+    return warp().thread_rank() * quad_width + offset_of(i);
+  }
+
+  /// Calls `visit(scores, quad)` for each of this thread's quads of a spread row.
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE void for_each_quad(Visit visit) const {
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < each; i += quad_width) visit(scores_ + i, warp().thread_rank() + i / quad_width * lanes);
   }
 
   /// A list of the first `length` entries of the storage's.
@@ -202,14 +250,15 @@ class narrow_row : public Context {
     return count;
   }
 
-  /// Bit `i` says whether a lane's `i`-th score reaches `bound`.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t own_bits_from(float bound) const {
+  /// Bit `i % 32` of word `i / 32` says whether a lane's `i`-th score reaches `bound`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::uint32_t own_bits_from(float bound, int word) const {
+    constexpr int count = smaller(each, 32);
     std::uint32_t bits = 0;
     const float lowest = bound == 0 ? -0.0f : bound;  // so that no zero gives a negative difference
     LLMKIT_DETAIL_UNROLL
-    for (int i = each - 1; i >= 0; --i)
-      bits = bits << 1 | cuda::std::bit_cast<std::uint32_t>(scores_[i] - lowest) >> 31;
-    return ~bits & ~0u >> (32 - each);
+    for (int i = count - 1; i >= 0; --i)
+      bits = bits << 1 | cuda::std::bit_cast<std::uint32_t>(scores_[32 * word + i] - lowest) >> 31;
+    return ~bits & ~0u >> (32 - count);
   }
 
   /// The best of every `Parts`-th entry of this thread.
@@ -271,10 +320,20 @@ class narrow_row : public Context {
  private:
   template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each_held(Visit visit) const {
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < (is_serial ? smaller(length_, each) : each); ++i) {
-      visit(i, IsList ? ids_[IsList ? i : 0] : warp().thread_rank() + i * lanes);
+    if constexpr (is_serial || Context::is_fast_path || each * lanes <= max_unrolled_width) {
+      LLMKIT_DETAIL_UNROLL
+      for (int i = 0; i < (is_serial ? smaller(length_, each) : each); ++i) {
+        visit(i, IsList ? ids_[IsList ? i : 0] : spread_id(i));
+      }
+    } else {
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int i = 0; i < each; ++i) visit(i, spread_id(i));
     }
+  }
+
+  LLMKIT_DETAIL_INLINE static int offset_of(int i) {
+    const auto at = static_cast<unsigned>(i);
+    return static_cast<int>(at / quad_width * (quad_width * lanes) + at % quad_width);
   }
 
   /// The removed entries of a list have no id of their own.

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <llmkit/core/optional_link.hpp>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/chain/bind.hpp>
 #include <llmkit/engine/common/fixed_point_sum.hpp>
@@ -161,7 +162,7 @@ struct narrow_progress {
     const bool makes_list = request.kind == cut_kind::first && request.count <= list_capacity;
     if constexpr (!Row::is_list && Row::is_fast_path && OnlyCuts) {
       row.is_unfinished |= !makes_list;
-      list_size = makes_list ? request.count : 1;
+      list_size = same_in_warp(makes_list ? request.count : 1);
       return false;
     } else {
       if (!Row::is_list && makes_list) {
@@ -190,6 +191,12 @@ LLMKIT_DETAIL_INLINE auto bind_narrow(const Link& link, int index, const rng& no
   using traits = link_traits<Link>;
   if constexpr (is_static_chain<Link>) {
     return traits::unpack(link, [&](const auto&... links) { return in_turn(bind_narrow(links, index, noise)...); });
+  } else if constexpr (is_optional_link<Link>) {
+    return [&link, run = bind_narrow(link.stage, index, noise)](auto& row, narrow_progress& progress) {
+      if (link.is_present) return run(row, progress);
+      ++progress.position;  // so that the compiler knows the position either way
+      return true;
+    };
   } else if constexpr (is_chain<Link>) {
     return [&link, index, &noise]<class Row>(Row& row, narrow_progress& progress) {
       LLMKIT_DETAIL_NO_UNROLL
