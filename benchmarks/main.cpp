@@ -1,4 +1,4 @@
-// llmkit-bench. The cases, and their targets for an H100, are in the folder of each suite.
+// llmkit-bench. The cases, and their targets for an H200, are in the folder of each suite.
 #include <cuda_runtime_api.h>
 #include <unistd.h>
 

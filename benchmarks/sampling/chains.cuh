@@ -12,10 +12,10 @@ namespace bench {
 
 namespace lk = llmkit;
 
-inline constexpr figures top_k_target{9, 19, 54, 190};
+inline constexpr figures top_k_target{6, 19, 54, 190};
 
-/// No shape of row may take more than six times as long.
-inline constexpr figures cliff{6 * top_k_target[0], 6 * top_k_target[1], 6 * top_k_target[2], 6 * top_k_target[3]};
+/// No shape of row may take longer.
+inline constexpr figures cliff{54, 114, 324, 1140};
 
 inline auto top_k_chain(int k = 50) { return lk::temperature(0.8f) | lk::top_k(k) | lk::top_p(0.9f); }
 

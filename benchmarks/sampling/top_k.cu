@@ -21,6 +21,8 @@ void bench::time_top_k(sampling_cases& cases, inputs& in) {
   cases.time({"top-k chain, rising", cliff, shape::rising}, usual);
 
   cases.time({"top-k chain, k = 128"}, sampling(in, top_k_chain(128)));
+  cases.time({"temperature, top-k 200", {9}}, sampling(in, lk::temperature(0.8f) | lk::top_k(200) | lk::top_p(1)));
+  cases.time({"top-k chain, k = 1,024", {12}}, sampling(in, top_k_chain(1024)));
   cases.time({"top-k chain, k = 500"}, sampling(in, top_k_chain(500)));
   cases.time({"top-k chain, with logprobs"}, sampling(in, top_k_chain(), true));
 

@@ -4,7 +4,7 @@
 void bench::time_without_top_k(sampling_cases& cases, inputs& in) {
   const auto heat = lk::temperature(0.8f);
   cases.time({"greedy", {4.5f, 15.5f, 48, 178}}, sampling(in, lk::temperature(0)));
-  cases.time({"temperature alone", {8, 20, 56, 188}}, sampling(in, heat));
+  cases.time({"temperature alone", {4.2f, 20, 56, 188}}, sampling(in, heat));
   cases.time({"temperature, min-p", {8, 20, 56, 188}}, sampling(in, heat | lk::min_p(0.05f)));
 
   const auto nucleus = sampling(in, heat | lk::top_p(0.9f));

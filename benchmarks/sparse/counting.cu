@@ -39,16 +39,17 @@ auto windows_from(const sparse_cases& cases, int start) {
 }  // namespace
 
 void time_plain_top_k(sparse_cases& cases) {
-  cases.time({.name = "top-k", .has_targets = true}, selecting(cases, whole_rows(cases)));
+  cases.time({.name = "top-k", .at_most = {2.5, 4.2, 6.1, 12.1, 16.8, 6.2, 11.9, 33.6, 70}},
+             selecting(cases, whole_rows(cases)));
 }
 
 void time_top_k(sparse_cases& cases) {
   const auto floats = whole_rows(cases);
   time_plain_top_k(cases);
   cases.time({"bfloat16", sizeof(__nv_bfloat16)}, selecting(cases, whole_rows<__nv_bfloat16>(cases)));
-  cases.time({"by rank"}, selecting(cases, floats, [](lk::index_outputs& out, const problem& /*size*/) {
-               out.order = lk::index_order::by_rank;
-             }));
+  cases.time({.name = "by rank", .at_most = {0, 0, 0, 25}},
+             selecting(cases, floats,
+                       [](lk::index_outputs& out, const problem& /*size*/) { out.order = lk::index_order::by_rank; }));
   cases.time({"with scores"}, selecting(cases, floats, [&](lk::index_outputs& out, const problem& size) {
                out.scores = cases.output<float>(1, size.rows, size.k);
              }));

@@ -25,16 +25,15 @@ namespace lk = llmkit;
 
 inline std::size_t entries_of(const problem& size) { return std::size_t{1} * size.rows * size.width; }
 
-/// The shapes that have targets, and the microseconds of the best peer at each.
-inline const std::vector<problem> usual_problems{{64, 64, 16},       {1, 32768, 8192},  {16, 32768, 8192},
-                                                 {1, 131072, 2048},  {64, 32768, 2048}, {64, 131072, 2048},
-                                                 {256, 131072, 2048}};
-inline const std::vector<double> best_peer{2.5, 12.1, 16.8, 14.7, 21.2, 37.4, 110};
+inline const std::vector<problem> usual_problems{{64, 64, 16},      {1, 8192, 512},     {8, 65536, 512},
+                                                 {1, 32768, 8192},  {16, 32768, 8192},  {1, 131072, 2048},
+                                                 {64, 32768, 2048}, {64, 131072, 2048}, {256, 131072, 2048}};
 
 struct selection_case {
   std::string name = {};
   int bytes_an_entry = sizeof(float);  ///< 0 if it reads no scores.
-  bool has_targets = false;
+  /// Microseconds for the first of the `usual_problems`; 0 where there is no target.
+  std::vector<double> at_most = {};
 };
 
 class sparse_cases {
@@ -92,12 +91,11 @@ class sparse_cases {
       const problem& size = problems_[column];
       if (prepare) prepare(on_, size, 0);
       work(on_, size, 0);  // sets the scratch aside before the capture
-      const auto usual = std::ranges::find(usual_problems, size);
-      return timing{
-          .size = size,
-          .taken = microseconds(on_.stream(), [&](int step) { work(on_, size, step); }),
-          .target = what.has_targets && usual != usual_problems.end() ? best_peer[usual - usual_problems.begin()] : 0,
-          .bytes = static_cast<double>(entries_of(size)) * what.bytes_an_entry};
+      const auto usual = static_cast<std::size_t>(std::ranges::find(usual_problems, size) - usual_problems.begin());
+      return timing{.size = size,
+                    .taken = microseconds(on_.stream(), [&](int step) { work(on_, size, step); }),
+                    .target = usual < what.at_most.size() ? what.at_most[usual] : 0,
+                    .bytes = static_cast<double>(entries_of(size)) * what.bytes_an_entry};
     });
   }
 

@@ -8,7 +8,9 @@
 namespace llmkit_test {
 namespace {
 
-fiber_launch any_launch(dice& random) { return {.splits = random.one_of({1, 2, 5}), .schedule = random.bits()}; }
+fiber_launch any_launch(dice& random) {
+  return {.splits = random.one_of({1, 2, 5}), .schedule = random.bits(), .is_cluster = random.chance(0.5)};
+}
 
 }  // namespace
 

@@ -19,7 +19,7 @@ TEST_CASE("drafts give the same on whole rows and on shared ones") {
     dice random = dice_for(number);
     gpu_backend shared;
     gpu_backend whole;
-    force_splits(shared, 3);
+    (number % 2 == 0 ? force_splits : force_cluster)(shared, 3, 0);
     force_splits(whole, 1, 128);
     draft_case call = random_drafts(whole, random, splittable_width);
     CHECK(verify(shared, call) == decode_plainly(whole, call));

@@ -15,7 +15,7 @@ namespace {
 void check_on_blocks(const route_case& call, int schedules, dice& random) {
   const routed expected = check_against_reference(*make_small_block({.schedule = random.bits()}), call);
   for (int number = 0; number < schedules; ++number) {
-    const fiber_launch launch{.splits = 1 + number % 3, .schedule = random.bits()};
+    const fiber_launch launch{.splits = 1 + number % 3, .schedule = random.bits(), .is_cluster = random.chance(0.5)};
     INFO(call.batch, "; schedule ", launch.schedule);
     CHECK(difference(route(*(number == 1 ? make_full_block : make_small_block)(launch), call), expected) == "");
   }

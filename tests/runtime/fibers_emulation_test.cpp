@@ -2,7 +2,9 @@
 #include <doctest/doctest.h>
 
 #include <array>
+#include <cstddef>
 #include <set>
+#include <span>
 
 #include "fibers/block.hpp"
 
@@ -51,6 +53,27 @@ TEST_CASE("a call that some threads never make is a deadlock") {
 TEST_CASE("threads that meet in different calls are a mismatch") {
   check_fails("mismatch", [] { threads::index() < 32 ? threads::sync_block() : void(threads::any_in_block(true)); });
   check_fails("mismatch", [] { threads::index() == 5 ? threads::shuffle_xor(0, 1) : threads::shuffle_up(0, 1); });
+}
+
+TEST_CASE("a block's memory can be read after the cluster's barrier, and until that block exits") {
+  const auto seen_by_second = [](void (*before)(), void (*after)()) {
+    std::set<int> seen;
+    dice order(0);
+    for (int schedule = 0; schedule < 50; ++schedule) {
+      std::array<std::byte, 2> memory{};
+      const auto scramble = [](std::span<std::byte> own) { own[0] = std::byte{9}; };
+      run_cluster(2, size, memory, order, scramble, [&](std::byte* own) {
+        if (threads::index() == 0) *own = std::byte{1};
+        before();
+        if (threads::block_in_cluster() == 1) seen.insert(*static_cast<const char*>(threads::in_block(own, 0)));
+        after();
+      });
+    }
+    return seen;
+  };
+  CHECK(seen_by_second(threads::sync_cluster, threads::sync_cluster) == std::set{1});
+  CHECK(seen_by_second(threads::sync_block, threads::sync_cluster) == std::set{1, 9});
+  CHECK(seen_by_second(threads::sync_cluster, [] {}) == std::set{1, 9});
 }
 
 TEST_CASE("one warp may go on after the others have returned") {

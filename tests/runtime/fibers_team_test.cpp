@@ -1,11 +1,13 @@
-// The collectives of a block, against plain loops.
+// The collectives of a block and of a cluster, against plain loops.
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <llmkit/engine/wide/tuning.hpp>
-#include <llmkit/team/block.hpp>
+#include <llmkit/team/cluster.hpp>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "fibers/block.hpp"
@@ -47,6 +49,43 @@ TEST_CASE_TEMPLATE("a block's collectives give every thread the right answer", T
     CHECK(sums == values(size, expected_before.back() + own.back()));
     CHECK(maxima == values(size, std::ranges::max(own)));
     CHECK(anys == std::vector<bool>(size, flagged < size));
+  }
+}
+
+TEST_CASE("a cluster finds its maximum, and joins its blocks' lists") {
+  constexpr int longest = 70;
+  struct block_memory {
+    llmkit::detail::block_storage of_team;
+    int length;
+    int own[longest];
+    int joined[longest * llmkit::detail::max_cluster_blocks];
+  };
+  for (int blocks = 1; blocks <= llmkit::detail::max_cluster_blocks; ++blocks) {
+    dice random = dice_for(blocks);
+    std::vector<std::vector<int>> lists(blocks);
+    std::vector<int> expected;
+    for (std::vector<int>& list : lists) {
+      list.resize(random.one_of({0, 1, 32, longest}));
+      for (int& value : list) expected.push_back(value = random.below(1000));
+    }
+    std::vector<block_memory> memory(blocks);
+    std::vector<std::vector<int>> joined(blocks);
+    std::vector<std::uint64_t> maxima;
+    const auto scramble = [](std::span<std::byte> own) { std::ranges::fill(own, std::byte{0x7f}); };
+    run_cluster(blocks, 64, std::as_writable_bytes(std::span(memory)), random, scramble, [&](std::byte* bytes) {
+      auto& own = *reinterpret_cast<block_memory*>(bytes);
+      const fiber_team<true> block(own.of_team);
+      const llmkit::detail::cluster_team cluster(block, blocks);
+      if (block.thread_rank() == 0) {
+        own.length = static_cast<int>(std::ranges::copy(lists[cluster.block_rank()], own.own).out - own.own);
+      }
+      cluster.sync();
+      cluster.concatenate(own.own, cluster.across_blocks(own.length), {0, INT32_MAX}, own.joined);
+      maxima.push_back(cluster.max((cluster.block_rank() + 1) % blocks * 64 + block.thread_rank()));
+      if (block.thread_rank() == 0) joined[cluster.block_rank()].assign(own.joined, own.joined + expected.size());
+    });
+    CHECK(joined == std::vector(blocks, expected));
+    CHECK(maxima == std::vector<std::uint64_t>(std::size_t{64} * blocks, 64 * blocks - 1));
   }
 }
 

@@ -19,6 +19,9 @@ void check_at_every_split(gpu_backend& on, const test_case& call) {
       INFO(splits, " blocks of ", threads);
       force_splits(on, splits, threads);
       CHECK(difference(run(stored), as_chosen) == "");
+      if (splits == 1 || splits > lk::detail::max_cluster_blocks) continue;
+      force_cluster(on, splits, threads);
+      CHECK_MESSAGE(difference(run(stored), as_chosen) == "", "as a cluster");
     }
   }
 }
@@ -54,7 +57,7 @@ TEST_CASE("launches that follow each other without a pause do not mix their summ
   std::vector<std::int64_t> expected;
   for (int launch = 0; launch < launches; ++launch) {
     const stored_case& call = stored[launch % 2];
-    force_splits(on, 2 + launch % (lk::detail::max_splits - 1));
+    (launch % 3 == 0 ? force_cluster : force_splits)(on, 2 + launch % (lk::detail::max_splits - 1), 0);
     on.sample(call.chain, call.input, call.noise, {.tokens = tokens.subspan(expected.size())});
     expected.insert(expected.end(), whole[launch % 2].begin(), whole[launch % 2].end());
   }

@@ -9,9 +9,11 @@ namespace llmkit_test {
 TEST_CASE("the engine tour matches the reference, on whole rows and on shared ones") {
   for (const test_case& call : engine_tour()) {
     gpu_backend on;  // with new scratch, in which initcheck knows what has not been written
+    force_cluster(on, 3);
+    const results of_cluster = check_against_reference(on, call);
     for (const int splits : {3, 1}) {
       force_splits(on, splits);
-      check_against_reference(on, call);
+      CHECK(difference(run(on, call), of_cluster) == "");
     }
   }
 }

@@ -11,13 +11,16 @@
 namespace llmkit_test {
 namespace {
 
-fiber_launch random_launch(dice& random) { return {.splits = random.one_of({1, 2, 3, 32}), .schedule = random.bits()}; }
+fiber_launch random_launch(dice& random) {
+  return {.splits = random.one_of({1, 2, 3, 32}), .schedule = random.bits(), .is_cluster = random.chance(0.5)};
+}
 
 void check_on_blocks(const select_case& call, int schedules, dice& random) {
   const std::vector<whole_list> expected = check_selection(*make_small_block(random_launch(random)), call, random);
   for (int number = 0; number < schedules; ++number) {
     const fiber_launch launch = random_launch(random);
-    INFO(call, "; ", launch.splits, " blocks, schedule ", launch.schedule);
+    INFO(call, "; ", launch.splits, std::string(launch.is_cluster ? " in a cluster" : " with tickets"), ", schedule ",
+         launch.schedule);
     CHECK(whole_lists(*(number % 2 == 0 ? make_full_block : make_small_block)(launch), call, true) == expected);
   }
 }

@@ -19,6 +19,8 @@ TEST_CASE("the tour of select matches the reference, on whole rows and on shared
     const std::vector<whole_list> shared = check_selection(on, call, random);
     force_splits(on, 1, 128);
     CHECK(check_selection(on, call, random) == shared);
+    force_cluster(on, 5);
+    CHECK(check_selection(on, call, random) == shared);
   }
 }
 

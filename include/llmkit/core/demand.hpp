@@ -17,6 +17,7 @@ struct demand {
   bool chooses = false;           ///< Whether scores are set aside.
   bool moments = false;           ///< Whether a stage reads more of the row than its best score and its sum.
   bool exceeds_counting = false;  ///< Whether `select` cannot run it by counting alone.
+  int count = 0;                  ///< The largest that a stage is known to keep.
 
   void add(const demand& other) {
     touches += other.touches;
@@ -25,8 +26,13 @@ struct demand {
     chooses = chooses || other.chooses;
     moments = moments || other.moments;
     exceeds_counting = exceeds_counting || other.exceeds_counting;
+    count = std::max(count, other.count);
   }
 };
+
+/// A stage such as top-k. `known_count` is its count if the host can read that, or else 0.
+template <class Stage>
+concept has_count = requires(const Stage& stage) { stage.known_count(); };
 
 template <class Bound>
 inline constexpr bool reads_moments = (rule<Bound> || filter_rule<Bound> || group_rule<Bound> || adapts<Bound>) &&
@@ -44,6 +50,7 @@ class demand_counter {
                  .chooses = is_choice_edge<Stage>,
                  .moments = reads_moments<bound_t<Stage>>,
                  .exceeds_counting = !keeps_prefix<bound_t<Stage>>};
+      if constexpr (has_count<Stage>) own.count = stage.known_count();
       if constexpr (touches<Stage>) {
         const auto limit = stage.max_touches();
         own.touches = is_new(limit) ? size_of(limit) : 0;

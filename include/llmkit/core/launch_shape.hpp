@@ -14,11 +14,15 @@ inline constexpr int max_block_threads = 512;
 inline constexpr int max_split_rows = 256;
 inline constexpr int max_splits = 32;
 
+/// No GPU runs a larger thread block cluster.
+inline constexpr int max_cluster_blocks = 16;
+
 inline constexpr std::size_t ticket_bytes = max_split_rows * sizeof(std::uint32_t);
 
 struct launch_shape {
   int threads = max_block_threads;  ///< A power of two from 32 up.
   int splits = 1;                   ///< The blocks that read each row.
+  bool is_cluster = false;          ///< Whether those are a cluster. Otherwise they take tickets.
 };
 
 /// What any GPU gives a block unasked, less the team's own storage.
@@ -32,6 +36,7 @@ struct block_grid {
   int blocks = 1;
   int warps = 1;
   std::size_t bytes = 0;  ///< For each block.
+  int cluster_blocks = 1;
 };
 
 /// A GPU's shared memory, in bytes.

@@ -33,7 +33,6 @@ __global__ void __launch_bounds__(Work::max_threads, least_blocks_of<Work>)
   extern __shared__ uint4 llmkit_block_memory[];
   if constexpr (requires { work.chain; }) require_device_members(work.chain);
   if constexpr (requires { work.source.chain; }) require_device_members(work.source.chain);
-  prefetch_argument(work);  // while the previous kernel ends
   work(block_team<cuda_threads>(of_team), static_cast<int>(blockIdx.x),
        reinterpret_cast<std::byte*>(llmkit_block_memory));
 }

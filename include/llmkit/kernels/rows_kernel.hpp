@@ -23,6 +23,7 @@ __global__ void __launch_bounds__(max_block_threads, 1)
   const unsigned row = blockIdx.x;
   row_share share{.index = static_cast<int>(blockIdx.y),
                   .count = grid.shape.splits,
+                  .is_cluster = grid.shape.is_cluster,
                   .turns_ahead = turns_ahead(static_cast<int>(row), grid.staggered_rows, sizeof(T)),
                   .tiles_each = grid.tiles_per_split,
                   .ticket = grid.tickets + row,

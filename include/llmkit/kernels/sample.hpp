@@ -95,6 +95,12 @@ struct sample_job {
   LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const { shared.noise = row_noise(noise, row); }
   LLMKIT_DETAIL_INLINE void pad(int row) const { results.pad(row); }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool only_draws() const { return !results.after_draw().is_wanted(); }
+
+  LLMKIT_DETAIL_INLINE void write(int row, const draw_outcome& drawn, row_status status) const {
+    results.write(row, drawn.token, drawn.logprob, status | drawn.status());
+  }
+
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const int index = row.steps.row();
@@ -103,7 +109,7 @@ struct sample_job {
       if (shares_slot(row.team, states.slots, index, count, [](int /*row*/) { return true; })) row.refuse();
     }
     const draw_outcome drawn = walk_and_draw(row, reads_total(), results.after_draw());
-    if (row.team.thread_rank() == 0) results.write(index, drawn.token, drawn.logprob, status | drawn.status());
+    if (row.team.thread_rank() == 0) write(index, drawn, status);
   }
 };
 

@@ -22,8 +22,8 @@ struct place_facts {
 template <class On>
 struct executor;
 
-/// How a place runs the engine: `rows(on, demand, chain, input, job)` and `blocks(on, grid, work)`. It stands apart, so
-/// that naming a place parses no engine.
+/// How a place runs the engine: `rows(on, demand, chain, input, job)` and `blocks(on, grid, work)`. One with
+/// warps has `largest_cluster<Work>(on, clusters, most)` too. It stands apart, so that naming a place parses no engine.
 template <class On>
 struct launcher;
 

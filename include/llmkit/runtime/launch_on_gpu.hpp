@@ -19,31 +19,50 @@ inline namespace with_nvcc {
 inline constexpr bool is_nvcc = true;
 
 template <class... Arguments>
-void launch_kernel(gpu& on, dim3 grid, int threads, std::size_t bytes, void (*kernel)(Arguments...),
-                   const Arguments&... arguments) {
+loaded_kernel& load_kernel(gpu& on, void (*kernel)(Arguments...)) {
   thread_local loaded_kernel loaded;  // the types of the arguments all but tell one kernel from another
-  loaded.prepare(executor<gpu>::device(on), reinterpret_cast<const void*>(kernel), bytes);
-  cudaLaunchAttribute start_early{};
-  start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  start_early.val.programmaticStreamSerializationAllowed = 1;
+  return loaded.find(executor<gpu>::device(on), reinterpret_cast<const void*>(kernel));
+}
+
+template <class... Arguments>
+void launch_kernel(gpu& on, dim3 grid, dim3 cluster, int threads, std::size_t bytes, void (*kernel)(Arguments...),
+                   const Arguments&... arguments) {
+  const loaded_kernel& loaded = load_kernel(on, kernel);
+  const auto cluster_blocks = static_cast<int>(cluster.x * cluster.y);
+  loaded.opt_in(bytes, cluster_blocks);
+  cudaLaunchAttribute attributes[] = {{}, cluster_attribute(cluster)};
+  attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attributes[0].val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{.gridDim = grid,
                                   .blockDim = dim3(static_cast<unsigned>(threads)),
                                   .dynamicSmemBytes = bytes,
                                   .stream = on.stream(),
-                                  .attrs = &start_early,
-                                  .numAttrs = loaded.may_start_early() ? 1u : 0u};
+                                  .attrs = attributes,
+                                  .numAttrs = cluster_blocks > 1 ? 2u : (loaded.may_start_early() ? 1u : 0u)};
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching the kernel");
 }
 
 template <class Chain, class T, class Job>
 void launch(gpu& on, const grid_layout& grid, const Chain& chain, const batch<T>& input, const Job& job) {
   const dim3 blocks(static_cast<unsigned>(input.scores.count), static_cast<unsigned>(grid.shape.splits));
-  launch_kernel(on, blocks, grid.shape.threads, grid.shared_bytes, run_rows<Chain, T, Job>, input, grid, job, chain);
+  launch_kernel(on, blocks, dim3(1, grid.shape.is_cluster ? blocks.y : 1), grid.shape.threads, grid.shared_bytes,
+                run_rows<Chain, T, Job>, input, grid, job, chain);
 }
 
 template <class Work>
 void launch(gpu& on, const block_grid& grid, const Work& work) {
-  launch_kernel(on, dim3(static_cast<unsigned>(grid.blocks)), 32 * grid.warps, grid.bytes, run_blocks<Work>, work);
+  launch_kernel(on, dim3(static_cast<unsigned>(grid.blocks)), dim3(static_cast<unsigned>(grid.cluster_blocks)),
+                32 * grid.warps, grid.bytes, run_blocks<Work>, work);
+}
+
+/// The kernel of a work, or of a chain, a type of score and a job.
+template <class... Types>
+loaded_kernel& kernel_for(gpu& on) {
+  if constexpr (sizeof...(Types) == 1) {
+    return load_kernel(on, run_blocks<Types...>);
+  } else {
+    return load_kernel(on, run_rows<Types...>);
+  }
 }
 
 }  // namespace with_nvcc
@@ -58,6 +77,9 @@ void launch(const Arguments&... /*arguments*/) {
                 "an operation on llmkit::gpu must be compiled by nvcc, in a .cu file, unless llmkit::compiled has it");
 }
 
+template <class... Types>
+loaded_kernel& kernel_for(gpu& on);
+
 }  // namespace without_nvcc
 #endif
 
@@ -66,7 +88,14 @@ struct launcher<gpu> {
   template <class Chain, class T, class Job>
   static void rows(gpu& on, const demand& wanted, const Chain& chain, const batch<T>& input, const Job& job) {
     if (input.scores.count == 0) return;
-    detail::launch(on, lay_out(on, wanted, input.scores.count, input.scores.width, sizeof(T)), chain, input, job);
+    loaded_kernel& kernel = kernel_for<Chain, T, Job>(on);
+    detail::launch(on, lay_out(on, kernel, wanted, input.scores.count, input.scores.width, sizeof(T)), chain, input,
+                   job);
+  }
+
+  template <class Work>
+  static int largest_cluster(gpu& on, int clusters, int most) {
+    return kernel_for<Work>(on).largest_cluster(on.stream(), clusters, most);
   }
 
   template <class Work>
@@ -75,13 +104,18 @@ struct launcher<gpu> {
   }
 
  private:
-  static grid_layout lay_out(gpu& on, const demand& wanted, int rows, int width, int element_bytes) {
+  static grid_layout lay_out(gpu& on, loaded_kernel& kernel, const demand& wanted, int rows, int width,
+                             int element_bytes) {
     using place = executor<gpu>;
     const overlay_size of_row = overlay_size_for(wanted, width);
     const launch_shape forced = place::forced_shape(on);
     launch_shape shape = choose_shape(rows, width, element_bytes, place::multiprocessors(on), wanted);
     if (forced.threads > 0) shape.threads = forced.threads;
     if (forced.splits > 0 && may_split(rows, width)) shape.splits = forced.splits;
+    if (shape.splits > 1 && (forced.splits == 0 || forced.is_cluster)) {
+      const int blocks = kernel.largest_cluster(on.stream(), forced.is_cluster ? 1 : rows, shape.splits);
+      if (blocks > 1) shape = {shape.threads, blocks, true};
+    }
     const int rows_at_once = place::multiprocessors(on) * (max_block_threads / shape.threads);
     grid_layout grid{
         .shape = shape,
@@ -91,7 +125,7 @@ struct launcher<gpu> {
         .shared_bytes = choose_shared_bytes(of_row, shape.threads, place::shared_memory(on))};
     if (shape.splits > 1 || needs_global_summaries(width) || of_row.total() > 0) {
       const auto scratch = carve<wide_scratch>(on, wanted, rows, width);
-      if (shape.splits > 1) grid.tickets = place::tickets(on);
+      if (shape.splits > 1 && !shape.is_cluster) grid.tickets = place::tickets(on);
       grid.summaries = scratch.summaries;
       grid.floats_per_row = summary_floats(width, wanted.moments);
       grid.global_overlays = scratch.overlays;

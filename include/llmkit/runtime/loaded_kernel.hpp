@@ -3,22 +3,51 @@
 
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <cstddef>
+#include <llmkit/core/keys.hpp>
+#include <llmkit/core/launch_shape.hpp>
 #include <llmkit/runtime/cuda_calls.hpp>
 
 namespace llmkit::detail {
+
+inline cudaLaunchAttribute cluster_attribute(dim3 shape) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeClusterDimension;
+  attribute.val.clusterDim = {shape.x, shape.y, shape.z};
+  return attribute;
+}
 
 class loaded_kernel {
  public:
   /// Comes before each launch. It compares the address, since each library in a process may have its own copy of a
   /// kernel, built for other architectures, while all share this object.
-  void prepare(int device, const void* kernel, std::size_t dynamic_bytes) {
+  loaded_kernel& find(int device, const void* kernel) {
     if (device != device_ || kernel != kernel_) load(device, kernel);
-    // Every time, since `cudaDeviceReset` undoes it; and always all, so that threads cannot disagree.
+    return *this;
+  }
+
+  /// Asks for what no kernel gets unasked: every time, since `cudaDeviceReset` undoes it, and always all, so that
+  /// threads cannot disagree.
+  void opt_in(std::size_t dynamic_bytes, int cluster_blocks) const {
     if (static_cast<std::size_t>(static_bytes_) + dynamic_bytes > unasked_bytes) {
-      check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, spare_bytes_),
+      check_cuda(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, spare_bytes_),
                  "giving the kernel its shared memory");
     }
+    if (cluster_blocks > unasked_cluster_blocks) {
+      check_cuda(cudaFuncSetAttribute(kernel_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+                 "allowing the kernel large clusters");
+    }
+  }
+
+  /// The largest size up to `most` of which the stream's GPU runs this many clusters at once, or 1.
+  int largest_cluster(cudaStream_t stream, int clusters, int most) {
+    if (architecture_ < 90) return 1;
+    if (stream != stream_) clusters_at_once_.fill(unknown);  // that of a green context has only part of the GPU
+    stream_ = stream;
+    int blocks = smaller(most, max_cluster_blocks);
+    while (blocks > 1 && clusters_at_once(blocks) < clusters) --blocks;
+    return blocks;
   }
 
   /// Whether it may start while the previous kernel ends, which saves about 0.3 microseconds. Code for sm_90 and newer
@@ -27,6 +56,25 @@ class loaded_kernel {
 
  private:
   static constexpr std::size_t unasked_bytes = 48 << 10;
+  static constexpr int unasked_cluster_blocks = 8;
+  static constexpr int unknown = -1;
+
+  /// It asks for all shared memory, so that each block counts as a whole multiprocessor.
+  int clusters_at_once(int blocks) {
+    int& count = clusters_at_once_[static_cast<std::size_t>(blocks)];
+    if (count != unknown) return count;
+    const auto bytes = static_cast<std::size_t>(spare_bytes_);
+    const dim3 shape(static_cast<unsigned>(blocks));
+    cudaLaunchAttribute cluster = cluster_attribute(shape);
+    const cudaLaunchConfig_t config{shape, dim3(32), bytes, stream_, &cluster, 1};
+    const relaxed_capture_mode relaxed;
+    opt_in(bytes, blocks);
+    if (cudaOccupancyMaxActiveClusters(&count, kernel_, &config) != cudaSuccess) {
+      (void)cudaGetLastError();  // a GPU that has no such clusters reports an error
+      count = 0;
+    }
+    return count;
+  }
 
   void load(int device, const void* kernel) {
     cudaFuncAttributes compiled{};
@@ -37,6 +85,7 @@ class loaded_kernel {
     architecture_ = compiled.ptxVersion;
     static_bytes_ = static_cast<int>(compiled.sharedSizeBytes);
     spare_bytes_ = most_bytes - static_bytes_;
+    clusters_at_once_.fill(unknown);
   }
 
   int device_ = -1;
@@ -44,6 +93,8 @@ class loaded_kernel {
   int architecture_ = 0;
   int static_bytes_ = 0;
   int spare_bytes_ = 0;
+  cudaStream_t stream_ = nullptr;
+  std::array<int, max_cluster_blocks + 1> clusters_at_once_{};  ///< By their size.
 };
 
 }  // namespace llmkit::detail

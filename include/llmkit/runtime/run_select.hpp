@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <llmkit/kernels/pooling.hpp>
+#include <llmkit/kernels/select_binned.hpp>
 #include <llmkit/kernels/select_counted.hpp>
 #include <llmkit/kernels/select_ranked.hpp>
 #include <llmkit/kernels/select_wide.hpp>
@@ -33,12 +34,40 @@ void run_counted(On& on, const Source& source, const index_targets& targets, Lau
          counted_selection<Source>{layout, scratch.bitmaps, scratch.lists, tickets, source, targets});
 }
 
+/// Selects with one histogram of each row; or returns false, if a search that starts with a guess is quicker.
+template <class On, class Source>
+bool run_binned([[maybe_unused]] On& on, [[maybe_unused]] const Source& source,
+                [[maybe_unused]] const index_targets& targets) {
+  if constexpr (has_warps<On>) {
+    using work = binned_selection<Source>;
+    const int rows = source.rows();
+    const int width = source.width();
+    const int multiprocessors = executor<On>::multiprocessors(on);
+    const launch_shape forced = executor<On>::forced_shape(on);
+    if (rows == 0 || width <= max_ranked_width || (forced.splits > 0 && !forced.is_cluster)) return false;
+    const int wanted = forced.is_cluster ? forced.splits : blocks_to_bin(rows, width, multiprocessors);
+    const int blocks =
+        wanted > 1 ? launcher<On>::template largest_cluster<work>(on, forced.is_cluster ? 1 : rows, wanted) : 1;
+    const binned_layout layout =
+        lay_out_bins(rows, width, blocks, multiprocessors, targets.is_by_rank ? targets.capacity : 0);
+    if (!(forced.is_cluster ? layout.fits() : layout.is_quick)) return false;
+    const int warps = warps_on<On>(forced.threads > 0 ? forced.threads : layout.threads);
+    launcher<On>::blocks(on, block_grid{rows * blocks, warps, layout.block_bytes, blocks},
+                         work{divisor(blocks), layout.spare_bytes, source, targets});
+    return true;
+  } else {
+    return false;
+  }
+}
+
 template <>
 struct job_kernels<select_job> {
   template <class On, class Chain, class T>
   static void launch(On& on, const Chain& chain, const batch<T>& input, const select_job& job) {
     [[maybe_unused]] const auto by_counting = [&]<class Alike>(const Alike& alike) {
-      run_counted(on, chain_source<Alike, T>{input, job.bounds, job.noise, alike}, job.targets,
+      const chain_source<Alike, T> source{input, job.bounds, job.noise, alike};
+      if (run_binned(on, source, job.targets)) return;
+      run_counted(on, source, job.targets,
                   [&](const block_grid& grid, const auto& work) { launcher<On>::blocks(on, grid, work); });
     };
     if constexpr (runs_by_counting<Chain>) {

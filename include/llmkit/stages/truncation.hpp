@@ -32,6 +32,8 @@ struct top_k_stage {
     return count > 0 ? keep_first(count) : keep_all();
   }
 
+  [[nodiscard]] int known_count() const { return k.is_number() ? k[0] : 0; }
+
   void check(const checker& call) const { call.require("top_k: k", k); }
   void arguments(auto& each) { each("k", k); }
 };

@@ -9,6 +9,7 @@ namespace llmkit::detail {
 
 struct block_storage {
   std::uint64_t of_warp[32];
+  std::uint64_t of_block;  ///< For the other blocks of a cluster.
 };
 
 // The size is read at run time, so that one kernel serves every launch shape. It is a multiple of 32.
@@ -20,10 +21,14 @@ class block_team : public warp_team<Threads> {
  public:
   using storage = block_storage;
 
+  static constexpr bool has_clusters = Threads::has_clusters;
+
   LLMKIT_DETAIL_INLINE explicit block_team(storage& shared) : shared_(&shared) {}
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static int thread_rank() { return static_cast<int>(Threads::index()); }
   [[nodiscard]] LLMKIT_DETAIL_INLINE static int size() { return static_cast<int>(Threads::count()); }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE storage& shared() const { return *shared_.get(); }
 
   LLMKIT_DETAIL_INLINE static void sync() { Threads::sync_block(); }
 
@@ -60,10 +65,9 @@ class block_team : public warp_team<Threads> {
   /// Hands lane `i` the value of warp `i` if that warp is among the first `threads`, and 0 otherwise.
   LLMKIT_DETAIL_INLINE std::uint64_t across_warps(std::uint64_t of_own_warp, int threads) const {
     sync();  // a slow warp may still be reading the previous round
-    if (own_warp::thread_rank() == 0) shared_.get()->of_warp[Threads::index() / own_warp::warp_size] = of_own_warp;
+    if (own_warp::thread_rank() == 0) shared().of_warp[Threads::index() / own_warp::warp_size] = of_own_warp;
     sync();
-    return own_warp::thread_rank() * own_warp::warp_size < threads ? shared_.get()->of_warp[own_warp::thread_rank()]
-                                                                   : 0;
+    return own_warp::thread_rank() * own_warp::warp_size < threads ? shared().of_warp[own_warp::thread_rank()] : 0;
   }
 
   storage_ptr<storage, Threads::input> shared_;

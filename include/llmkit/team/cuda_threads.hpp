@@ -1,4 +1,4 @@
-// The instructions with which GPU threads cooperate. Warps and blocks are built on these alone.
+// The instructions with which GPU threads cooperate. Warps, blocks and clusters are built on these alone.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,46 @@
 
 namespace llmkit::detail {
 
-struct cuda_threads {
+/// For code whose clusters are all of one block.
+struct lone_block {
+  static constexpr bool has_clusters = false;
+
+  __device__ static constexpr std::uint32_t block_in_cluster() { return 0; }
+  __device__ static const void* in_block(const void* own, std::uint32_t /*rank*/) { return own; }
+  __device__ static void sync_cluster() {}
+  __device__ static void sync_cluster_global() {}
+  __device__ static void arrive_in_cluster() {}
+  __device__ static void wait_in_cluster() {}
+};
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+struct cluster_block {
+  static constexpr bool has_clusters = true;
+
+  __device__ static std::uint32_t block_in_cluster() { return __clusterRelativeBlockRank(); }
+  __device__ static const void* in_block(const void* own, std::uint32_t rank) {
+    return __cluster_map_shared_rank(own, rank);
+  }
+
+  // A barrier that also releases global writes takes a trip to L2.
+  __device__ static void sync_cluster() {
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster;" : : : "memory");
+    arrive_in_cluster();
+    wait_in_cluster();
+  }
+  __device__ static void sync_cluster_global() {
+    asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" : : : "memory");
+  }
+
+  __device__ static void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" : : : "memory"); }
+  __device__ static void wait_in_cluster() { asm volatile("barrier.cluster.wait.aligned;" : : : "memory"); }
+};
+#else
+using cluster_block = lone_block;
+#endif
+
+template <class Cluster>
+struct threads_of : Cluster {
   static constexpr std::uint32_t whole_warp = ~0u;
   static constexpr address_space input = address_space::global;
 
@@ -61,8 +100,10 @@ struct cuda_threads {
   }
 };
 
-/// A block of a user's kernel, which may have any shape.
-struct users_block_threads : cuda_threads {
+using cuda_threads = threads_of<cluster_block>;
+
+/// A block of a user's kernel, which may have any shape. It works alone, even if it belongs to a cluster.
+struct users_block_threads : threads_of<lone_block> {
   static constexpr address_space input = address_space::anywhere;
 
   __device__ static std::uint32_t index() {

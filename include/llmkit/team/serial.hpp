@@ -13,6 +13,8 @@ class serial_team {
   static constexpr int tile_lanes = 1;
   /// How many neighbouring threads run in step.
   static constexpr int warp_size = 1;
+  /// Whether it may be one of several blocks of a `cluster_team`.
+  static constexpr bool has_clusters = false;
   static constexpr address_space input = address_space::anywhere;
 
   [[nodiscard]] LLMKIT_HOST_DEVICE static int thread_rank() { return 0; }

@@ -1,4 +1,4 @@
-// A team is the group of threads that works on a row: a CPU thread, a warp or a block. The engine knows nothing else.
+// A team is the group of threads that works on a row: a CPU thread, a warp or a block. cluster.hpp joins blocks.
 #pragma once
 
 #include <concepts>

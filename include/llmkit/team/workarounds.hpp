@@ -115,21 +115,6 @@ LLMKIT_DETAIL_INLINE T* opaque(T* pointer) {
   return pointer;
 }
 
-/// Fetches the start of a kernel's argument into the constant cache, where each launch finds it missing. Nothing
-/// prefetches there, so it reads the lines, for a choice that has no effect.
-template <class Argument>
-LLMKIT_DETAIL_INLINE void prefetch_argument([[maybe_unused]] const Argument& argument) {
-#if defined(__CUDA_ARCH__)
-  using word [[gnu::may_alias]] = std::uint32_t;
-  constexpr std::size_t words = (sizeof(Argument) < 1024 ? sizeof(Argument) : 1024) / sizeof(word);
-  const auto* first = reinterpret_cast<const word*>(&argument);
-  std::uint32_t seen = first[words - 1];
-  LLMKIT_DETAIL_UNROLL
-  for (std::size_t i = 0; i < words - 1; i += 64 / sizeof(word)) seen ^= first[i];
-  if (seen == 0x9e3779b9) __nanosleep(0);
-#endif
-}
-
 #if defined(__CUDACC__)
 /// For long kernels. nvcc otherwise keeps all that follows from a thread's index from start to end, and spills it.
 struct forgetful_threads : cuda_threads {

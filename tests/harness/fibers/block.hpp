@@ -1,11 +1,13 @@
-// A thread block on one CPU thread. Its threads are fibers, which run in a seeded random order.
+// A thread block, or a cluster of them, on one CPU thread. Its threads are fibers, which run in a seeded random order.
 //
 // A missing barrier shows as a wrong result under some order. Missing memory fences do not; they need a GPU.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <llmkit/team/intrinsics.hpp>
+#include <span>
 #include <stdexcept>
 
 #include "support/dice.hpp"
@@ -21,12 +23,26 @@ class sync_error : public std::runtime_error {
 /// Runs `body` on each of `threads` fibers, a multiple of 32. The fibers' stacks are not unwound on a `sync_error`.
 void run_block(int threads, dice& order, const std::function<void()>& body);
 
-/// What `llmkit::detail::cuda_threads` offers, for the body of `run_block`.
+/// Runs `body` on each fiber of `blocks` blocks. Each block has an equal share of `memory`, which it gets as its own.
+/// `scramble` is called with a block's share before the block starts, and again once it has exited.
+void run_cluster(int blocks, int threads, std::span<std::byte> memory, dice& order,
+                 const std::function<void(std::span<std::byte>)>& scramble,
+                 const std::function<void(std::byte*)>& body);
+
+/// What `llmkit::detail::cuda_threads` offers, for the body of `run_block` or `run_cluster`.
 struct fiber_primitives {
   static constexpr auto input = llmkit::detail::address_space::anywhere;
 
   static std::uint32_t index();
   static std::uint32_t count();
+
+  static constexpr bool has_clusters = true;
+  static std::uint32_t block_in_cluster();
+  static const void* in_block(const void* own, std::uint32_t rank);
+  static void arrive_in_cluster();
+  static void wait_in_cluster();
+  static void sync_cluster();
+  static void sync_cluster_global() { sync_cluster(); }
 
   static void sync_block();
   static bool any_in_block(bool flag);

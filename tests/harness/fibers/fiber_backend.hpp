@@ -11,6 +11,8 @@ namespace llmkit_test {
 struct fiber_launch {
   int splits = 1;              ///< The blocks that share each row.
   std::uint64_t schedule = 0;  ///< Seeds the order of blocks and threads, and the garbage in their storage.
+  /// Whether a row's blocks are a cluster, as far as one holds them. `select` then takes one histogram of the row.
+  bool is_cluster = false;
 };
 
 /// A block of a GPU from sm_80 on. The schedule picks one of the sizes that the library launches.

@@ -1,6 +1,7 @@
 // A place like `cpu` and `gpu`, whose kernel launch is a loop over blocks of fibers.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <llmkit/sampling.hpp>
@@ -21,36 +22,37 @@ namespace llmkit_test {
 template <bool ReducesWords>
 class fiber_place {
  public:
-  fiber_place(int threads, fiber_launch launch) : threads_(threads), splits_(launch.splits), random_(launch.schedule) {}
+  fiber_place(int threads, fiber_launch launch)
+      : shape_{threads, launch.is_cluster ? std::min(launch.splits, lk::detail::max_cluster_blocks) : launch.splits,
+               launch.is_cluster},
+        random_(launch.schedule) {}
 
   template <class Chain, class T, class Job>
   void launch(const lk::detail::demand& wanted, const Chain& chain, const lk::detail::batch<T>& input, const Job& job) {
     std::vector<float> summaries(lk::detail::summary_floats(input.scores.width, wanted.moments));
     // GPUs differ in their shared memory, so the overlay may find all, some or none of its room there.
     const std::size_t overlay_units = overlay_size_for(wanted, input.scores.width).total() / sizeof(unit);
-    std::vector<unit> in_shared(overlay_units * random_.one_of({0u, 1u, 2u, 4u, 4u}) / 4);
+    const std::size_t shared_units = overlay_units * random_.one_of({0u, 1u, 2u, 4u, 4u}) / 4;
     std::vector<unit> in_global(overlay_units);
-    const int tiles_each = lk::detail::tiles_per_split(input.scores.width, splits_);
-    std::vector<int> blocks(splits_);
-    std::iota(blocks.begin(), blocks.end(), 0);
     for (int row = 0; row < input.scores.count; ++row) {
-      std::uint32_t ticket = 0;
       fill_with_garbage(std::span(summaries));
       fill_with_garbage(std::span(in_global));
-      random_.shuffle(blocks);
-      for (const int index : blocks) {
-        const lk::detail::row_share share{.index = index,
-                                          .count = splits_,
-                                          .tiles_each = tiles_each,
-                                          .ticket = &ticket,
-                                          .summaries = summaries.data(),
-                                          .memory = {bytes_of(in_shared), bytes_of(in_global)}};
-        fill_with_garbage(std::span(in_shared));
-        fill_with_garbage(std::span(shared_.get(), 1));
-        run_block(threads_, random_,
-                  [&] { run_row(team(shared_->of_team), shared_->of_row, chain, input, job, row, share); });
-      }
-      if (ticket != 0) throw sync_error("a row's ticket was not put back to zero");
+      const lk::detail::block_grid grid{shape_.splits, shape_.threads / 32,
+                                        sizeof(lk::detail::row_storage) + shared_units * sizeof(unit),
+                                        shape_.is_cluster ? shape_.splits : 1};
+      run_grid(grid, [&](const team& own, int block, std::byte* memory) {
+        auto* storage = reinterpret_cast<lk::detail::row_storage*>(memory);
+        const lk::detail::row_share share{
+            .index = block,
+            .count = shape_.splits,
+            .is_cluster = grid.cluster_blocks > 1,
+            .tiles_each = lk::detail::tiles_per_split(input.scores.width, shape_.splits),
+            .ticket = tickets(),
+            .summaries = summaries.data(),
+            .memory = {lk::detail::arena_span(storage + 1, shared_units * sizeof(unit)),
+                       lk::detail::arena_span(in_global.data(), overlay_units * sizeof(unit))}};
+        run_row(own, *storage, chain, input, job, row, share);
+      });
     }
   }
 
@@ -59,20 +61,10 @@ class fiber_place {
     if (grid.bytes > lk::detail::max_large_block_bytes || 32 * grid.warps > Work::max_threads) {
       throw std::logic_error("a GPU would refuse this launch");
     }
-    std::vector<unit> memory((grid.bytes + sizeof(unit) - 1) / sizeof(unit));
-    std::vector<int> blocks(grid.blocks);
-    std::iota(blocks.begin(), blocks.end(), 0);
-    random_.shuffle(blocks);
-    for (const int block : blocks) {
-      fill_with_garbage(std::span(memory));
-      fill_with_garbage(std::span(&shared_->of_team, 1));
-      run_block(32 * grid.warps, random_,
-                [&] { work(team(shared_->of_team), block, reinterpret_cast<std::byte*>(memory.data())); });
-    }
-    if (tickets_ != std::vector<std::uint32_t>(tickets_.size())) throw sync_error("a ticket was not put back to zero");
+    run_grid(grid, work);
   }
 
-  [[nodiscard]] lk::detail::launch_shape shape() const { return {threads_, splits_}; }
+  [[nodiscard]] lk::detail::launch_shape shape() const { return shape_; }
 
   std::uint32_t* tickets() { return tickets_.data(); }
 
@@ -88,14 +80,26 @@ class fiber_place {
 
   using unit = lk::detail::tile_bits;
 
-  static lk::detail::byte_span bytes_of(std::vector<unit>& units) {
-    return lk::detail::arena_span(units.data(), units.size() * sizeof(unit));
+  /// Runs the clusters one after another, in any order. A block's memory starts with its team's storage.
+  template <class Work>
+  void run_grid(const lk::detail::block_grid& grid, const Work& work) {
+    const auto units_for = [](std::size_t bytes) { return (bytes + sizeof(unit) - 1) / sizeof(unit); };
+    const std::size_t team_units = units_for(sizeof(typename team::storage));
+    std::vector<unit> memory((team_units + units_for(grid.bytes)) * grid.cluster_blocks);
+    std::vector<int> clusters(grid.blocks / grid.cluster_blocks);
+    std::iota(clusters.begin(), clusters.end(), 0);
+    random_.shuffle(clusters);
+    for (const int cluster : clusters) {
+      run_cluster(
+          grid.cluster_blocks, 32 * grid.warps, std::as_writable_bytes(std::span(memory)), random_,
+          [&](std::span<std::byte> bytes) { fill_with_garbage(bytes); },
+          [&](std::byte* own) {
+            const int block = cluster * grid.cluster_blocks + static_cast<int>(fiber_primitives::block_in_cluster());
+            work(team(*reinterpret_cast<typename team::storage*>(own)), block, own + team_units * sizeof(unit));
+          });
+    }
+    if (tickets_ != std::vector<std::uint32_t>(tickets_.size())) throw sync_error("a ticket was not put back to zero");
   }
-
-  struct shared_memory {
-    typename team::storage of_team;
-    lk::detail::row_storage of_row;
-  };
 
   /// Random bits, or one byte throughout: as floats these are zero, huge, hugely negative and NaN.
   template <class T>
@@ -110,12 +114,10 @@ class fiber_place {
     }
   }
 
-  int threads_;
-  int splits_;
+  lk::detail::launch_shape shape_;
   dice random_;
   std::vector<unit> scratch_;
   std::vector<std::uint32_t> tickets_ = std::vector<std::uint32_t>(lk::detail::max_split_rows);
-  std::unique_ptr<shared_memory> shared_ = std::make_unique<shared_memory>();
 };
 
 template <bool ReducesWords>
@@ -145,4 +147,9 @@ template <bool ReducesWords>
 struct llmkit::detail::launcher<llmkit_test::fiber_place<ReducesWords>> {
   static void rows(auto& on, const auto&... arguments) { on.launch(arguments...); }
   static void blocks(auto& on, const auto&... arguments) { on.launch(arguments...); }
+
+  template <class Work>
+  static int largest_cluster(auto& /*on*/, int /*clusters*/, int most) {
+    return most;
+  }
 };

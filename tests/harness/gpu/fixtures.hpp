@@ -14,8 +14,15 @@ namespace llmkit_test {
 /// Wide enough for several blocks to share a row, which takes scratch.
 inline constexpr int splittable_width = 20'000;
 
+/// The blocks of a row take tickets.
 inline void force_splits(gpu_backend& on, int splits, int threads = 0) {
   lk::detail::executor<lk::gpu>::force_shape(on.place(), {.threads = threads, .splits = splits});
+}
+
+/// A GPU without clusters of this size takes the largest that it has, or tickets. `select` takes one histogram of a
+/// row.
+inline void force_cluster(gpu_backend& on, int blocks, int threads = 0) {
+  lk::detail::executor<lk::gpu>::force_shape(on.place(), {.threads = threads, .splits = blocks, .is_cluster = true});
 }
 
 /// Flat rows, on which a draw with other noise all but surely gives other tokens.

@@ -55,10 +55,18 @@ std::vector<test_case> engine_tour() {
 
   // Large counts and thresholds, with a `min_keep` that the tile maxima do and do not settle.
   add(splittable, {"flat", "few values", "mostly masked", "huge"}, {top_k(3000), top_k(129)});
-  add(splittable, {"flat", "constant", "rising", "with NaN"}, {top_k(800), top_p(0.9f)});  // by counting
+  add(splittable, {"flat", "constant", "rising", "with NaN"}, {top_k(800), top_p(0.9f)});  // `apply` counts
   add(splittable, {"flat"}, {top_k(splittable - 3)});  // below the first histogram's window
   add(splittable, {"peaked", "flat", "flat"},
       {min_p(per_row<float>({0.05f, 1e-3f, 0.9f}), per_row<int>({1, 20, 300}))});
+
+  // Long lists: with each kind of cut, with ties that overflow them, and with fewer live entries than the count.
+  add(splittable, {"peaked", "clustered", "few values", "with NaN", "with infinities", "mostly masked", "dead"},
+      {temperature(0.5f), top_k(per_row<int>({129, 2048, 300, 1000, 200, 2048, 500})), top_p(0.9f), min_p(1e-3f)});
+  add(splittable, {"flat", "flat", "crowded"},
+      {top_k(1500), top_p(0.2f, per_row<int>({1, 700, 1}), drop), temperature(2), min_p(0.9f, 150), top_k(140)},
+      {.type = dtype::bf16, .offset = 1});
+  add(splittable, {"flat", "peaked"}, {top_k(400), above(per_row<float>({1e9f, -9})), temperature(2)});
 
   // Users' maps that reorder, before and after cuts, and rules that read statistics.
   add(splittable, {"flat", "peaked"}, {add_table(table(2, splittable)), top_a(0.2f), fold(1), top_p(0.6f)});
@@ -82,6 +90,7 @@ std::vector<test_case> engine_tour() {
        frequency_penalty(0.25f, chat, {.skip_prompt = true}), temperature(0.5f), top_k(50), top_p(0.9f)});
   add(splittable, {"clustered", "few values"}, {top_k(40), presence_penalty(-1, chat), temperature(2), min_p(0.1f)},
       {.type = dtype::bf16});
+  add(splittable, {"clustered", "flat"}, {presence_penalty(2, chat), top_k(per_row<int>({600, 0})), temperature(2)});
   add(splittable, {"peaked", "half masked"}, {repetition_penalty(1.5f, book), top_p(0.8f)});
   add(splittable, {"flat"}, {frequency_penalty(0.5f, book, {100, 9000})}, {.type = dtype::bf16, .offset = 1});
   add(narrow, {"flat", "with NaN"},

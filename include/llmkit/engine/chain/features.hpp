@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <llmkit/core/chain.hpp>
+#include <llmkit/core/demand.hpp>
 #include <llmkit/engine/chain/step.hpp>
 #include <llmkit/engine/common/statistics.hpp>
 #include <type_traits>
@@ -156,6 +157,8 @@ template <class... Stages>
 struct chain_features<type_set<Stages...>>
     : features_from<union_of<type_set<bound_t<Stages>>...>, union_of<type_set<running_t<bound_t<Stages>>>...>,
                     union_of<typename sources_of<Stages>::type...>> {
+  /// Whether a stage is there to keep a count. Kernels without one do not compile the ways that only large counts take.
+  static constexpr bool may_count = (has_count<Stages> || ...);
   static constexpr bool may_refuse = (may_lack_argument<Stages> || ...);
 };
 

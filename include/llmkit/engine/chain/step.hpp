@@ -116,6 +116,9 @@ struct step {
     is_replaced = 16384,  ///< The walk puts another stage in its place.
     /// A shortlist cannot run these.
     needs_row = touches | starts_choice | ends_choice | groups,
+    defeats_long_list = needs_row | reorders | reads_stats | updates_state,
+    /// A mask may leave too few entries for a cluster's histogram, and the others need the row after its draw.
+    defeats_cluster = masks | updates_state | gives_way,
   };
 
   held_value<max_bound_bytes> stage;

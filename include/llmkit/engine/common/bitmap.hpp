@@ -49,16 +49,18 @@ LLMKIT_DETAIL_INLINE void add_to_bitmap(const Team& team, std::uint32_t* bitmap,
   }
 }
 
-/// Collective over each warp. Overwrites the bitmap of the part's tile, without atomics, unless the part `is_repeat`.
+/// Collective over each warp. Overwrites the bits of the part's tile, without atomics, unless the part `is_repeat`. The
+/// bitmap starts at the id `first_id`.
 template <class Team, class Part>
-LLMKIT_DETAIL_INLINE void store_bitmap([[maybe_unused]] const Team& team, std::uint32_t* bitmap, const Part& part,
-                                       const typename Part::subset& chosen, [[maybe_unused]] bool is_repeat) {
+LLMKIT_DETAIL_INLINE void store_bitmap([[maybe_unused]] const Team& team, std::uint32_t* bitmap, int first_id,
+                                       const Part& part, const typename Part::subset& chosen,
+                                       [[maybe_unused]] bool is_repeat) {
   if constexpr (Team::tile_lanes == 1) {
-    for (int i = 0; i < tile_bits::word_count; ++i) bitmap[part.first_id / 32 + i] = chosen.word(i);
+    for (int i = 0; i < tile_bits::word_count; ++i) bitmap[(part.first_id - first_id) / 32 + i] = chosen.word(i);
   } else {
     // A lane stores two bytes, half a tile apart. With runs of four, it first trades nibbles with its neighbour.
     std::uint32_t bits = chosen.word(0);
-    unsigned byte = static_cast<unsigned>(part.first_id) / 8;
+    unsigned byte = static_cast<unsigned>(part.first_id - first_id) / 8;
     if constexpr (Part::layout::run == 4) {
       const std::uint32_t other = team.exchange(bits, 1);
       const bool is_odd = team.thread_rank() % 2 != 0;

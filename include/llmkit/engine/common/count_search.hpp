@@ -118,7 +118,7 @@ class count_search {
       saw_nan = row_.for_each_part(team_, span, [&]<class Part>(const Part& part, bool is_repeat) {
         auto inside = Part::subset::at_least(part.scores, low.at(part.first_id));
         const auto higher = Part::subset::at_least(part.scores, end.at(part.first_id));
-        if constexpr (WritesBitmap) store_bitmap(team_, bitmap, part, higher, is_repeat);
+        if constexpr (WritesBitmap) store_bitmap(team_, bitmap, 0, part, higher, is_repeat);
         if (is_repeat) return;
         above += higher.size();
         inside.remove(higher);

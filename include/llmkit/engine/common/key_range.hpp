@@ -42,6 +42,9 @@ class tile_threshold {
   LLMKIT_DETAIL_INLINE explicit tile_threshold(key bound)
       : last_tied_(id_of(to_real_score(bound))), tied_(score_of(to_real_score(bound))), above_(next_above(tied_)) {}
 
+  /// For the lowest key with this score.
+  LLMKIT_DETAIL_INLINE explicit tile_threshold(float score) : last_tied_(last_id), tied_(score), above_(score) {}
+
   /// The score that just those entries of this id's tile reach, which reach the key.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float at(int id) const { return id <= last_tied_ ? tied_ : above_; }
 

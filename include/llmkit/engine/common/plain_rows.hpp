@@ -45,10 +45,14 @@ struct stored_row {
     }
   }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE tile_stream<Team, T> stream_of(const Team& team, tile_span span) const {
+    return {team, scores, width, span, Team::warp_size == 1 ? cpu_turns_ahead : 1};
+  }
+
   template <class Visit>
   LLMKIT_DETAIL_INLINE bool for_each_part(const Team& team, tile_span span, Visit visit) const {
     bool saw_nan = false;
-    tile_stream<Team, T> stream(team, scores, width, span, Team::warp_size == 1 ? cpu_turns_ahead : 1);
+    auto stream = stream_of(team, span);
     LLMKIT_DETAIL_NO_UNROLL
     while (!stream.done()) {
       const bool is_repeat = stream.is_repeat();

@@ -35,10 +35,16 @@ struct radix_select {
         greatest = larger(greatest, entry);
       }
     });
-    const auto found = adder.crossing_of(target);
-    if (found.bin < 0) return false;
-    range = bins.range_of(found.bin);
+    if (!enter(bins, adder.crossing_of(target))) return false;
     if constexpr (Clamps) range = range.within({least_across(team, least), team.max(greatest) + 1});
+    return true;
+  }
+
+  /// Ends a round whose histogram the caller has filled, and returns what `shrink` does.
+  template <class Bins>
+  LLMKIT_DETAIL_INLINE bool enter(const Bins& bins, const typename Histogram::crossing& found) {
+    if (found.bin < 0) return false;
+    range = range.within(bins.range_of(found.bin));
     target -= found.before;
     inside = found.inside;
     return true;

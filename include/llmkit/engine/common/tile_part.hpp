@@ -36,6 +36,13 @@ struct tile_part {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int id(int i) const { return first_id + layout::offset(i); }
 
+  /// The `i` of an id of this tile, or -1 if another lane has it.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int index_of(int id) const {
+    constexpr unsigned turn = layout::run * Lanes;
+    const auto offset = static_cast<unsigned>(id - first_id) % tile_width;
+    return offset % turn < layout::run ? static_cast<int>(offset / turn * layout::run + offset % turn) : -1;
+  }
+
   /// Combines `term(i)` over the part, in a fixed order.
   template <class Term, class Combine>
   [[nodiscard]] LLMKIT_DETAIL_INLINE static auto reduce(Term term, Combine combine) {

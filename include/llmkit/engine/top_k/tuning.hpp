@@ -8,6 +8,7 @@
 #include <llmkit/core/divisor.hpp>
 #include <llmkit/core/launch_shape.hpp>
 #include <llmkit/engine/common/count_space.hpp>
+#include <llmkit/engine/top_k/binned_search.hpp>
 
 namespace llmkit::detail {
 
@@ -74,6 +75,40 @@ constexpr launch_shape choose_count_shape(int rows, int width, int multiprocesso
   const int splits = forced.splits > 0 ? forced.splits : (is_worth_merging ? available : 1);
   return {forced.threads > 0 ? forced.threads : std::clamp(threads, 64, most),
           rows <= max_split_selections ? std::clamp(splits, 1, useful_splits(width)) : 1};
+}
+
+/// A thread holds 16 scores, so this many tiles are one turn of a full block.
+inline constexpr int tiles_per_turn = max_count_threads / 8;
+
+/// The size of cluster that a selection with one histogram would like.
+constexpr int blocks_to_bin(int rows, int width, int multiprocessors) {
+  const int turns = (tiles_in(width) + tiles_per_turn - 1) / tiles_per_turn;
+  return std::min(multiprocessors / rows, turns == 1 ? 1 : std::max(turns, 8));  // up to 8 meet as quickly as 2
+}
+
+/// For a list in rank order.
+inline constexpr int sort_buckets = 1024;
+
+struct binned_layout {
+  int threads = 0;
+  std::uint32_t spare_bytes = 0;
+  std::size_t block_bytes = 0;
+  bool is_quick = false;  ///< On long parts, to count every score costs more than a guess and its wider range do.
+
+  [[nodiscard]] constexpr bool fits() const { return block_bytes <= max_large_block_bytes; }
+};
+
+/// `sorted` is the length of a list in rank order, or 0.
+constexpr binned_layout lay_out_bins(int rows, int width, int blocks, int multiprocessors, int sorted) {
+  constexpr int most_staged = 4096;
+  const int tiles = (tiles_in(width) + blocks - 1) / blocks;
+  const int to_compact = std::min(tiles * tile_width, most_staged) / 32 * 33 * int{sizeof(int)};
+  const int to_sort = sort_buckets * int{sizeof(int)} + std::min({sorted, width, max_listed}) * int{sizeof(key)};
+  const auto spare = static_cast<std::uint32_t>((std::max(to_compact, sorted > 0 ? to_sort : 0) + 15) / 16 * 16);
+  return {.threads = choose_count_shape(rows, tiles * tile_width, multiprocessors, {0, 1}).threads,
+          .spare_bytes = spare,
+          .block_bytes = sizeof(binned_storage) + spare + bitmap_bytes(tiles * tile_width),
+          .is_quick = tiles <= (blocks > 2 ? 16 : (rows <= multiprocessors ? 4 : 2)) * tiles_per_turn};
 }
 
 /// Four threads rank a key, unless there are so many rows that they would wait for each other.

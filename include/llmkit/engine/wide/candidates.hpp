@@ -50,20 +50,44 @@ LLMKIT_DETAIL_INLINE key bound_on_kth(const Team& team, row_storage& shared, int
   return least_across(team, least);
 }
 
-/// Collective. Copies the candidates in `range` to the finalists, as far as they fit, and counts them all.
+/// Collective. Copies those of `count` entries that are in `range` to the `finalists`, as far as they fit, and counts
+/// them all.
 template <class Team>
-LLMKIT_DETAIL_INLINE int sift_candidates(const Team& team, row_storage& shared, int count, key_range range) {
+LLMKIT_DETAIL_INLINE int sift(const Team& team, row_storage& shared, const key* entries, int count, key_range range,
+                              key (&finalists)[finalist_capacity]) {
   if (team.thread_rank() == 0) shared.finalist_count = 0;
   team.sync();
   LLMKIT_DETAIL_NO_UNROLL
   for (int i = team.thread_rank(); i < count; i += Team::size()) {
-    const key entry = shared.search().candidates[i];
+    const key entry = entries[i];
     if (!range.contains(entry)) continue;
     if (const std::uint32_t at = team.fetch_add(shared.finalist_count, 1); at < finalist_capacity)
-      shared.search().finalists[at] = entry;
+      finalists[at] = entry;
   }
   team.sync();
   return static_cast<int>(shared.finalist_count);
+}
+
+template <class Team>
+LLMKIT_DETAIL_INLINE int sift_candidates(const Team& team, row_storage& shared, int count, key_range range) {
+  return sift(team, shared, shared.search().candidates, count, range, shared.search().finalists);
+}
+
+/// Collective. The finalist with which the running `weight_of(key)` reaches `target`, or `otherwise`.
+template <class Team, class WeightOf>
+LLMKIT_DETAIL_INLINE key crossing_finalist(const Team& team, row_storage& shared, const key* finalists,
+                                           std::uint64_t* weights, int count, std::uint64_t target, WeightOf weight_of,
+                                           key otherwise) {
+  for_each_index(team, count, [&](int i) { weights[i] = weight_of(finalists[i]); });
+  if (team.thread_rank() == 0) shared.edge = otherwise;
+  team.sync();
+  for_each_prefix(
+      team, count, [&](int i) { return finalists[i]; }, [&](int i) { return weights[i]; },
+      [&](int i, std::uint64_t before) {
+        if (before < target && before + weights[i] >= target) shared.edge = finalists[i];
+      });
+  team.sync();
+  return shared.edge;
 }
 
 }  // namespace llmkit::detail

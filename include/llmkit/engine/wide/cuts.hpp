@@ -37,6 +37,7 @@ class wide_cut {
   /// Collective. Returns the size of the shortlist that the cut made, or 0 if the row is still wide.
   LLMKIT_DETAIL_INLINE int run() {
     if (request_.kind == cut_kind::all || request_.count >= row_.width) return 0;
+    if (request_.kind == cut_kind::first && request_.count <= max_long_count) row_.has_few = true;
     if (request_.is_threshold() && request_.admits(row_.best, row_.best))
       lowest_ = make_key(lowest_admitted(), last_id);
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/wide/gumbel_max.hpp>
+#include <llmkit/engine/wide/long_list.hpp>
 #include <llmkit/engine/wide/update_state.hpp>
 
 namespace llmkit::detail {
@@ -103,6 +104,33 @@ LLMKIT_DETAIL_INLINE draw_outcome draw_from_list(Row& row, const walk_end& end, 
   return {winner.id, reads_total ? winner.below_best - log_of(list.total_mass()) : 0};
 }
 
+/// Collective. The outcome for the winner of a row that is still wide. `total` gives the mass of what is left.
+template <class Row, class Total>
+LLMKIT_DETAIL_INLINE draw_outcome outcome_for(const Row& row, int token, bool reads_total, Total total) {
+  return {token, reads_total ? row.mapped(row.base_score(token)) - row.best - log_of(total()) : 0};
+}
+
+/// Collective. For a row that `suits_long_list`. The list is made here, unless a cluster has `listed` it. It gives no
+/// token if the list overflows or dies.
+template <class Row>
+LLMKIT_DETAIL_OUTLINE draw_outcome draw_from_long_list(Row row, bool reads_total, int listed = 0,
+                                                       edge_search first_cut = {}) {
+  long_list list(row);
+  step_set rules = row.steps.rules();
+  if (listed > 0) {
+    list.adopt(listed, first_cut);
+  } else if (!list.make(row.steps.first_step(rules).request.count)) {
+    return {};
+  }
+  LLMKIT_DETAIL_NO_UNROLL
+  for (; rules != 0 && row.best != removed; take_maps_before(row, rules)) {
+    list.cut(row.steps.first_step(rules).request);
+    rules &= rules - 1;
+  }
+  if (row.best == removed) return {};
+  return outcome_for(row, list.draw(row.shared().noise), reads_total, [&] { return list.total_mass(); });
+}
+
 /// For a draw that is all that its operation wants of the row.
 struct nothing_more {
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool is_wanted() { return false; }
@@ -112,31 +140,30 @@ struct nothing_more {
 };
 
 /// Collective. `walk_and_draw` for any chain and row.
-template <class Row, class More>
-LLMKIT_DETAIL_INLINE draw_outcome draw_on_full_path(Row row, bool reads_total, More more) {
-  const step_set stateful = row.steps.stateful(row.team);
-  draw_outcome drawn;
-  walk_end end{.open_rule = row.steps.rules()};
-  LLMKIT_DETAIL_NO_UNROLL
-  for (bool may_leave_open = !reads_total;; may_leave_open = false) {
-    end = walk(row, walk_goal{.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open});
-    if (end.listed > 0) {
-      drawn = draw_from_list(row, end, reads_total);
-    } else if (!is_dead(row, end)) {
-      drawn.token = draw(row, end.last_cut, row.shared().noise);
-      if (drawn.token < 0) {
-        drawn = {};
-        continue;
+struct draw_on_full_path {
+  template <class Row, class More>
+  LLMKIT_DETAIL_INLINE draw_outcome operator()(Row row, bool reads_total, More more) const {
+    const step_set stateful = row.steps.stateful(row.team);
+    draw_outcome drawn;
+    walk_end end{.open_rule = row.steps.rules()};
+    LLMKIT_DETAIL_NO_UNROLL
+    for (bool may_leave_open = !reads_total;; may_leave_open = false) {
+      end = walk(row, walk_goal{.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open});
+      if (end.listed > 0) {
+        drawn = draw_from_list(row, end, reads_total);
+      } else if (!is_dead(row, end)) {
+        const int token = draw(row, end.last_cut, row.shared().noise);
+        if (token < 0) continue;
+        drawn = outcome_for(row, token, reads_total, [&] { return row.total_mass(); });
       }
-      drawn.logprob = reads_total ? row.mapped(row.base_score(drawn.token)) - row.best - log_of(row.total_mass()) : 0;
+      break;
     }
-    break;
+    if (more.is_wanted()) more(row, end, drawn.token);
+    update_state(row, stateful, drawn.token);
+    drawn.is_refused = row.is_refused;
+    return drawn;
   }
-  if (more.is_wanted()) more(row, end, drawn.token);
-  update_state(row, stateful, drawn.token);
-  drawn.is_refused = row.is_refused;
-  return drawn;
-}
+};
 
 /// Collective. Runs the chain, draws with the noise in the row's storage, and updates the stages' states. Before that
 /// update, `more(row, end, token)` may read the row. The first warp learns the outcome.
@@ -146,12 +173,16 @@ LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total, More
     if (const wide_walk opened = open_with_shortlist(row); opened.shortlist_size > 0) {
       const walk_end end = finish_shortlist(row, opened);
       if (!must_give_way(row, end)) return draw_from_list(row, end, reads_total);
+    } else if constexpr (Row::team_type::warp_size > 1 && Row::features::may_count) {
+      if (row.best != removed && suits_long_list(row)) {
+        if (const draw_outcome drawn = draw_from_long_list(row, reads_total); drawn.token >= 0) return drawn;
+      }
     }
   }
   // As one last call, which only the outcome outlives, it leaves the first pass its registers. A kernel without an
-  // overlay has enough, and the call would cost its top-p and min-p a twentieth of their time.
-  const auto full_path = [](Row own, bool total, More after) { return draw_on_full_path(own, total, after); };
-  return call_if<Row::features::may_overlay>(full_path, row, reads_total, more);
+  // overlay has enough, and one that reads statistics mostly comes here: the call would cost them a twentieth.
+  constexpr bool is_call = Row::features::may_overlay && !Row::features::may_read_stats;
+  return call_if<is_call>(draw_on_full_path{}, row, reads_total, more);
 }
 
 }  // namespace llmkit::detail

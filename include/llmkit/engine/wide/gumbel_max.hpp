@@ -14,6 +14,21 @@ LLMKIT_DETAIL_INLINE key gumbel_key(const row_noise& noise, float below_best, in
   return make_key(below_best - log_variable(noise, id), id);
 }
 
+/// Covers the last bits, in which maps and logarithms need not be monotonic.
+inline constexpr float draw_margin = 1e-4f;
+
+/// No Gumbel noise in a tile is larger, since `-ln(1 - u) >= u`.
+LLMKIT_DETAIL_INLINE float gumbel_at_most(float tile_uniform) {
+  return draw_margin - fast_log(tile_uniform * (1.0f / tile_width));
+}
+
+LLMKIT_DETAIL_INLINE float exponential_at_most(float uniform) { return 4e-6f - fast_log(1 - uniform); }
+
+/// The entry with a tile's least variable has this much Gumbel noise or more.
+LLMKIT_DETAIL_INLINE float gumbel_at_least(float tile_uniform) {
+  return -draw_margin - fast_log(exponential_at_most(tile_uniform) * (1.0f / tile_width));
+}
+
 /// A handicap turns an entry's `score - best` into the lower or equal one that enters the draw.
 struct no_handicap {
   /// Some entry beats this, unless the handicap removes all.
@@ -28,9 +43,6 @@ template <class Row, class Handicap = no_handicap>
 class gumbel_max {
   using team_type = typename Row::team_type;
   using part = typename Row::part;
-
-  /// Covers the last bits, in which maps and logarithms need not be monotonic.
-  static constexpr float margin = 1e-4f;
 
   /// Tiles that reach less than this seldom raise the score to beat. The best tile reaches ln 128 or more.
   static constexpr float long_shot = 2;
@@ -57,13 +69,6 @@ class gumbel_max {
     float reach = removed;
     row_noise::tile_least least;
   };
-
-  /// No Gumbel noise in a tile is larger, since `-ln(1 - u) >= u`.
-  LLMKIT_DETAIL_INLINE static float gumbel_at_most(float tile_uniform) {
-    return margin - fast_log(tile_uniform * (1.0f / tile_width));
-  }
-
-  LLMKIT_DETAIL_INLINE static float exponential_at_most(float uniform) { return 4e-6f - fast_log(1 - uniform); }
 
   LLMKIT_DETAIL_INLINE void enter(float score, int id) {
     leader_ = larger(leader_, gumbel_key(noise_, handicap_(score - row_.best, id), id));
@@ -130,7 +135,7 @@ class gumbel_max {
     const float at_least =
         handicap_(row_.mapped(score_of(entry)) - row_.best, id_of(entry)) - fast_log(variable_at_most);
     // A map's rounding may lift an entry above its tile's maximum, and the tile must stay in the search.
-    leader_ = larger(leader_, make_key(smaller(at_least, tile_reach) - margin, last_id));
+    leader_ = larger(leader_, make_key(smaller(at_least, tile_reach) - draw_margin, last_id));
   }
 
   /// Lists the entries first, so that making their noise keeps all lanes busy.
@@ -141,28 +146,37 @@ class gumbel_max {
       return s.walk().draw.tile_reach[tile - span.begin] >= score_of(leader_);
     };
     row_.visit_hot(span, may_hold_winner, [&](const part& base) {
-      const float needed =
-          score_of(leader_) - gumbel_at_most(s.walk().draw.tile_uniform[tile_of(base.first_id) - span.begin]);
-      const auto mapped = row_.mapped(base, row_.floor);
-      const part& values = mapped.values;
-      auto may_win = mapped.in;
-      may_win.keep_where([&](int i) { return difference(values.scores[i], row_.best) >= needed; });
-      const std::uint32_t count = may_win.size();
-      if (count == 0) return;
-      // One thread does better to enter them at once, and so to raise the score to beat.
-      std::uint32_t at = team_type::warp_size == 1 ? candidate_capacity : row_.team.fetch_add(s.candidate_count, count);
-      may_win.for_each([&](int i) {
-        if (at < candidate_capacity) [[likely]] {
-          s.walk().draw.contenders[at++] = make_key(clean(values.at(i)), values.id(i));
-        } else {
-          enter(clean(values.at(i)), values.id(i));
-        }
-      });
+      list_contenders(base, s.walk().draw.tile_uniform[tile_of(base.first_id) - span.begin]);
     });
-    const int count = smaller(static_cast<int>(s.candidate_count), candidate_capacity);
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int i = row_.team.thread_rank(); i < count; i += team_type::size())
-      enter(score_of(s.walk().draw.contenders[i]), id_of(s.walk().draw.contenders[i]));
+    enter_contenders();
+  }
+
+  /// Lists the entries of a part that may beat the leader.
+  LLMKIT_DETAIL_INLINE void list_contenders(const part& base, float tile_uniform) {
+    row_storage& s = row_.shared();
+    const float needed = score_of(leader_) - gumbel_at_most(tile_uniform);
+    const auto mapped = row_.mapped(base, row_.floor);
+    const part& values = mapped.values;
+    auto may_win = mapped.in;
+    may_win.keep_where([&](int i) { return difference(values.scores[i], row_.best) >= needed; });
+    const std::uint32_t count = may_win.size();
+    if (count == 0) return;
+    // One thread does better to enter them at once, and so to raise the score to beat.
+    std::uint32_t at = team_type::warp_size == 1 ? candidate_capacity : row_.team.fetch_add(s.candidate_count, count);
+    may_win.for_each([&](int i) {
+      if (at < candidate_capacity) [[likely]] {
+        s.walk().draw.contenders[at++] = make_key(clean(values.at(i)), values.id(i));
+      } else {
+        enter(clean(values.at(i)), values.id(i));
+      }
+    });
+  }
+
+  LLMKIT_DETAIL_INLINE void enter_contenders() {
+    const row_storage& s = row_.shared();
+    const key* contenders = s.pass.walk.draw.contenders;
+    for_each_index(row_.team, smaller(static_cast<int>(s.candidate_count), candidate_capacity),
+                   [&](int i) { enter(score_of(contenders[i]), id_of(contenders[i])); });
   }
 
   const Row& row_;

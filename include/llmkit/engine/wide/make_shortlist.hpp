@@ -20,17 +20,21 @@ LLMKIT_DETAIL_INLINE key bound_from_candidates(const Row& row, int k, int count)
       [&](int i) { return listed[i]; });
 }
 
+/// Puts an entry of this rank, with its mapped score, into the storage's shortlist of `k`.
+template <class Row>
+LLMKIT_DETAIL_INLINE void put_in_shortlist(const Row& row, int k, key entry, int rank) {
+  if (rank >= k) return;
+  row.shared().list().keys[rank] = make_key(row.mapped(score_of(entry)), id_of(entry));
+  row.shared().list().first_ids[rank] = id_of(entry);
+}
+
 /// Collective. Puts the first `k` entries of the row, with their mapped scores, into the storage's shortlist in rank
 /// order. None of them is below `lowest`. Returns how many there are; or, rarely, 0 if the row's layout defeats the
 /// cheap bounds and it needs a closer `lowest`.
 template <class Row>
 LLMKIT_DETAIL_INLINE int make_shortlist(const Row& row, int k, key& lowest) {
   row_storage& s = row.shared();
-  const auto put = [&](key entry, int rank) {
-    if (rank >= k) return;
-    s.list().keys[rank] = make_key(row.mapped(score_of(entry)), id_of(entry));
-    s.list().first_ids[rank] = id_of(entry);
-  };
+  const auto put = [&](key entry, int rank) { put_in_shortlist(row, k, entry, rank); };
 
   if (k == 1) {
     if (row.in_first_warp()) {

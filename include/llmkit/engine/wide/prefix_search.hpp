@@ -145,19 +145,10 @@ class prefix_search {
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key among_finalists(int count) const {
-    row_storage& s = row_.shared();
-    const key* finalists = s.search().finalists;
-    std::uint64_t* weights = s.search().finalist_weights;
-    for_each_index(row_.team, count, [&](int i) { weights[i] = weight_of(finalists[i]); });
-    if (row_.team.thread_rank() == 0) s.edge = low();
-    row_.team.sync();
-    for_each_prefix(
-        row_.team, count, [&](int i) { return finalists[i]; }, [&](int i) { return weights[i]; },
-        [&](int i, std::uint64_t before) {
-          if (before < search_.target && before + weights[i] >= search_.target) s.edge = finalists[i];
-        });
-    row_.team.sync();
-    return s.edge;
+    search_phase& memory = row_.shared().search();
+    return crossing_finalist(
+        row_.team, row_.shared(), memory.finalists, memory.finalist_weights, count, search_.target,
+        [&](key entry) { return weight_of(entry); }, low());
   }
 
   const Row& row_;

@@ -11,6 +11,7 @@
 #include <llmkit/engine/common/plain_rows.hpp>
 #include <llmkit/engine/wide/base_maps.hpp>
 #include <llmkit/engine/wide/storage.hpp>
+#include <llmkit/team/cluster.hpp>
 #include <llmkit/team/team.hpp>
 
 namespace llmkit::detail {
@@ -45,6 +46,8 @@ struct wide_row {
   bool may_give_way = false;      ///< Whether a step that gives way is on.
   bool has_died = false;          ///< Whether the walk must start again without such steps.
   bool is_plain_overlay = false;  ///< Whether an overlay in shared memory is all that the base maps do.
+  bool has_few = false;           ///< Whether a count has left no more entries than a long list holds.
+  std::uint8_t blocks = 1;        ///< Of the row's cluster, which only the first pass or a draw may use.
 
   /// Chooses the statistics that the next pass computes for each tile.
   LLMKIT_DETAIL_INLINE void expect(summary kind) {
@@ -66,6 +69,12 @@ struct wide_row {
   [[nodiscard]] LLMKIT_DETAIL_INLINE int lane() const { return team.thread_rank() % Team::tile_lanes; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tile_group() const { return team.thread_rank() / Team::tile_lanes; }
   [[nodiscard]] LLMKIT_DETAIL_INLINE int tiles_at_once() const { return Team::size() / Team::tile_lanes; }
+
+  /// For teams of whole warps.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE auto cluster() const { return cluster_team(team, blocks); }
+
+  /// Whether each block reads its part in one or two turns.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_short_parts() const { return tiles() <= 2 * blocks * tiles_at_once(); }
 
   /// Whether this thread is one of those that do work too small for the whole team.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool in_first_warp() const { return team.thread_rank() < Team::warp_size; }
@@ -230,7 +239,14 @@ struct wide_row {
   /// Collective. Lists the keys from `lowest` up as candidates, and returns how many there are. If that is more than
   /// the capacity, the list holds some of them. With `Bounded`, only those below `end` count.
   template <bool Bounded = false>
-  LLMKIT_DETAIL_INLINE int gather(key lowest, [[maybe_unused]] key end = 0) const {
+  LLMKIT_DETAIL_INLINE int gather(key lowest, key end = 0) const {
+    return gather_into<Bounded>(shared().search().candidates, candidate_capacity, lowest, end);
+  }
+
+  /// Collective. `gather` for any list.
+  template <bool Bounded = false>
+  LLMKIT_DETAIL_INLINE int gather_into(key* list, std::uint32_t capacity, key lowest,
+                                       [[maybe_unused]] key end = 0) const {
     row_storage& s = shared();
     team.sync();  // the previous list may still be in use
     if (team.thread_rank() == 0) s.candidate_count = 0;
@@ -243,9 +259,9 @@ struct wide_row {
       const auto count = wanted.size();
       if (count == 0) return;
       std::uint32_t at = team.fetch_add(s.candidate_count, count);
-      if (at >= candidate_capacity) return;
+      if (at >= capacity) return;
       wanted.for_each([&](int i) {
-        if (at < candidate_capacity) s.search().candidates[at++] = make_key(scores.at(i), scores.id(i));
+        if (at < capacity) list[at++] = make_key(scores.at(i), scores.id(i));
       });
     });
     return static_cast<int>(s.candidate_count);
@@ -262,16 +278,20 @@ struct wide_row {
     return team.sum(own);
   }
 
-  /// Collective. About the mass of the entries from `lowest` up.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_entries(key lowest) const {
+  /// Collective. About the mass of the entries from `lowest` up. With `one_by_one` it is the sum that a list gives.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_entries(key lowest, bool one_by_one = false) const {
     mass own = 0;
-    visit_down_to(lowest, [&](const part& scores) { own += to_mass(mapped(scores, lowest).weights(best).sum()); });
+    visit_down_to(lowest, [&](const part& scores) {
+      const mapped_part live = mapped(scores, lowest);
+      if (one_by_one) return live.in.for_each([&](int i) { own += mass_of(live.values.at(i), best); });
+      own += to_mass(live.weights(best).sum());
+    });
     return team.sum(own);
   }
 
   /// Collective. The mass of the live entries.
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass total_mass() const {
-    return has_sums && floor == lowest_live_key ? mass_of_tiles(floor) : mass_of_entries(floor);
+    return has_sums && floor == lowest_live_key ? mass_of_tiles(floor) : mass_of_entries(floor, has_few);
   }
 };
 

@@ -6,20 +6,23 @@
 #include <cstdint>
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/engine/common/last_block.hpp>
+#include <llmkit/engine/wide/cluster_draw.hpp>
 #include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/engine/wide/walk.hpp>
 
 namespace llmkit::detail {
 
-/// Several teams may read a row. The last to finish goes on alone, so none ever waits for another.
+/// Several teams may read a row. If they take tickets, the last to finish goes on alone. If they are a cluster, the
+/// first does.
 struct row_share {
   int index = 0;
   int count = 1;
+  bool is_cluster = false;
   int turns_ahead = 1;              ///< Of prefetches. It sets the team's pace.
   int overlay_delay = 0;            ///< Cycles by which a row with an overlay starts late, at an even pace.
   int tiles_each = 0;               ///< Needed if `count > 1`.
-  std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed if `count > 1`.
+  std::uint32_t* ticket = nullptr;  ///< Zero before and after. Needed by several teams that are no cluster.
   /// `summary_floats` of them. Needed if `count > 1` or the row is too wide for shared memory.
   float* summaries = nullptr;
   overlay_memory memory{};
@@ -42,18 +45,52 @@ concept windowed_job = requires(const Job& job, const Team& team, const batch<T>
   job.skip(team, input, row);
 };
 
+/// If `only_draws()`, its `finish` is `walk_and_draw` and one thread's `write`. A cluster may then draw in its place.
+template <class Job>
+concept drawing_job = requires(const Job& job, int row, draw_outcome drawn, row_status status) {
+  { job.only_draws() } -> std::same_as<bool>;
+  job.write(row, drawn, status);
+};
+
 /// One team's part in the first pass.
 struct pass_part {
   tile_span span;
   tile_summaries written;
   std::uint32_t* ticket = nullptr;
   int blocks = 1;
+  int tiles_each = 0;
 };
+
+/// Collective over the cluster. `end_first_pass` for its blocks: the first reads the others' maxima where they lie.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool merge_in_cluster(Row& row, const pass_part& part, bool& saw_nan) {
+  const auto cluster = row.cluster();
+  const bool are_shared = !needs_global_summaries(row.width);
+  if (saw_nan) row.team.set_bits(row.shared().part.saw_nan, 1);
+  are_shared&& row.fresh == summary::maxima ? cluster.sync() : cluster.sync_global();
+  if (!cluster.is_first()) {
+    cluster.arrive();
+    cluster.wait();
+    return false;
+  }
+  const std::uint32_t of_block = cluster.across_blocks(row.shared().part.saw_nan);
+  const float per_tile = rough_quotient(1, static_cast<float>(part.tiles_each));
+  adopt_summaries(row, part.written.sums, are_shared, [&](int tile) {
+    const auto owner = static_cast<int>((static_cast<float>(tile) + 0.5f) * per_tile);
+    return are_shared ? cluster.of_block(row.shared().pass.maxima[tile], owner) : part.written.maxima[tile];
+  });
+  saw_nan = row.team.warp().any(of_block != 0);
+  cluster.arrive();
+  return true;
+}
 
 /// Collective. Returns false if another team finishes the row. Otherwise the row has all its summaries, and `saw_nan`
 /// speaks for all threads of all teams.
 template <class Row>
 LLMKIT_DETAIL_INLINE bool end_first_pass(Row& row, const pass_part& part, bool& saw_nan) {
+  if constexpr (Row::team_type::has_clusters) {
+    if (row.blocks > 1) return merge_in_cluster(row, part, saw_nan);
+  }
   saw_nan = row.team.any(saw_nan);
   if (part.blocks > 1 && !is_last_block(row.team, *part.ticket, part.blocks, saw_nan, row.shared().arrivals))
     return false;
@@ -99,8 +136,14 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
 
   // First, so that binding hides behind the loads.
   tile_stream<Team, T> stream(team, scores, width, span, share.turns_ahead);
+  constexpr bool may_draw_in_cluster = Team::has_clusters && drawing_job<Job>;
+  [[maybe_unused]] float sampled = 0;
+  if (may_draw_in_cluster && share.is_cluster && team.thread_rank() >= Team::size() - Team::warp_size) {
+    sampled = sample_of(team.warp(), stored_row<Team, T>{scores, width});
+  }
   if (team.thread_rank() == Team::size() - 1) {
     job.prepare(shared, index);
+    if constexpr (Team::has_clusters) shared.part = {};
     if constexpr (features::may_overlay) {
       shared.memory = share.memory;
       shared.changes = {};
@@ -114,6 +157,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   wide_row<Team, features, T> row{team,    {team, chain, is_too_long ? 0 : stages, job.noise, shared.steps, index},
                                   &shared, scores,
                                   width,   needs_global_summaries(width) ? in_global : in_shared};
+  if (Team::has_clusters && share.is_cluster) row.blocks = static_cast<std::uint8_t>(share.count);
   take_maps_before(row, row.steps.rules());
   row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
 
@@ -129,9 +173,20 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
     }
   }
 
-  const pass_part part{span, share.count > 1 ? in_global : row.summaries, share.ticket, share.count};
+  const bool is_plain = !features::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
+  if constexpr (may_draw_in_cluster) {
+    const auto write = [&](const draw_outcome& drawn, bool saw_nan) {
+      if (team.thread_rank() == 0) job.write(index, drawn, saw_nan ? row_status::saw_nan : row_status::ok);
+    };
+    if (share.is_cluster && is_plain && !is_too_long && job.only_draws()) {
+      if (cluster_draw<decltype(row), T>(row, span, stream, sampled).run(job.reads_total(), write)) return;
+    }
+  }
+
+  pass_part part{span, share.count > 1 ? in_global : row.summaries, share.ticket, share.count, tiles_each};
+  if (share.is_cluster) part.written.maxima = row.summaries.maxima;
   bool saw_nan = false;
-  if (!features::may_reorder || row.base_maps == 0 || row.is_plain_overlay) {
+  if (is_plain) {
     saw_nan = summarise(row, stream, part.written);
     if (!end_first_pass(row, part, saw_nan)) return;
     row.is_clean = !saw_nan && row.best_base < FLT_MAX;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/engine/common/count_search.hpp>
+#include <llmkit/engine/common/held_row.hpp>
 #include <llmkit/engine/wide/overlay/overlay.hpp>
 
 namespace llmkit::detail {
@@ -14,6 +15,13 @@ inline constexpr int resident_tiles = 2048;
 inline constexpr int candidate_capacity = 1024;
 inline constexpr int finalist_capacity = 256;
 inline constexpr int shortlist_capacity = 128;
+
+/// A count up to this makes a long list, which also has room for the rest of the last entry's bin.
+inline constexpr int max_long_count = 2048;
+inline constexpr int long_list_capacity = max_long_count + 256;
+
+/// While few tiles hold any of a row's first `count` entries, the tiles' maxima bound those closely.
+LLMKIT_HOST_DEVICE constexpr bool bounds_by_tiles(int count, int tiles) { return count <= tiles * 3 / 5; }
 
 /// Whether a row's summaries are too many for the storage.
 LLMKIT_HOST_DEVICE constexpr bool needs_global_summaries(int width) { return tiles_in(width) > resident_tiles; }
@@ -59,6 +67,31 @@ struct search_phase {
   };
 };
 
+struct finalist_list {
+  key keys[finalist_capacity];
+  std::uint64_t weights[shortlist_capacity];
+};
+
+struct binned_phase {
+  cluster_histogram counts;
+  row_bins bins;
+};
+
+/// What a block of a cluster tells the others of its part of the row. It starts as zero.
+struct alignas(16) part_summary {
+  std::uint32_t best;     ///< The ordinal of the best score.
+  std::uint32_t reached;  ///< The ordinal of a score with noise that the draw's winner reaches.
+  std::uint32_t listed;
+  std::uint32_t saw_nan;
+};
+
+/// Making a long list, or finding the edge of a cut on it.
+union list_search_phase {
+  binned_phase binned;
+  mass_histogram weights;
+  finalist_list finalists;
+};
+
 /// Drawing from a wide row.
 struct draw_phase {
   union {
@@ -92,10 +125,12 @@ struct walk_memory {
     float sums[resident_tiles];
     std::uint32_t bitmap[resident_tiles];  ///< Of the entries that `select` lists, after the last cut.
     route_phase route;
+    list_search_phase list_search;
   };
   std::uint16_t hot_tiles[resident_tiles];
   union {
     search_phase search;
+    key long_list[long_list_capacity];
     draw_phase draw;
     moments_phase moments;
     reorder_phase reorder;
@@ -129,7 +164,9 @@ struct row_storage {
   overlay_memory memory;
   overlay changes;
   std::uint32_t kept_groups[max_group_stages][max_groups / 32];
-  key edge;                ///< From the thread that finds a cut's edge to all.
+  key edge;  ///< From the thread that finds a cut's edge to all.
+  part_summary part;
+  part_summary whole;      ///< The largest of all blocks' values.
   std::uint32_t arrivals;  ///< From the thread that takes the row's ticket to all.
   std::uint32_t hot_count;
   std::uint32_t candidate_count;  ///< Goes on past the capacity, so that an overflow shows.

@@ -85,11 +85,10 @@ LLMKIT_DETAIL_INLINE bool summarise(const Row& row, const Stream& stream, tile_s
   return saw_nan;
 }
 
-/// Collective. Takes over the summaries in `from`, which the whole team can see, and finds the row's best tile.
-/// The maxima are read many times, so they move into the storage if they fit. The sums stay where they are.
-template <class Row>
-LLMKIT_DETAIL_INLINE void adopt_summaries(Row& row, tile_summaries from) {
-  const bool copies = from.maxima != row.summaries.maxima;
+/// Collective. Takes over summaries that the whole team can see, and finds the row's best tile. The maxima are read
+/// many times, so if it `copies` them they move into the storage. The sums stay where they are.
+template <class Row, class MaximumOf>
+LLMKIT_DETAIL_INLINE void adopt_summaries(Row& row, float* sums, bool copies, MaximumOf maximum_of) {
   float best = removed;
   int best_tile = 0;
   const auto adopt = [&](int tile, float maximum) {
@@ -101,16 +100,22 @@ LLMKIT_DETAIL_INLINE void adopt_summaries(Row& row, tile_summaries from) {
   for (int tile = row.team.thread_rank(); tile < row.tiles(); tile += 2 * Row::team_type::size()) {
     // Two loads before either is used: after a split, each turn is a trip to L2.
     const int next = tile + Row::team_type::size();
-    const float first = from.maxima[tile];
-    const float second = next < row.tiles() ? from.maxima[next] : removed;
+    const float first = maximum_of(tile);
+    const float second = next < row.tiles() ? maximum_of(next) : removed;
     adopt(tile, first);
     if (next < row.tiles()) adopt(next, second);
   }
   const key winner = row.team.max(make_key(best, best_tile));
-  row.summaries.sums = from.sums;
+  row.summaries.sums = sums;
   row.best_base = score_of(winner);
   row.best = row.mapped(row.best_base);
   row.best_tile = id_of(winner);
+}
+
+/// Collective. For summaries that lie in one place.
+template <class Row>
+LLMKIT_DETAIL_INLINE void adopt_summaries(Row& row, tile_summaries from) {
+  adopt_summaries(row, from.sums, from.maxima != row.summaries.maxima, [&](int tile) { return from.maxima[tile]; });
 }
 
 }  // namespace llmkit::detail

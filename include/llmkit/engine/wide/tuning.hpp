@@ -42,9 +42,11 @@ constexpr launch_shape choose_shape(int rows, int width, int element_bytes, int 
   constexpr int long_row_bytes = 384 << 10;
   const auto splits = [&](int most) { return may_split(rows, width) ? std::clamp(most, 1, max_splits) : 1; };
   if (rows <= multiprocessors) {
-    // On four-byte scores, half of the multiprocessors already fill the bus, unless they add up moments.
+    // On four-byte scores, half of the multiprocessors already fill the bus, unless they add up moments or
+    // look at every score twice for a long list.
     const int spare = multiprocessors / rows;
-    const bool bus_is_full = spare <= 2 && element_bytes == 4 && !wanted.moments;
+    const bool bins_all = !bounds_by_tiles(wanted.count, tiles_in(width)) && wanted.count <= max_long_count;
+    const bool bus_is_full = spare <= 2 && element_bytes == 4 && !wanted.moments && !bins_all;
     return {max_block_threads, splits(bus_is_full ? 1 : std::min(spare, tiles_in(width) / least_tiles_each))};
   }
   const bool finish_dominates = rows > 2 * multiprocessors && width * element_bytes < long_row_bytes;

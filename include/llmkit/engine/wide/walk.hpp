@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llmkit/engine/wide/cuts.hpp>
+#include <llmkit/engine/wide/long_list.hpp>
 #include <llmkit/engine/wide/overlay/build.hpp>
 #include <llmkit/engine/wide/reader.hpp>
 #include <llmkit/engine/wide/summarise.hpp>
@@ -59,7 +60,7 @@ template <class Row>
 LLMKIT_DETAIL_INLINE void start_again(Row& row, bool reads_total) {
   row.base_maps = row.lead_maps = 0;
   row.floor = lowest_live_key;
-  row.is_clean = row.is_plain_overlay = false;
+  row.is_clean = row.is_plain_overlay = row.has_few = false;
   take_maps_before(row, row.steps.rules());
   if constexpr (Row::features::may_overlay) {
     if (!rebuild_overlay(row)) return row.refuse();
@@ -90,10 +91,9 @@ LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
   const step_set rules = row.steps.rules();
   const bool is_plain =
       row.is_clean && !needs_global_summaries(row.width) && (row.base_maps == 0 || row.is_plain_overlay);
-  if (rules == 0 || !is_plain || row.best == removed) return {};
-  const cut_request request = row.steps.first_step(rules).request;
-  const bool is_small = request.kind == cut_kind::first && request.count <= smaller(shortlist_capacity, row.width - 1);
-  if (!is_small || row.steps.needs_row(row.team, row.steps.maps() & ~row.base_maps)) return {};
+  if (!is_plain || row.best == removed) return {};
+  const int count = small_count_of(row);
+  if (count == 0) return {};
 
   // These values were just tested. As constants, they let the compiler leave out the code for all other rows.
   Row plain = row;
@@ -102,7 +102,7 @@ LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
   plain.summaries.maxima = row.shared().pass.maxima;
   plain.width = smaller(row.width, resident_tiles * tile_width);
   key lowest = lowest_live_key;
-  const int size = make_shortlist(plain, request.count, lowest);
+  const int size = make_shortlist(plain, count, lowest);
   if (size == 0) row.floor = lowest;  // the walk goes on from the closer bound
   return {.shortlist_size = size, .last_rule = first_of(rules), .rules_left = rules & (rules - 1)};
 }

@@ -59,6 +59,18 @@ LLMKIT_DETAIL_INLINE void compact_by_words(const Team& team, const bitmap_span& 
   }
 }
 
+/// Collective. Stores the first `most` ids of a bitmap that has at most 16 bits for each thread. These are so few that
+/// to stage them would take longer than their scattered writes do.
+template <class Team>
+LLMKIT_DETAIL_INLINE void compact_at_once(const Team& team, const bitmap_span& bitmap, int most, std::int32_t* into) {
+  const int first = 16 * team.thread_rank();
+  std::uint32_t own = first < bitmap.width ? bitmap.words[first / 32] >> first % 32 & 0xffff : 0;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int at = team.exclusive_scan(cuda::std::popcount(own)).before; own != 0 && at < most; own &= own - 1) {
+    into[at++] = bitmap.first_id + first + lowest_bit(own);
+  }
+}
+
 /// Compacts the bitmap into ids in shared memory, so that the global writes coalesce. Each thread takes a run of words,
 /// two at a time.
 template <class Team>

@@ -17,8 +17,10 @@ struct listed_forms {
 template <class Team>
 class index_listing {
  public:
-  LLMKIT_DETAIL_INLINE index_listing(const Team& team, const index_writer& writer, byte_span memory, listed_forms forms)
-      : team_(team), writer_(writer), stage_(team, memory), forms_(forms) {}
+  /// `before` counts the row's ids that other teams list before this one's.
+  LLMKIT_DETAIL_INLINE index_listing(const Team& team, const index_writer& writer, byte_span memory, listed_forms forms,
+                                     int before = 0)
+      : team_(team), writer_(writer), stage_(team, memory), forms_(forms), count_(before) {}
 
   /// The ids so far.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int count() const { return count_; }
@@ -80,7 +82,7 @@ class index_listing {
   const index_writer& writer_;
   staged_compaction<Team> stage_;
   listed_forms forms_;
-  int count_ = 0;
+  int count_;
 };
 
 /// For lists that have no scores.

@@ -114,6 +114,13 @@ class index_writer {
     if (count < capacity() || wants_sets()) [[unlikely]] {
       pad(team, width, count, removed_count);
     }
+    put_totals(team, width, count, removed_count, status);
+  }
+
+  /// `finish` for outputs that need no padding.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void put_totals(const Team& team, int width, int count, int removed_count,
+                                       row_status status) const {
     if (!targets_.wants_totals) return;
     if (team.thread_rank() >= Team::warp_size) return;
     if (targets_.nan_flags != nullptr && pool_saw_nan(team.warp(), width)) status = status | row_status::saw_nan;
