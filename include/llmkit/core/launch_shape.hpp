@@ -10,7 +10,7 @@ namespace llmkit::detail {
 /// which costs more than the further warps gain.
 inline constexpr int max_block_threads = 512;
 
-/// Only batches up to this size have their rows split over several blocks. Each such row has a ticket.
+/// Only batches up to this size have their rows split over several blocks. Each such row may take a ticket.
 inline constexpr int max_split_rows = 256;
 inline constexpr int max_splits = 32;
 

@@ -8,6 +8,8 @@
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/launch_shape.hpp>
 #include <llmkit/runtime/cuda_calls.hpp>
+#include <map>
+#include <optional>
 
 namespace llmkit::detail {
 
@@ -34,19 +36,21 @@ class loaded_kernel {
       check_cuda(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, spare_bytes_),
                  "giving the kernel its shared memory");
     }
-    if (cluster_blocks > unasked_cluster_blocks) {
-      check_cuda(cudaFuncSetAttribute(kernel_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
-                 "allowing the kernel large clusters");
-    }
+    if (cluster_blocks > unasked_cluster_blocks)
+      check_cuda(allow_large_clusters(), "allowing the kernel large clusters");
   }
 
   /// The largest size up to `most` of which the stream's GPU runs this many clusters at once, or 1.
   int largest_cluster(cudaStream_t stream, int clusters, int most) {
     if (architecture_ < 90) return 1;
-    if (stream != stream_) clusters_at_once_.fill(unknown);  // that of a green context has only part of the GPU
-    stream_ = stream;
+    if (clusters_at_once_.size() > most_streams) clusters_at_once_.clear();
+    cluster_counts& counts = clusters_at_once_[stream];
     int blocks = smaller(most, max_cluster_blocks);
-    while (blocks > 1 && clusters_at_once(blocks) < clusters) --blocks;
+    for (; blocks > 1; --blocks) {
+      std::optional<int>& count = counts[static_cast<std::size_t>(blocks)];
+      if (!count) count = query_clusters(stream, blocks);
+      if (*count >= clusters) break;
+    }
     return blocks;
   }
 
@@ -57,23 +61,27 @@ class loaded_kernel {
  private:
   static constexpr std::size_t unasked_bytes = 48 << 10;
   static constexpr int unasked_cluster_blocks = 8;
-  static constexpr int unknown = -1;
+  static constexpr std::size_t most_streams = 256;
+
+  using cluster_counts = std::array<std::optional<int>, max_cluster_blocks + 1>;  ///< By the clusters' size.
 
   /// It asks for all shared memory, so that each block counts as a whole multiprocessor.
-  int clusters_at_once(int blocks) {
-    int& count = clusters_at_once_[static_cast<std::size_t>(blocks)];
-    if (count != unknown) return count;
+  [[nodiscard]] int query_clusters(cudaStream_t stream, int blocks) const {
     const auto bytes = static_cast<std::size_t>(spare_bytes_);
     const dim3 shape(static_cast<unsigned>(blocks));
     cudaLaunchAttribute cluster = cluster_attribute(shape);
-    const cudaLaunchConfig_t config{shape, dim3(32), bytes, stream_, &cluster, 1};
+    const cudaLaunchConfig_t config{shape, dim3(32), bytes, stream, &cluster, 1};
     const relaxed_capture_mode relaxed;
-    opt_in(bytes, blocks);
-    if (cudaOccupancyMaxActiveClusters(&count, kernel_, &config) != cudaSuccess) {
-      (void)cudaGetLastError();  // a GPU that has no such clusters reports an error
-      count = 0;
-    }
-    return count;
+    opt_in(bytes, 1);
+    int count = 0;
+    const bool is_allowed = blocks <= unasked_cluster_blocks || allow_large_clusters() == cudaSuccess;
+    if (is_allowed && cudaOccupancyMaxActiveClusters(&count, kernel_, &config) == cudaSuccess) return count;
+    (void)cudaGetLastError();  // a GPU that has no such clusters reports an error
+    return 0;
+  }
+
+  [[nodiscard]] cudaError_t allow_large_clusters() const {
+    return cudaFuncSetAttribute(kernel_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   }
 
   void load(int device, const void* kernel) {
@@ -85,7 +93,7 @@ class loaded_kernel {
     architecture_ = compiled.ptxVersion;
     static_bytes_ = static_cast<int>(compiled.sharedSizeBytes);
     spare_bytes_ = most_bytes - static_bytes_;
-    clusters_at_once_.fill(unknown);
+    clusters_at_once_.clear();
   }
 
   int device_ = -1;
@@ -93,8 +101,8 @@ class loaded_kernel {
   int architecture_ = 0;
   int static_bytes_ = 0;
   int spare_bytes_ = 0;
-  cudaStream_t stream_ = nullptr;
-  std::array<int, max_cluster_blocks + 1> clusters_at_once_{};  ///< By their size.
+  /// For each stream, since that of a green context has only part of the GPU.
+  std::map<cudaStream_t, cluster_counts> clusters_at_once_;
 };
 
 }  // namespace llmkit::detail

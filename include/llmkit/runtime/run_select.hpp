@@ -50,7 +50,7 @@ bool run_binned([[maybe_unused]] On& on, [[maybe_unused]] const Source& source,
         wanted > 1 ? launcher<On>::template largest_cluster<work>(on, forced.is_cluster ? 1 : rows, wanted) : 1;
     const binned_layout layout =
         lay_out_bins(rows, width, blocks, multiprocessors, targets.is_by_rank ? targets.capacity : 0);
-    if (!(forced.is_cluster ? layout.fits() : layout.is_quick)) return false;
+    if (!layout.fits() || !(forced.is_cluster || layout.is_quick)) return false;
     const int warps = warps_on<On>(forced.threads > 0 ? forced.threads : layout.threads);
     launcher<On>::blocks(on, block_grid{rows * blocks, warps, layout.block_bytes, blocks},
                          work{divisor(blocks), layout.spare_bytes, source, targets});

@@ -157,7 +157,7 @@ template <class... Stages>
 struct chain_features<type_set<Stages...>>
     : features_from<union_of<type_set<bound_t<Stages>>...>, union_of<type_set<running_t<bound_t<Stages>>>...>,
                     union_of<typename sources_of<Stages>::type...>> {
-  /// Whether a stage is there to keep a count. Kernels without one do not compile the ways that only large counts take.
+  /// Whether a stage is there to keep a count. Only then are the long list and a cluster's histogram compiled.
   static constexpr bool may_count = (has_count<Stages> || ...);
   static constexpr bool may_refuse = (may_lack_argument<Stages> || ...);
 };

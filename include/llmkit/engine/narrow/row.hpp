@@ -155,7 +155,7 @@ class narrow_row : public Context {
       }
     }
     for_each_held([&](int i, int /*id*/) {
-      const bool exists = Context::is_full || offset_of(i) < left;
+      const bool exists = offset_of(i) < left;
       scores_[i] = widen<T>(exists ? load_bits<space>(own + offset_of(i)) : removed_bits<T>);
     });
   }

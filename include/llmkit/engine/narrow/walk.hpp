@@ -1,4 +1,4 @@
-// Runs a chain on a narrow row. A static chain becomes straight code, and any other a loop over its stages.
+// Runs a chain on a narrow row. A static chain or an outline becomes straight code, and any other a loop over stages.
 //
 // The chain is compiled twice: for the spread row, up to the first cut that leaves a list, and for that list.
 #pragma once

@@ -102,7 +102,7 @@ class binned_search {
 
   /// Collective.
   [[nodiscard]] LLMKIT_DETAIL_INLINE edge_range edge_of(const held_type& held, row_prefix goal) const {
-    if (goal.count == 0 || goal.count == row_.width) return floor_at(goal.count == 0 ? INFINITY : goal.lowest);
+    if (goal.count == row_.width) return floor_at(goal.lowest);
     const row_bins bins = shared_.bins;
     held.for_each_part([&](const auto& part, bool is_repeat) {
       if (!is_repeat) shared_.histogram.count_all(cluster_, bins, part.scores);

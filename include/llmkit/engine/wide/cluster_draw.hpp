@@ -148,11 +148,12 @@ class cluster_draw {
       part scores = stream.current().unpack();
       if (clean_if_needed(scores) && has_tile) row_.team.set_bits(own.saw_nan, 1);
       const part base = base_of(scores);
-      const float best = row_.mapped(has_tile ? base.max() : removed);
+      const float best_base = has_tile ? base.max() : removed;
+      const float best = row_.mapped(best_base);
       const int holder = has_tile ? base.index_of(least.id) : -1;
       const float of_holder = row_.mapped(holder >= 0 ? base.at(holder) : removed) + gumbel_at_least(least.uniform);
       const std::uint32_t of_warp[] = {
-          warp.max_word(ordinal_of(best)),
+          warp.max_word(ordinal_of(best_base)),
           warp.max_word(ordinal_of(max_of_numbers(of_holder, best + row_noise::least_gumbel)))};
       if (warp.thread_rank() < 2) {
         row_.team.fetch_max(warp.thread_rank() == 0 ? own.best : own.reached, of_warp[warp.thread_rank() == 0 ? 0 : 1]);
@@ -181,12 +182,13 @@ class cluster_draw {
     const float first_noise = first < count ? log_variable(shared().noise, id_of(list[first])) : 0;
     row_.team.sync();
     const part_summary whole = shared().whole;
-    if (whole.best <= ordinal_of(removed) || whole.listed > long_list_capacity) return false;
+    const float best = row_.mapped(score_at_ordinal(whole.best));
+    if (best == removed || whole.listed > long_list_capacity) return false;
 
     key winner = 0;
     for_each_index(row_.team, count, [&](int i) {
       const float noise = i == first ? first_noise : log_variable(shared().noise, id_of(list[i]));
-      const float below_best = row_.mapped(score_of(list[i])) - score_at_ordinal(whole.best);
+      const float below_best = row_.mapped(score_of(list[i])) - best;
       winner = larger(winner, make_key(below_best - noise, id_of(list[i])));
     });
     winner = cluster.max_where(winner, cluster.is_first() && row_.in_first_warp());

@@ -67,7 +67,8 @@ LLMKIT_DETAIL_INLINE bool merge_in_cluster(Row& row, const pass_part& part, bool
   const auto cluster = row.cluster();
   const bool are_shared = !needs_global_summaries(row.width);
   if (saw_nan) row.team.set_bits(row.shared().part.saw_nan, 1);
-  are_shared&& row.fresh == summary::maxima ? cluster.sync() : cluster.sync_global();
+  const bool has_global_writes = !are_shared || row.fresh != summary::maxima;
+  has_global_writes ? cluster.sync_global() : cluster.sync();
   if (!cluster.is_first()) {
     cluster.arrive();
     cluster.wait();

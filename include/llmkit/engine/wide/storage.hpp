@@ -79,7 +79,7 @@ struct binned_phase {
 
 /// What a block of a cluster tells the others of its part of the row. It starts as zero.
 struct alignas(16) part_summary {
-  std::uint32_t best;     ///< The ordinal of the best score.
+  std::uint32_t best;     ///< The ordinal of the best base score.
   std::uint32_t reached;  ///< The ordinal of a score with noise that the draw's winner reaches.
   std::uint32_t listed;
   std::uint32_t saw_nan;
@@ -166,7 +166,7 @@ struct row_storage {
   std::uint32_t kept_groups[max_group_stages][max_groups / 32];
   key edge;  ///< From the thread that finds a cut's edge to all.
   part_summary part;
-  part_summary whole;      ///< The largest of all blocks' values.
+  part_summary whole;      ///< The largest of all blocks' values, but for `reached`.
   std::uint32_t arrivals;  ///< From the thread that takes the row's ticket to all.
   std::uint32_t hot_count;
   std::uint32_t candidate_count;  ///< Goes on past the capacity, so that an overflow shows.
