@@ -150,14 +150,27 @@ TEST_CASE_FIXTURE(wide_call, "a kernel gets its shared memory again after a rese
   CHECK(runtime.launches == 2);
 }
 
+TEST_CASE_FIXTURE(wide_call, "a row gets the largest cluster that its stream can run, or else tickets") {
+  for (const int largest : {16, 6, 0}) {
+    CAPTURE(largest);
+    CUstream_st stream{.largest_cluster = largest};
+    on.place() = lk::gpu(&stream);
+    sample();
+    CHECK(runtime.cluster_blocks == std::max(largest, 1));
+    select();
+    CHECK(runtime.cluster_blocks == std::max(largest, 1));
+    CHECK(cudaGetLastError() == cudaSuccess);
+  }
+}
+
 TEST_CASE_FIXTURE(fresh_runtime, "two libraries' copies of a kernel are told apart") {
   const char for_hopper{};
   const char for_ampere{};
   runtime.architecture_of[&for_ampere] = 80;
   lk::detail::loaded_kernel shared_by_both;
-  shared_by_both.prepare(0, &for_hopper, 60'000);
+  shared_by_both.find(0, &for_hopper).opt_in(60'000, 1);
   CHECK(shared_by_both.may_start_early());
-  shared_by_both.prepare(0, &for_ampere, 60'000);
+  shared_by_both.find(0, &for_ampere).opt_in(60'000, 1);
   CHECK_FALSE(shared_by_both.may_start_early());
   CHECK(runtime.granted_shared_bytes[&for_ampere] == (64 << 10) - scripted_runtime::static_shared_bytes);
 }

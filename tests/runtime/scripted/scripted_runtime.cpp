@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <span>
 #include <utility>
 
 llmkit_test::scripted_runtime llmkit_test::runtime;
@@ -9,6 +10,8 @@ llmkit_test::scripted_runtime llmkit_test::runtime;
 namespace {
 
 using llmkit_test::runtime;
+
+constexpr int multiprocessors = 40;
 
 cudaError_t report(cudaError_t result) {
   if (result != cudaSuccess) runtime.last_error = result;
@@ -25,6 +28,19 @@ cudaError_t unsafe_call() {
   return report(cudaErrorStreamCaptureUnsupported);
 }
 
+int cluster_blocks_of(const cudaLaunchConfig_t& config) {
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    if (attribute.id != cudaLaunchAttributeClusterDimension) continue;
+    return static_cast<int>(attribute.val.clusterDim.x * attribute.val.clusterDim.y);
+  }
+  return 1;
+}
+
+bool allows_cluster(const cudaLaunchConfig_t& config, const void* kernel) {
+  const int blocks = cluster_blocks_of(config);
+  return blocks <= config.stream->largest_cluster && (blocks <= 8 || runtime.granted_large_clusters.contains(kernel));
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker asks for these names
@@ -38,7 +54,7 @@ cudaError_t __wrap_cudaGetDevice(int* device) {
 }
 
 cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
-  const std::map<cudaDeviceAttr, int> of_turing{{cudaDevAttrMultiProcessorCount, 40},
+  const std::map<cudaDeviceAttr, int> of_turing{{cudaDevAttrMultiProcessorCount, multiprocessors},
                                                 {cudaDevAttrComputeCapabilityMajor, 7},
                                                 {cudaDevAttrMaxSharedMemoryPerMultiprocessor, 64 << 10},
                                                 {cudaDevAttrMaxSharedMemoryPerBlockOptin, 64 << 10},
@@ -123,8 +139,15 @@ cudaError_t __wrap_cudaFuncGetAttributes(cudaFuncAttributes* attributes, const v
   return report(runtime.sticky_error);
 }
 
-cudaError_t __wrap_cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
-  runtime.granted_shared_bytes[kernel] = bytes;
+cudaError_t __wrap_cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) runtime.granted_shared_bytes[kernel] = value;
+  if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) runtime.granted_large_clusters.insert(kernel);
+  return report(runtime.sticky_error);
+}
+
+cudaError_t __wrap_cudaOccupancyMaxActiveClusters(int* count, const void* kernel, const cudaLaunchConfig_t* config) {
+  if (!allows_cluster(*config, kernel)) return report(cudaErrorInvalidClusterSize);
+  *count = multiprocessors / cluster_blocks_of(*config);
   return report(runtime.sticky_error);
 }
 
@@ -134,6 +157,8 @@ cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const v
   if (must_ask && std::cmp_greater(config->dynamicSmemBytes, runtime.granted_shared_bytes[kernel])) {
     return report(cudaErrorInvalidValue);
   }
+  runtime.cluster_blocks = cluster_blocks_of(*config);
+  if (runtime.cluster_blocks > 1 && !allows_cluster(*config, kernel)) return report(cudaErrorInvalidClusterSize);
   ++runtime.launches;
   return cudaSuccess;
 }

@@ -6,10 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 
 struct CUstream_st {  // NOLINT(readability-identifier-naming): what a cudaStream_t points to
   int device = 0;
   bool is_capturing = false;
+  int largest_cluster = 0;  ///< Without clusters, asking about them fails. A green context has smaller ones.
 };
 
 namespace llmkit_test {
@@ -34,7 +36,9 @@ struct scripted_runtime {
   cudaError_t last_error = cudaSuccess;
   std::map<const void*, std::size_t> allocations = {};
   std::map<const void*, int> granted_shared_bytes = {};  ///< For kernels. A reset of the device clears it.
+  std::set<const void*> granted_large_clusters = {};
   int launches = 0;
+  int cluster_blocks = 0;  ///< Of the last launch.
 };
 
 extern scripted_runtime runtime;

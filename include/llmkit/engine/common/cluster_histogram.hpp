@@ -52,8 +52,9 @@ class cluster_histogram {
     cluster.sync();
     const crossing group = crossing_among(cluster, of_group_, sums_[0], target);
     if (group.bin < 0) return group;
-    const crossing bin = crossing_among(cluster, counts_ + group.bin * groups, sums_[1], target - group.before);
-    return {group.bin * groups + bin.bin, group.before + bin.before, bin.inside};
+    const int first = group.bin * groups;
+    const crossing bin = crossing_among(cluster, &counts_[first], sums_[1], target - group.before);
+    return {first + bin.bin, group.before + bin.before, bin.inside};
   }
 
  private:

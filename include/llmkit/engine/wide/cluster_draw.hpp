@@ -133,10 +133,8 @@ class cluster_draw {
   }
 
   /// A tile's least variable gives a score that the winner reaches, and bounds the noise of the tile's other entries.
-  /// The few that could still win get their own noise, and their keys once the row's best score is known.
-  template <class Finish>
-  LLMKIT_DETAIL_INLINE bool draw_in_parts(Finish finish) const {
-    const auto cluster = row_.cluster();
+  /// This lists the few of the block's part that could still win.
+  LLMKIT_DETAIL_INLINE void list_contenders() const {
     const auto warp = row_.team.warp();
     part_summary& own = shared().part;
     auto stream = start_;
@@ -168,6 +166,15 @@ class cluster_draw {
       if (best != removed) append(base, part::subset::at_least(mapped.scores, max_of_numbers(needed, -FLT_MAX)));
       if (first + row_.tiles_at_once() < span_.end) row_.team.sync();
     }
+  }
+
+  /// The contenders get their own noise, and their keys once the row's best score is known.
+  template <class Finish>
+  LLMKIT_DETAIL_INLINE bool draw_in_parts(Finish finish) const {
+    const auto cluster = row_.cluster();
+    const auto warp = row_.team.warp();
+    const part_summary& own = shared().part;
+    list_contenders();
     cluster.sync();
 
     if (in_last_warp()) {

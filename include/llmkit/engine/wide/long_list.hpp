@@ -81,7 +81,7 @@ class long_list {
     key lowest = request.is_threshold() ? lowest_admitted(request) : no_edge;
     LLMKIT_DETAIL_NO_UNROLL
     for (bool by_mass = request.kind == cut_kind::mass; !keeps(lowest, request.count); by_mass = false) {
-      std::uint64_t target = static_cast<std::uint64_t>(request.count - search.above);
+      auto target = static_cast<std::uint64_t>(request.count - search.above);
       if (by_mass) {
         const mass total = total_mass();
         target = crossing_mass(request, total);

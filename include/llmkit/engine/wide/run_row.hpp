@@ -126,6 +126,44 @@ LLMKIT_DETAIL_OUTLINE summarised_row<Row> summarise_on_full_path(Row row, pass_p
   return {row, saw_nan, is_last};
 }
 
+/// One thread calls it, before the first sync.
+template <class Team, class Features, row_job Job>
+LLMKIT_DETAIL_INLINE void prepare_storage(row_storage& shared, const Job& job, int index, const row_share& share) {
+  job.prepare(shared, index);
+  if constexpr (Team::has_clusters) shared.part = {};
+  if constexpr (Features::may_overlay) {
+    shared.memory = share.memory;
+    shared.changes = {};
+  }
+}
+
+/// Collective. Builds the overlay that the first pass needs, if any. Returns false if that did not fit shared memory.
+template <class Row, class Stream>
+LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, Stream& stream, const row_share& share) {
+  if constexpr (Row::features::may_overlay) {
+    if (!row.has_overlay()) return true;
+    if (share.overlay_delay > 0) {
+      stream.set_pace(1);
+      pause_for(share.overlay_delay);
+    }
+    const bool fits = build_first_overlay(row, share.memory.in_shared);
+    row.is_plain_overlay = fits && (row.base_maps & row.steps.maps_all()) == 0;
+    return fits;
+  } else {
+    return true;
+  }
+}
+
+/// Collective over the cluster. Returns false if the row must be summarised.
+template <class Row, class T, drawing_job Job>
+LLMKIT_DETAIL_INLINE bool draw_in_cluster(const Row& row, const Job& job, int index, tile_span span,
+                                          const tile_stream<typename Row::team_type, T>& stream, float sampled) {
+  const auto write = [&](const draw_outcome& drawn, bool saw_nan) {
+    if (row.team.thread_rank() == 0) job.write(index, drawn, saw_nan ? row_status::saw_nan : row_status::ok);
+  };
+  return job.only_draws() && cluster_draw<Row, T>(row, span, stream, sampled).run(job.reads_total(), write);
+}
+
 /// Collective. Runs a job on the scores of row `index`.
 template <thread_team Team, class Chain, class T, row_job Job>
 LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, const Chain& chain, const T* scores,
@@ -142,14 +180,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   if (may_draw_in_cluster && share.is_cluster && team.thread_rank() >= Team::size() - Team::warp_size) {
     sampled = sample_of(team.warp(), stored_row<Team, T>{scores, width});
   }
-  if (team.thread_rank() == Team::size() - 1) {
-    job.prepare(shared, index);
-    if constexpr (Team::has_clusters) shared.part = {};
-    if constexpr (features::may_overlay) {
-      shared.memory = share.memory;
-      shared.changes = {};
-    }
-  }
+  if (team.thread_rank() == Team::size() - 1) prepare_storage<Team, features>(shared, job, index, share);
 
   const int stages = link_traits<Chain>::size(chain, index);
   const bool is_too_long = stages < 0 || stages > max_stages;  // the host cannot see every chain
@@ -162,26 +193,10 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   take_maps_before(row, row.steps.rules());
   row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
 
-  [[maybe_unused]] bool lacks_overlay = false;
-  if constexpr (features::may_overlay) {
-    if (row.has_overlay()) {
-      if (share.overlay_delay > 0) {
-        stream.set_pace(1);
-        pause_for(share.overlay_delay);
-      }
-      lacks_overlay = !build_first_overlay(row, share.memory.in_shared);
-      row.is_plain_overlay = !lacks_overlay && (row.base_maps & row.steps.maps_all()) == 0;
-    }
-  }
-
+  [[maybe_unused]] const bool lacks_overlay = !start_overlay(row, stream, share);
   const bool is_plain = !features::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
   if constexpr (may_draw_in_cluster) {
-    const auto write = [&](const draw_outcome& drawn, bool saw_nan) {
-      if (team.thread_rank() == 0) job.write(index, drawn, saw_nan ? row_status::saw_nan : row_status::ok);
-    };
-    if (share.is_cluster && is_plain && !is_too_long && job.only_draws()) {
-      if (cluster_draw<decltype(row), T>(row, span, stream, sampled).run(job.reads_total(), write)) return;
-    }
+    if (share.is_cluster && is_plain && !is_too_long && draw_in_cluster(row, job, index, span, stream, sampled)) return;
   }
 
   pass_part part{span, share.count > 1 ? in_global : row.summaries, share.ticket, share.count, tiles_each};
