@@ -68,7 +68,7 @@ void save_each_device(const report& out, const options& chosen, const llmkit::de
     if (results.empty()) continue;
     const auto device = on_gpu ? gpu : llmkit::detail::host_clock::describe();
     const auto missed = std::ranges::count_if(results, &timing::missed, &result::time);
-    const std::string stem = save(results, device, chosen.results, on_gpu ? chosen.forced_shape() : "");
+    const std::string stem = save(results, device, chosen.results, on_gpu ? chosen.variant() : "");
     std::cout << '\n'
               << device.name << ": targets missed, marked *: " << missed << ". Saved " << stem << ".hatchet and .csv\n";
   }

@@ -21,6 +21,7 @@ std::optional<options> parse_options(int argc, const char* const* argv, const st
       ->check(CLI::Range(1, 16384));
   app.add_option("--width", chosen.width, "The vocabulary, or the width to select from")->check(CLI::Range(64, 262144));
   app.add_option("--k", chosen.k, "How many entries the suite sparse selects")->check(CLI::Range(1, 262144));
+  app.add_flag("--in-step", chosen.in_step, "Time the suite sampling in a decode step, and not back to back");
   app.add_option("--logits", chosen.logits, "A .npy file for the cases on real logits")->type_name("FILE");
   app.add_option("--results", chosen.results, "Where to save")->type_name("FOLDER")->capture_default_str();
   app.add_option("--splits", chosen.splits, "For tuning samplers: the blocks that read a row, where the batch allows")
@@ -32,6 +33,13 @@ std::optional<options> parse_options(int argc, const char* const* argv, const st
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
+  }
+  if (chosen.in_step) {
+    for (const std::string& suite : chosen.suites) {
+      if (suite != "sampling") llmkit::detail::refuse("--in-step is for the suite sampling, and not for ", suite);
+    }
+    chosen.suites = {"sampling"};
+    if (std::ranges::count(suites, "sampling") == 0) llmkit::detail::refuse("--in-step needs the suite sampling");
   }
   std::ranges::sort(chosen.rows);
   chosen.rows.erase(std::ranges::unique(chosen.rows).begin(), chosen.rows.end());

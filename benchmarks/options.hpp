@@ -19,12 +19,14 @@ struct options {
   int threads = 0;
   std::string logits = {};
   std::string results = "results";
+  bool in_step = false;
   bool list = false;
 
-  /// For the names of files, so that a trial does not pass for the library's own choice.
-  [[nodiscard]] std::string forced_shape() const {
+  /// For the names of files, so that a trial or another method does not pass for the usual run.
+  [[nodiscard]] std::string variant() const {
     using llmkit::detail::text_of;
-    return (splits > 0 ? text_of("-splits_", splits) : "") + (threads > 0 ? text_of("-threads_", threads) : "");
+    return (in_step ? "-in_step" : "") + (splits > 0 ? text_of("-splits_", splits) : "") +
+           (threads > 0 ? text_of("-threads_", threads) : "");
   }
 
   /// Refuses more rows than `suite` has buffers for.

@@ -35,6 +35,7 @@ def _options() -> argparse.Namespace:
     add("--only", nargs="+", default=[""], metavar="TEXT", help="the cases whose 'suite: name' contains a text")
     add("--rows", type=_batches, default=[], metavar="A,B", help="the batches, in place of the usual ones")
     add("--without", nargs="+", default=[], type=_peer, metavar="PEER", help="peers to leave out")
+    add("--in-step", action="store_true", help="time each call in a decode step, and not back to back")
     add("--logits", type=Path, default=ROOT / "examples/demo/data/gpt2_logits.npy", help="real rows, as a .npy file")
     add("--results", type=Path, default=Path("results"), metavar="FOLDER", help="where to save the CSV file")
     add("--library", type=Path, default=ROOT / "build/benchmarks/libllmkit-peers.so", help="what calls.cu compiled to")
@@ -91,20 +92,23 @@ def _compare(options: argparse.Namespace) -> None:
     if not cases:
         raise ValueError(f"no case matches; there are: {'; '.join(case.title for case in every_case)}")
 
+    method = contest.in_step(llmkit) if options.in_step else contest.back_to_back
+
     def measured() -> Iterator[results.Result]:
         for number, case in enumerate(cases, 1):
             print(f"[{number}/{len(cases)}] {case.name}", file=sys.stderr)
-            yield from contest.run(case, llmkit, omissions)
+            yield from contest.run(case, llmkit, omissions, method)
 
     device = torch.cuda.get_device_name()
     times: list[results.Result] = []
-    with results.new_file(options.results, device) as file:
+    with results.new_file(options.results, device + " in step" * options.in_step) as file:
         try:
             times.extend(results.saved(measured(), file))
         finally:
             if times:  # a run that stops still shows the cells that it finished
                 beside = ", ".join(each.title for each in peers) or "no peer"
-                print(f"Microseconds a call on an {device}, beside {beside}.")
+                how = "in a decode step" if options.in_step else "back to back"
+                print(f"Microseconds a call on an {device}, {how}, beside {beside}.")
                 print(f"{results.tables(times)}\n\n{results.losses(times)}\n\nEvery path's time is in {file.name}.")
     if omissions.disagreements:
         raise ValueError(f"a peer disagreed with llmkit in {omissions.disagreements} of the checks, as named above")

@@ -1,4 +1,4 @@
-"""Checks and times the ways to do one job, by the method of timer.cuh."""
+"""Checks and times the ways to do one job, by the methods of timer.cuh and step_timer.cuh."""
 
 import dataclasses
 import functools
@@ -14,9 +14,13 @@ from torch import Tensor
 
 CALLS_PER_GRAPH = 20
 REPLAYS = 9
+LEAST_MICROSECONDS = 0.001  # that a CSV file can hold; noise may leave a difference of two times below it
 
 # Far more than any L2 cache, so that large batches come from DRAM.
 POOL_BYTES = 2200 << 20
+
+# What a decode step reads between two calls: more than any L2 cache.
+WEIGHT_BYTES = 160_000_000
 
 Call = Callable[[Tensor, int], Any]
 
@@ -56,6 +60,9 @@ class Path:
 
     def filtering(self, kept: Callable[[Sampler, Tensor], Tensor], sampler: Sampler) -> "Path":
         return dataclasses.replace(self, kept=functools.partial(kept, sampler))
+
+
+Method = Callable[[Path, Sequence[Tensor]], float]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,16 +107,8 @@ def _captured(work: Callable[[int], object], steps: int) -> torch.cuda.CUDAGraph
     return graph
 
 
-def microseconds(path: Path, inputs: Sequence[Tensor]) -> float:
-    """The time of one call: the median over replays of a graph that goes round the inputs.
-
-    A path that overwrites its inputs goes round them only once, and they are restored before each timed replay.
-    """
-    originals = [scores.clone() for scores in inputs if path.overwrites]
-    calls = len(originals) or CALLS_PER_GRAPH
-    path.call(inputs[0], 0)  # compiles, and sets scratch aside
-    graph = _captured(lambda step: path.call(inputs[step % len(inputs)], step), calls)
-    restore = _captured(lambda index: inputs[index].copy_(originals[index]), calls) if originals else None
+def _replay_time(graph: torch.cuda.CUDAGraph, restore: torch.cuda.CUDAGraph | None = None) -> float:
+    """The median, in microseconds."""
 
     def replay() -> float:
         start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
@@ -122,10 +121,46 @@ def microseconds(path: Path, inputs: Sequence[Tensor]) -> float:
         stop.synchronize()
         return float(start.elapsed_time(stop))
 
-    return statistics.median(replay() for _ in range(REPLAYS)) * 1000 / calls
+    return statistics.median(replay() for _ in range(REPLAYS)) * 1000
 
 
-def _times(contest: Contest, floor: Path, cell: str, omissions: Omissions) -> Iterator[tuple[Path, float]]:
+def back_to_back(path: Path, inputs: Sequence[Tensor]) -> float:
+    """The microseconds of one call, in a graph that goes round the inputs.
+
+    A path that overwrites its inputs goes round them only once, and they are restored before each timed replay.
+    """
+    originals = [scores.clone() for scores in inputs if path.overwrites]
+    calls = len(originals) or CALLS_PER_GRAPH
+    path.call(inputs[0], 0)  # compiles, and sets scratch aside
+    graph = _captured(lambda step: path.call(inputs[step % len(inputs)], step), calls)
+    restore = _captured(lambda index: inputs[index].copy_(originals[index]), calls) if originals else None
+    return _replay_time(graph, restore) / calls
+
+
+def in_step(llmkit: Llmkit) -> Method:
+    """The microseconds that a call adds to a step which reads a layer's weights and then writes the scores."""
+    weights = torch.empty(WEIGHT_BYTES // 4)
+
+    def microseconds(path: Path, inputs: Sequence[Tensor]) -> float:
+        scores = torch.empty_like(inputs[0])
+
+        def rest_of_step(step: int) -> Tensor:
+            llmkit.read_once(weights)
+            return torch.mul(inputs[step % len(inputs)], 1, out=scores)  # a kernel, which `copy_` would not be
+
+        def whole_step(step: int) -> None:
+            path.call(rest_of_step(step), step)
+
+        whole_step(0)
+        whole, rest = (_replay_time(_captured(work, CALLS_PER_GRAPH)) for work in (whole_step, rest_of_step))
+        return max((whole - rest) / CALLS_PER_GRAPH, LEAST_MICROSECONDS)
+
+    return microseconds
+
+
+def _times(
+    contest: Contest, floor: Path, cell: str, omissions: Omissions, method: Method
+) -> Iterator[tuple[Path, float]]:
     """A peer's path that fails or disagrees is left out. One of llmkit's stops the run."""
     first = contest.input_at(0)
     require_agreement = contest.check(first)
@@ -137,7 +172,7 @@ def _times(contest: Contest, floor: Path, cell: str, omissions: Omissions) -> It
                 require_agreement(path)
             for index, scores in enumerate(inputs):
                 scores.copy_(contest.input_at(index))
-            yield path, microseconds(path, inputs)
+            yield path, method(path, inputs)
         except DisagreementError as error:
             if is_ours:
                 raise DisagreementError(f"{cell}: {subject} {error}") from None
@@ -149,9 +184,9 @@ def _times(contest: Contest, floor: Path, cell: str, omissions: Omissions) -> It
             omissions.note(subject, f"it fails with {cause_of(error)}")
 
 
-def run(case: Case, llmkit: Llmkit, omissions: Omissions) -> Iterator[Result]:
+def run(case: Case, llmkit: Llmkit, omissions: Omissions, method: Method) -> Iterator[Result]:
     floor = Path(FLOOR, "reads the input once", lambda scores, _: llmkit.read_once(scores))
     for column, make in case.columns.items():
         # A cell comes whole or not at all, so that a run that stops shows no lead over only some of the peers.
-        for path, time in list(_times(make(), floor, f"{case.name}, {column}", omissions)):
+        for path, time in list(_times(make(), floor, f"{case.name}, {column}", omissions, method)):
             yield Result(case.suite, case.name, column, path.library, path.name, time)

@@ -10,6 +10,8 @@
 #include <functional>
 #include <llmkit/llmkit.hpp>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -20,6 +22,7 @@
 #include "options.hpp"
 #include "report.hpp"
 #include "row_shapes.cuh"
+#include "step_timer.cuh"
 #include "timer.cuh"
 
 namespace bench {
@@ -30,7 +33,7 @@ inline constexpr int usual_vocabulary = 128256;
 
 inline constexpr int most_rows = batches.back();
 
-/// Microseconds for each of `batches`; 0 where there is no target.
+/// Microseconds back to back for each of `batches`; 0 where there is no target.
 using figures = std::array<float, batches.size()>;
 
 /// A target that follows from the slowest of some earlier cases, as measured in this run.
@@ -63,6 +66,7 @@ class sampling_cases {
         real_(real),
         on_(new_stream()) {
     llmkit::detail::executor<llmkit::gpu>::force_shape(on_, {.threads = chosen.threads, .splits = chosen.splits});
+    if (chosen.in_step) in_step_.emplace();
     table_layout layout{.compared_with = "read-once floor"};
     for (const int batch : batches_) layout.columns.push_back("batch " + std::to_string(batch));
     out.start_table(layout);
@@ -95,7 +99,7 @@ class sampling_cases {
     if (slowest > 0) return work.relative.times * slowest + work.relative.plus;
 
     const auto usual = static_cast<std::size_t>(std::ranges::find(batches, batches_[column]) - batches.begin());
-    if (usual == batches.size() || (work.width == 0 && vocabulary_ != usual_vocabulary)) return 0;
+    if (in_step_ || usual == batches.size() || (work.width == 0 && vocabulary_ != usual_vocabulary)) return 0;
     return work.times_the_floor[usual] > 0 ? work.times_the_floor[usual] * floor : work.at_most[usual];
   }
 
@@ -128,9 +132,13 @@ class sampling_cases {
     const auto enqueue = [&](int i) { call(on_, llmkit::rows(buffer(i), batch, width), i); };
     enqueue(0);  // sets the scratch aside before the capture
     const auto enqueue_floor = [&](int i) { read_once(on_.stream(), buffer(i), bytes, sink_.get()); };
+    const auto input_of = [&](int i) { return std::as_writable_bytes(std::span(buffer(i), rows * width)); };
+    const auto time_of = [&](const auto& calls) {
+      return in_step_ ? in_step_->microseconds(on_.stream(), input_of, calls) : microseconds(on_.stream(), calls);
+    };
     return {.size = {batch, width},
-            .taken = microseconds(on_.stream(), enqueue),
-            .compared = microseconds(on_.stream(), enqueue_floor),
+            .taken = time_of(enqueue),
+            .compared = time_of(enqueue_floor),
             .bytes = static_cast<double>(bytes)};
   }
 
@@ -139,6 +147,7 @@ class sampling_cases {
   int vocabulary_;
   real_rows real_;
   llmkit::gpu on_;
+  std::optional<step_timer> in_step_;
   device_buffer<std::byte> pool_;
   std::size_t pool_size_ = 0;
   device_buffer<std::uint32_t> sink_ = allocate<std::uint32_t>(1);

@@ -103,7 +103,6 @@ class Contests(unittest.TestCase):
         self.said = self.enterContext(contextlib.redirect_stderr(io.StringIO()))
         self.omissions = contest.Omissions()
         for patch in (
-            mock.patch.object(contest, "microseconds", lambda *_: 1.0),
             mock.patch.object(contest, "POOL_BYTES", 1),
             mock.patch.object(sampling_cases, "VOCABULARY", 1100),
             mock.patch("agreement.DRAWS", 1024),
@@ -123,7 +122,8 @@ class Contests(unittest.TestCase):
             return peer.installed(libraries, self.omissions)
 
     def timed(self, case):
-        return [(each.column, each.library) for each in contest.run(case, LLMKIT_ON_THE_CPU, self.omissions)]
+        results = contest.run(case, LLMKIT_ON_THE_CPU, self.omissions, lambda *_: 1.0)
+        return [(each.column, each.library) for each in results]
 
     def sampled_by(self, peers):
         """The names of the cases that have a time for vLLM. That with penalties would compile a function."""
@@ -195,21 +195,42 @@ class Contests(unittest.TestCase):
 
 
 class Timing(unittest.TestCase):
-    def test_a_path_that_overwrites_is_timed_on_fresh_inputs(self):
-        seen = []  # what each call finds, and the events between
+    """A call takes 2 microseconds and overwrites its input, and a read of the weights takes 40."""
 
-        def call(scores, _):
-            seen.append(int(scores))
-            scores.zero_()
+    def setUp(self):
+        self.clock, self.seen = 0, []  # what each call finds, and the events between
+        self.path = contest.Path(VLLM, "f", self.call, overwrites=True)
+        self.inputs = list(torch.tensor([1, 2, 3]))
+        self.enterContext(mock.patch.object(contest, "_captured", self.captured))
+        self.enterContext(mock.patch.object(contest, "WEIGHT_BYTES", 4))
+        self.enterContext(mock.patch("torch.cuda.Event", self.event))
 
-        def captured(work, steps):
-            return mock.Mock(replay=lambda: [work(step) for step in range(steps)])
+    def call(self, scores, _):
+        self.seen.append(int(scores))
+        self.clock += 2
+        scores.zero_()
 
-        event = mock.Mock(record=lambda: seen.append("event"), elapsed_time=lambda _: 0.006)
-        with mock.patch.object(contest, "_captured", captured), mock.patch("torch.cuda.Event", return_value=event):
-            time = contest.microseconds(contest.Path(VLLM, "f", call, overwrites=True), list(torch.tensor([1, 2, 3])))
-        self.assertAlmostEqual(time, 2)
-        self.assertEqual(" ".join(map(str, seen)).count("event 1 2 3 event"), contest.REPLAYS)
+    def read_once(self, _):
+        self.clock += 40
+
+    def captured(self, work, steps):
+        return mock.Mock(replay=lambda: [work(step) for step in range(steps)])
+
+    def event(self, **_):
+        def record():
+            event.time = self.clock
+            self.seen.append("event")
+
+        event = mock.Mock(record=record, elapsed_time=lambda stop: (stop.time - event.time) / 1000)
+        return event
+
+    def test_back_to_back_a_path_that_overwrites_gets_fresh_inputs(self):
+        self.assertAlmostEqual(contest.back_to_back(self.path, self.inputs), 2)
+        self.assertEqual(" ".join(map(str, self.seen)).count("event 1 2 3 event"), contest.REPLAYS)
+
+    def test_in_a_step_only_the_call_counts(self):
+        self.assertAlmostEqual(contest.in_step(self)(self.path, self.inputs), 2)
+        self.assertEqual(set(self.seen), {1, 2, 3, "event"})
 
 
 if __name__ == "__main__":
