@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
+#include <future>
 #include <span>
 #include <vector>
 
@@ -75,6 +76,13 @@ TEST_CASE_FIXTURE(graph_fixture, "a graph is one kernel, and draws afresh as its
     CHECK(out.read().tokens != previous);
     previous = out.read().tokens;
   }
+}
+
+// A new thread has yet to ask CUDA about the kernel and its clusters.
+TEST_CASE_FIXTURE(graph_fixture, "a thread's first call may be captured") {
+  reserve(count, splittable_width);
+  std::async(std::launch::async, [&] { return capture_sample(); }).get().replay();
+  CHECK(difference(out.read(), expected()) == "");
 }
 
 TEST_CASE_FIXTURE(graph_fixture, "frozen noise is refused, and the capture goes on") {

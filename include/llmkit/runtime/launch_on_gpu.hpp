@@ -27,7 +27,7 @@ loaded_kernel& load_kernel(gpu& on, void (*kernel)(Arguments...)) {
 template <class... Arguments>
 void launch_kernel(gpu& on, dim3 grid, dim3 cluster, int threads, std::size_t bytes, void (*kernel)(Arguments...),
                    const Arguments&... arguments) {
-  const loaded_kernel& loaded = load_kernel(on, kernel);
+  loaded_kernel& loaded = load_kernel(on, kernel);
   const auto cluster_blocks = static_cast<int>(cluster.x * cluster.y);
   loaded.opt_in(bytes, cluster_blocks);
   cudaLaunchAttribute attributes[] = {{}, cluster_attribute(cluster)};
@@ -39,7 +39,9 @@ void launch_kernel(gpu& on, dim3 grid, dim3 cluster, int threads, std::size_t by
                                   .stream = on.stream(),
                                   .attrs = attributes,
                                   .numAttrs = cluster_blocks > 1 ? 2u : (loaded.may_start_early() ? 1u : 0u)};
-  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching the kernel");
+  const cudaError_t result = cudaLaunchKernelEx(&config, kernel, arguments...);
+  if (result != cudaSuccess) loaded.forget_clusters();
+  check_cuda(result, "launching the kernel");
 }
 
 template <class Chain, class T, class Job>

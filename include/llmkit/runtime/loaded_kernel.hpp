@@ -3,13 +3,11 @@
 
 #include <cuda_runtime_api.h>
 
-#include <array>
 #include <cstddef>
 #include <llmkit/core/keys.hpp>
 #include <llmkit/core/launch_shape.hpp>
+#include <llmkit/runtime/cluster_counts.hpp>
 #include <llmkit/runtime/cuda_calls.hpp>
-#include <map>
-#include <optional>
 
 namespace llmkit::detail {
 
@@ -43,16 +41,16 @@ class loaded_kernel {
   /// The largest size up to `most` of which the stream's GPU runs this many clusters at once, or 1.
   int largest_cluster(cudaStream_t stream, int clusters, int most) {
     if (architecture_ < 90) return 1;
-    if (clusters_at_once_.size() > most_streams) clusters_at_once_.clear();
-    cluster_counts& counts = clusters_at_once_[stream];
     int blocks = smaller(most, max_cluster_blocks);
     for (; blocks > 1; --blocks) {
-      std::optional<int>& count = counts[static_cast<std::size_t>(blocks)];
-      if (!count) count = query_clusters(stream, blocks);
-      if (*count >= clusters) break;
+      const auto query = [&] { return query_clusters(stream, blocks); };
+      if (clusters_at_once_.get({kernel_, stream, device_}, blocks, query) >= clusters) break;
     }
     return blocks;
   }
+
+  /// For after a failed launch: a stream's handle may have passed to a context with less of the GPU.
+  void forget_clusters() { clusters_at_once_ = {}; }
 
   /// Whether it may start while the previous kernel ends, which saves about 0.3 microseconds. Code for sm_90 and newer
   /// waits for that one itself.
@@ -61,16 +59,14 @@ class loaded_kernel {
  private:
   static constexpr std::size_t unasked_bytes = 48 << 10;
   static constexpr int unasked_cluster_blocks = 8;
-  static constexpr std::size_t most_streams = 256;
 
-  using cluster_counts = std::array<std::optional<int>, max_cluster_blocks + 1>;  ///< By the clusters' size.
-
-  /// It asks for all shared memory, so that each block counts as a whole multiprocessor.
+  /// It asks for all shared memory, so that each block counts as a whole multiprocessor. Asking about a stream may
+  /// spoil its capture, so the current context stands in for it then.
   [[nodiscard]] int query_clusters(cudaStream_t stream, int blocks) const {
     const auto bytes = static_cast<std::size_t>(spare_bytes_);
     const dim3 shape(static_cast<unsigned>(blocks));
     cudaLaunchAttribute cluster = cluster_attribute(shape);
-    const cudaLaunchConfig_t config{shape, dim3(32), bytes, stream, &cluster, 1};
+    const cudaLaunchConfig_t config{shape, dim3(32), bytes, is_capturing(stream) ? nullptr : stream, &cluster, 1};
     const relaxed_capture_mode relaxed;
     opt_in(bytes, 1);
     int count = 0;
@@ -93,7 +89,6 @@ class loaded_kernel {
     architecture_ = compiled.ptxVersion;
     static_bytes_ = static_cast<int>(compiled.sharedSizeBytes);
     spare_bytes_ = most_bytes - static_bytes_;
-    clusters_at_once_.clear();
   }
 
   int device_ = -1;
@@ -101,8 +96,7 @@ class loaded_kernel {
   int architecture_ = 0;
   int static_bytes_ = 0;
   int spare_bytes_ = 0;
-  /// For each stream, since that of a green context has only part of the GPU.
-  std::map<cudaStream_t, cluster_counts> clusters_at_once_;
+  cluster_counts clusters_at_once_;
 };
 
 }  // namespace llmkit::detail

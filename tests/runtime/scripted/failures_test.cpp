@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <future>
 #include <llmkit/runtime/loaded_kernel.hpp>
 #include <llmkit/runtime/place_memory.hpp>
 #include <vector>
@@ -24,6 +25,9 @@ struct fresh_runtime {
     CHECK_FALSE(runtime.has_spoilt_capture);
   }
 };
+
+/// It remembers nothing of kernels and streams.
+void in_new_thread(const auto& work) { std::async(std::launch::async, work).get(); }
 
 /// One wide row, for which both operations need scratch and `select` much shared memory.
 struct wide_call : fresh_runtime {
@@ -153,14 +157,44 @@ TEST_CASE_FIXTURE(wide_call, "a kernel gets its shared memory again after a rese
 TEST_CASE_FIXTURE(wide_call, "a row gets the largest cluster that its stream can run, or else tickets") {
   for (const int largest : {16, 6, 0}) {
     CAPTURE(largest);
-    CUstream_st stream{.largest_cluster = largest};
-    on.place() = lk::gpu(&stream);
-    sample();
-    CHECK(runtime.cluster_blocks == std::max(largest, 1));
-    select();
-    CHECK(runtime.cluster_blocks == std::max(largest, 1));
+    on.stream()->largest_cluster = largest;
+    in_new_thread([&] {
+      sample();
+      CHECK(runtime.cluster_blocks == std::max(largest, 1));
+      select();
+      CHECK(runtime.cluster_blocks == std::max(largest, 1));
+    });
     CHECK(cudaGetLastError() == cudaSuccess);
   }
+}
+
+TEST_CASE_FIXTURE(wide_call, "the first call may come in a capture, and still gets a cluster") {
+  on.place().reserve(lk::top_k(50), 1, width);
+  runtime.largest_cluster = on.stream()->largest_cluster = 16;
+  on.stream()->is_capturing = true;
+  in_new_thread([&] { sample(); });
+  CHECK(runtime.cluster_blocks == 16);
+}
+
+TEST_CASE_FIXTURE(wide_call, "a stream whose clusters have shrunk fails one call") {
+  in_new_thread([&] {
+    on.stream()->largest_cluster = 16;
+    sample();
+    on.stream()->largest_cluster = 4;
+    check_cuda_failure(cudaErrorInvalidClusterSize, "launching the kernel", [&] { sample(); });
+    sample();
+    CHECK(runtime.cluster_blocks == 4);
+  });
+}
+
+TEST_CASE_FIXTURE(fresh_runtime, "a thread that goes round devices and streams asks about the clusters of each once") {
+  const char kernel{};
+  CUstream_st streams[] = {{.largest_cluster = 8}, {.largest_cluster = 8}};
+  lk::detail::loaded_kernel loaded;
+  for (int call = 0; call < 12; ++call) {
+    CHECK(loaded.find(call % 3, &kernel).largest_cluster(&streams[call % 2], 1, 8) == 8);
+  }
+  CHECK(runtime.cluster_queries == 6);
 }
 
 TEST_CASE_FIXTURE(fresh_runtime, "two libraries' copies of a kernel are told apart") {

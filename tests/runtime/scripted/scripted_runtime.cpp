@@ -38,7 +38,8 @@ int cluster_blocks_of(const cudaLaunchConfig_t& config) {
 
 bool allows_cluster(const cudaLaunchConfig_t& config, const void* kernel) {
   const int blocks = cluster_blocks_of(config);
-  return blocks <= config.stream->largest_cluster && (blocks <= 8 || runtime.granted_large_clusters.contains(kernel));
+  const int largest = config.stream != nullptr ? config.stream->largest_cluster : runtime.largest_cluster;
+  return blocks <= largest && (blocks <= 8 || runtime.granted_large_clusters.contains(kernel));
 }
 
 }  // namespace
@@ -146,6 +147,8 @@ cudaError_t __wrap_cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute at
 }
 
 cudaError_t __wrap_cudaOccupancyMaxActiveClusters(int* count, const void* kernel, const cudaLaunchConfig_t* config) {
+  ++runtime.cluster_queries;
+  if (config->stream != nullptr && config->stream->is_capturing) runtime.has_spoilt_capture = true;
   if (!allows_cluster(*config, kernel)) return report(cudaErrorInvalidClusterSize);
   *count = multiprocessors / cluster_blocks_of(*config);
   return report(runtime.sticky_error);

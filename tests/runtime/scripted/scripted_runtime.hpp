@@ -38,6 +38,8 @@ struct scripted_runtime {
   std::map<const void*, int> granted_shared_bytes = {};  ///< For kernels. A reset of the device clears it.
   std::set<const void*> granted_large_clusters = {};
   int launches = 0;
+  int largest_cluster = 0;  ///< Of the current context.
+  int cluster_queries = 0;
   int cluster_blocks = 0;  ///< Of the last launch.
 };
 
