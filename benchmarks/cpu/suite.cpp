@@ -55,7 +55,7 @@ contender ours(lk::cpu& on, const Chain& chain) {
   };
 }
 
-/// llmkit comes first, and any peer second.
+/// The case comes first, and what it is compared with second.
 timing time_race(const std::vector<contender>& contenders, std::span<const row> rows) {
   const std::vector<double> times = race(contenders, rows, laps);
   const auto width = static_cast<int>(rows.front().size());
@@ -102,7 +102,7 @@ void time_usual_chain(report& out, std::span<const row> rows) {
     timing time = time_beside(
         {llama_sampler_init_temp(temperature), llama_sampler_init_top_k(top_k), llama_sampler_init_top_p(top_p, 1)},
         rows);
-    time.target = time.compared / 5;
+    time.target = time.compared / 10;
     return time;
   });
   // The same distribution, for less work: it scales 50 scores in place of all.
@@ -125,9 +125,17 @@ void time_usual_chain(report& out, std::span<const row> rows) {
 void run(report& out, const options& chosen) {
   const std::vector<row> rows = peaked_rows(chosen.width.value_or(128256));
   time_usual_chain(out, rows);
+  out.start_table({.columns = {"a row"}});
   time_alone(out, "greedy", lk::temperature(0.0f), rows);
   time_alone(out, "temperature", lk::temperature(temperature), rows);
-  time_alone(out, "temperature, top-p", lk::temperature(temperature) | lk::top_p(top_p), rows);
+
+  lk::cpu on;
+  out.start_table({.columns = {"a row"}, .compared_with = "the top-k chain"});
+  out.line("temperature, top-p", [&](std::size_t /*column*/) {
+    timing time = time_race({ours(on, lk::temperature(temperature) | lk::top_p(top_p)), ours(on, usual_chain)}, rows);
+    time.target = 2 * time.compared;
+    return time;
+  });
 }
 
 const register_suite registered({"cpu", false, run});

@@ -37,6 +37,15 @@ LLMKIT_DETAIL_INLINE float fast_log(float x) {
 #endif
 }
 
+/// At most 0.06 below `ln(x)`, and at most 2e-5 above. A CPU reads it off the bits, which vectorises.
+LLMKIT_DETAIL_INLINE float log_at_least(float x) {
+#if defined(__CUDA_ARCH__)
+  return fast_log(x);
+#else
+  return static_cast<float>(cuda::std::bit_cast<std::int32_t>(x) - 0x3f800000) * (0.69314718f * 0x1p-23f);
+#endif
+}
+
 LLMKIT_DETAIL_INLINE float zero_unless(bool condition, float value) {
 #if defined(__CUDA_ARCH__)
   return condition ? value : 0;
@@ -90,6 +99,16 @@ LLMKIT_DETAIL_INLINE float relative_weight(float score, float best) {
   const float below = score - best;
   return fast_exp(zero_unless(!(below > 0), below));
 #endif
+}
+
+/// How many times too large `weight_at_most` can be.
+inline constexpr float weight_excess = 1.0625f;
+
+/// Bounds `relative_weight` to within rounding, by the chords of the exponential between powers of two.
+LLMKIT_DETAIL_INLINE float weight_at_most(float score, float best) {
+  const float below = score - best;
+  const float power = zero_unless(below > -87, zero_unless(below < 0, below) * 1.44269504f + 127);
+  return cuda::std::bit_cast<float>(static_cast<std::int32_t>(power * 0x1p23f));
 }
 
 /// The larger of two floats, or NaN if either is NaN.

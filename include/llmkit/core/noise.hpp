@@ -3,7 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
-#include <llmkit/core/config.hpp>
+#include <llmkit/core/arithmetic.hpp>
 #include <llmkit/core/param.hpp>
 
 namespace llmkit {
@@ -85,7 +85,7 @@ class row_noise {
   };
 
   LLMKIT_DETAIL_INLINE static float uniform(std::uint32_t word) {
-    return fminf((static_cast<float>(word) + 0.5f) * 0x1p-32f, 1.0f - 0x1p-24f);
+    return min_of_numbers((static_cast<float>(word) + 0.5f) * 0x1p-32f, 1.0f - 0x1p-24f);
   }
 
   LLMKIT_DETAIL_INLINE static std::uint32_t low(std::uint64_t x) { return static_cast<std::uint32_t>(x); }

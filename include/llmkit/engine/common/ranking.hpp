@@ -21,6 +21,10 @@ template <int Lanes, int AtOnce, class Team, class Value, class ValueAt, class W
 LLMKIT_DETAIL_INLINE auto weight_above(const Team& team, Value own, int count, ValueAt value_at, Weight weight) {
   using sum_type = decltype(weight(0));
   sum_type sum = 0;
+  if constexpr (Lanes == 1) {  // a CPU vectorises the plain loop
+    for (int j = 0; j < count; ++j) sum += value_at(j) > own ? weight(j) : sum_type{0};
+    return sum;
+  }
   LLMKIT_DETAIL_NO_UNROLL
   for (int first = team.thread_rank() % Lanes * AtOnce; first < count; first += Lanes * AtOnce) {
     Value others[AtOnce];  // all loads first, so that they overlap

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <llmkit/engine/wide/storage.hpp>
+#include <llmkit/team/widest_vectors.hpp>
 
 namespace llmkit::detail {
 
@@ -19,7 +20,7 @@ inline constexpr float draw_margin = 1e-4f;
 
 /// No Gumbel noise in a tile is larger, since `-ln(1 - u) >= u`.
 LLMKIT_DETAIL_INLINE float gumbel_at_most(float tile_uniform) {
-  return draw_margin - fast_log(tile_uniform * (1.0f / tile_width));
+  return draw_margin - log_at_least(tile_uniform * (1.0f / tile_width));
 }
 
 LLMKIT_DETAIL_INLINE float exponential_at_most(float uniform) { return 4e-6f - fast_log(1 - uniform); }
@@ -43,6 +44,8 @@ template <class Row, class Handicap = no_handicap>
 class gumbel_max {
   using team_type = typename Row::team_type;
   using part = typename Row::part;
+
+  static constexpr bool is_serial = team_type::warp_size == 1;
 
   /// Tiles that reach less than this seldom raise the score to beat. The best tile reaches ln 128 or more.
   static constexpr float long_shot = 2;
@@ -91,6 +94,9 @@ class gumbel_max {
 
   /// Notes the best that each tile can reach, and returns the most promising of those that this thread looked at.
   LLMKIT_DETAIL_INLINE prospect most_promising_tile(tile_span span) const {
+    if constexpr (is_serial) {
+      if (row_.floor == lowest_live_key) return most_promising_of_all(span);
+    }
     row_storage& s = row_.shared();
     const float hopeless_below = score_of(leader_) - row_noise::greatest_gumbel;
     prospect own;
@@ -108,6 +114,30 @@ class gumbel_max {
       s.walk().draw.tile_reach[tile - span.begin] = reach;
     }
     return own;
+  }
+
+  /// `most_promising_tile` without a branch for each tile, so that a CPU makes their noise in vectors.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE prospect most_promising_of_all(tile_span span) const {
+    static_assert(resident_tiles % tile_width == 0, "the notes must have room for whole parts");
+    draw_phase& notes = row_.shared().walk().draw;
+    key best = 0;
+    with_widest_vectors([&] {
+      const row_noise noise = noise_;
+      for (int first = span.begin; first < span.end; first += tile_width) {
+        auto reach = row_.maxima_from(first);
+        auto is_live = reach.from(lowest_live_key);
+        row_.steps.map_in_order(row_.lead_maps, reach.scores, is_live);
+        float* uniforms = notes.tile_uniform + (first - span.begin);
+        for (int i = 0; i < tile_width; ++i) uniforms[i] = noise.least_in(first + i).uniform;
+        is_live.for_all([&, top = row_.best](int i, bool is_in) {
+          const float own = clean(reach.scores[i]) - top + gumbel_at_most(uniforms[i]);
+          reach.scores[i] = number_or_removed(own + zero_unless(!is_in, removed));
+        });
+        for (int i = 0; i < tile_width; ++i) notes.tile_reach[first - span.begin + i] = reach.scores[i];
+        best = larger(best, reach.best_key());
+      }
+    });
+    return {score_of(best), noise_.least_in(id_of(best))};
   }
 
   /// Gives the search a good score to beat. An unlikely entry wins by holding its tile's least variable, and a likely
@@ -146,7 +176,9 @@ class gumbel_max {
       return s.walk().draw.tile_reach[tile - span.begin] >= score_of(leader_);
     };
     row_.visit_hot(span, may_hold_winner, [&](const part& base) {
-      list_contenders(base, s.walk().draw.tile_uniform[tile_of(base.first_id) - span.begin]);
+      if (is_serial && !may_hold_winner(tile_of(base.first_id))) return;  // the leader has moved since the listing
+      const float tile_uniform = s.walk().draw.tile_uniform[tile_of(base.first_id) - span.begin];
+      with_widest_vectors([&] { list_contenders(base, tile_uniform); });
     });
     enter_contenders();
   }
@@ -161,14 +193,25 @@ class gumbel_max {
     may_win.keep_where([&](int i) { return difference(values.scores[i], row_.best) >= needed; });
     const std::uint32_t count = may_win.size();
     if (count == 0) return;
-    // One thread does better to enter them at once, and so to raise the score to beat.
-    std::uint32_t at = team_type::warp_size == 1 ? candidate_capacity : row_.team.fetch_add(s.candidate_count, count);
+    if constexpr (is_serial) return enter_at_once(values, may_win);
+    std::uint32_t at = row_.team.fetch_add(s.candidate_count, count);
     may_win.for_each([&](int i) {
       if (at < candidate_capacity) [[likely]] {
         s.walk().draw.contenders[at++] = make_key(clean(values.at(i)), values.id(i));
       } else {
         enter(clean(values.at(i)), values.id(i));
       }
+    });
+  }
+
+  /// One thread does better to raise the score to beat as it goes. An entry's own uniform is at most its variable,
+  /// unless it holds its tile's least, so most are ruled out before any logarithm.
+  LLMKIT_DETAIL_INLINE void enter_at_once(const part& values, const typename part::subset& may_win) {
+    const int holder = noise_.least_in(tile_of(values.first_id)).id;
+    may_win.for_each([&](int i) {
+      const float score = clean(values.at(i));
+      const float reach = score - row_.best + draw_margin - log_at_least(noise_.excess_uniform(values.id(i)));
+      if (values.id(i) == holder || reach >= score_of(leader_)) enter(score, values.id(i));
     });
   }
 

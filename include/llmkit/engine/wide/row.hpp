@@ -164,6 +164,23 @@ struct wide_row {
     return scores;
   }
 
+  /// `base_scores` for a row whose base maps are none, or a plain overlay. It compiles no other map.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE part plain_scores(const loaded& bits) const {
+    part scores = bits.unpack();
+    if (!is_clean) scores.make_clean();
+    if constexpr (features::may_overlay) {
+      if (is_plain_overlay) plain_overlay().template lay_over<features>(scores);
+    }
+    return scores;
+  }
+
+  /// For a team of one thread: the maxima of a tile's width of tiles, in the form that it vectorises.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE tile_part<float, 1> maxima_from(int first_tile) const {
+    loaded_part<float, 1, Team::input> bits;
+    bits.load(summaries.maxima, tiles(), tile_of(first_tile), 0);
+    return bits.unpack();
+  }
+
   [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const {
     return clean(widen<T>(load_bits<Team::input>(input + id)));
   }

@@ -7,6 +7,7 @@
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/engine/common/last_block.hpp>
 #include <llmkit/engine/wide/cluster_draw.hpp>
+#include <llmkit/engine/wide/nucleus_draw.hpp>
 #include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/engine/wide/walk.hpp>
@@ -164,6 +165,19 @@ LLMKIT_DETAIL_INLINE bool draw_in_cluster(const Row& row, const Job& job, int in
   return job.only_draws() && cluster_draw<Row, T>(row, span, stream, sampled).run(job.reads_total(), write);
 }
 
+/// For a team of one thread. Returns false if the row needs its sums after all.
+template <class Row, class Stream, drawing_job Job>
+LLMKIT_DETAIL_INLINE bool draw_without_sums(Row row, const Job& job, int index, const Stream& stream) {
+  if (!job.only_draws() || job.reads_total() || !suits_nucleus_draw(row)) return false;
+  row.expect(summary::maxima);
+  const bool saw_nan = summarise(row, stream, row.summaries);
+  adopt_summaries(row, row.summaries);
+  row.is_clean = !saw_nan && row.best_base < FLT_MAX;
+  const int token = nucleus_draw<Row>(row).run();
+  if (token >= 0) job.write(index, draw_outcome{token, 0}, saw_nan ? row_status::saw_nan : row_status::ok);
+  return token >= 0;
+}
+
 /// Collective. Runs a job on the scores of row `index`.
 template <thread_team Team, class Chain, class T, row_job Job>
 LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, const Chain& chain, const T* scores,
@@ -197,6 +211,8 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   const bool is_plain = !features::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
   if constexpr (may_draw_in_cluster) {
     if (share.is_cluster && is_plain && !is_too_long && draw_in_cluster(row, job, index, span, stream, sampled)) return;
+  } else if constexpr (Team::warp_size == 1 && drawing_job<Job>) {
+    if (is_plain && draw_without_sums(row, job, index, stream)) return;
   }
 
   pass_part part{span, share.count > 1 ? in_global : row.summaries, share.ticket, share.count, tiles_each};

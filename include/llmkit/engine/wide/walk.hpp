@@ -102,7 +102,8 @@ LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
   plain.summaries.maxima = row.shared().pass.maxima;
   plain.width = smaller(row.width, resident_tiles * tile_width);
   key lowest = lowest_live_key;
-  const int size = make_shortlist(plain, count, lowest);
+  int size = 0;
+  with_widest_vectors([&] { size = make_shortlist(plain, count, lowest); });
   if (size == 0) row.floor = lowest;  // the walk goes on from the closer bound
   return {.shortlist_size = size, .last_rule = first_of(rules), .rules_left = rules & (rules - 1)};
 }
