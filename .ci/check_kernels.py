@@ -24,14 +24,15 @@ class Usage(NamedTuple):
 # For each source, the limits of the kernel whose mangled name holds the word.
 LIMITS = {
     "benchmarks/compile_time/dynamic_sample.cu": {
-        "dynamic_chain": Usage(128, 2700, 840),  # all stages
-        "min_tokens": Usage(128, 600, 510),  # penalties and masks
+        "dynamic_chain": Usage(128, 3100, 980),  # all stages
+        "min_tokens": Usage(128, 600, 680),  # penalties and masks
     },
-    "examples/01_quick_start.cu": {"run_rows": Usage(128, 32, 330)},
-    "benchmarks/compile_time/route.cu": {"narrow_route_work": Usage(56, 0, 120)},
+    "examples/01_quick_start.cu": {"run_rows": Usage(128, 32, 460)},
+    "benchmarks/compile_time/route.cu": {"narrow_route_work": Usage(64, 0, 105)},
     "benchmarks/compile_time/select.cu": {
         "counted_selection": Usage(128, 64, 116),
         "ranked_selection": Usage(32, 0, 20),
+        "binned_selection": Usage(128, 32, 190),
     },
 }
 

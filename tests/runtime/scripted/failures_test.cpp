@@ -148,9 +148,9 @@ TEST_CASE_FIXTURE(wide_call, "allocating, waiting and freeing leave another thre
 
 TEST_CASE_FIXTURE(wide_call, "a kernel gets its shared memory again after a reset of the device") {
   select();
-  REQUIRE(runtime.granted_shared_bytes.size() == 1);
   runtime.granted_shared_bytes.clear();
   select();
+  CHECK(runtime.granted_shared_bytes.size() == 1);
   CHECK(runtime.launches == 2);
 }
 
