@@ -31,7 +31,7 @@ TEST_CASE("the cheap logarithm and the cheap weight stay within their bounds") {
 TEST_CASE("a draw within bounds gives the token of the exact cut, also for winners near its edge") {
   constexpr int width = 700;
   constexpr auto drop = lk::crossing::drop;
-  const history past{std::vector{3, 3, 130, 699}};
+  const history past{id_table({3, 3, 130, 699})};
   const std::vector<std::vector<stage>> chains{
       {top_p(0.5f)},
       {temperature(3), scale(1.5f), top_p(0.9f, 1, drop), temperature(2)},

@@ -21,17 +21,17 @@ template <int Lanes, int AtOnce, class Team, class Value, class ValueAt, class W
 LLMKIT_DETAIL_INLINE auto weight_above(const Team& team, Value own, int count, ValueAt value_at, Weight weight) {
   using sum_type = decltype(weight(0));
   sum_type sum = 0;
-  if constexpr (Lanes == 1) {  // a CPU vectorises the plain loop
+  if constexpr (Team::warp_size == 1) {  // a CPU vectorises the plain loop
     for (int j = 0; j < count; ++j) sum += value_at(j) > own ? weight(j) : sum_type{0};
-    return sum;
-  }
-  LLMKIT_DETAIL_NO_UNROLL
-  for (int first = team.thread_rank() % Lanes * AtOnce; first < count; first += Lanes * AtOnce) {
-    Value others[AtOnce];  // all loads first, so that they overlap
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < AtOnce; ++i) others[i] = value_at(first + i);
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < AtOnce; ++i) sum += others[i] > own ? weight(first + i) : sum_type{0};
+  } else {
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int first = team.thread_rank() % Lanes * AtOnce; first < count; first += Lanes * AtOnce) {
+      Value others[AtOnce];  // all loads first, so that they overlap
+      LLMKIT_DETAIL_UNROLL
+      for (int i = 0; i < AtOnce; ++i) others[i] = value_at(first + i);
+      LLMKIT_DETAIL_UNROLL
+      for (int i = 0; i < AtOnce; ++i) sum += others[i] > own ? weight(first + i) : sum_type{0};
+    }
   }
   return team.template reduce_lanes<Lanes>(sum, [](sum_type a, sum_type b) { return a + b; });
 }
