@@ -23,7 +23,7 @@ class cluster_histogram {
   template <class Cluster>
   LLMKIT_DETAIL_INLINE void clear(const Cluster& cluster) {
     for_each_index(cluster.block(), size / 4, [&](int i) { reinterpret_cast<quad*>(counts_)[i] = {}; });
-    if (const int i = cluster.block().thread_rank(); i < groups) sums_[0][i] = sums_[1][i] = 0;
+    if (const int i = cluster.block().thread_rank(); i < groups) sums_[0][i] = sums_[1][i] = counts_[size + i] = 0;
   }
 
   template <class Cluster>
@@ -83,7 +83,7 @@ class cluster_histogram {
     return {first, warp.of_lane(before, first), warp.of_lane(inside, first)};
   }
 
-  alignas(16) std::uint32_t counts_[size + 4];  ///< The spare bin takes what does not count.
+  alignas(16) std::uint32_t counts_[size + groups];  ///< The first spare bin takes what does not count.
   std::uint32_t of_group_[groups];
   std::uint32_t sums_[2][groups];
 };
