@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fails if a main kernel for sm_90 has outgrown its registers, spills or code size. It needs nvcc, but no GPU.
 
-Each of the three costs speed that no test would show. Raise a limit only after timing the kernel on a GPU.
+Each of them costs speed that no test would show. Raise a limit only after timing the kernel on a GPU.
 """
 
 import re
@@ -17,22 +17,23 @@ ROOT = Path(__file__).resolve().parent.parent
 
 class Usage(NamedTuple):
     registers: int
-    spilled_bytes: int  # the stores of the kernel and of all that it calls
+    own_spilled_bytes: int  # the stores of the kernel's own body, which has the first pass
+    spilled_bytes: int  # with those of all that it calls
     code_kib: int
 
 
 # For each source, the limits of the kernel whose mangled name holds the word.
 LIMITS = {
     "benchmarks/compile_time/dynamic_sample.cu": {
-        "dynamic_chain": Usage(128, 3100, 980),  # all stages
-        "min_tokens": Usage(128, 600, 680),  # penalties and masks
+        "dynamic_chain": Usage(128, 700, 2900, 980),  # all stages
+        "min_tokens": Usage(128, 100, 600, 680),  # penalties and masks
     },
-    "examples/01_quick_start.cu": {"run_rows": Usage(128, 32, 460)},
-    "benchmarks/compile_time/route.cu": {"narrow_route_work": Usage(64, 0, 105)},
+    "examples/01_quick_start.cu": {"run_rows": Usage(128, 32, 32, 460)},
+    "benchmarks/compile_time/route.cu": {"narrow_route_work": Usage(64, 0, 0, 105)},
     "benchmarks/compile_time/select.cu": {
-        "counted_selection": Usage(128, 64, 116),
-        "ranked_selection": Usage(32, 0, 20),
-        "binned_selection": Usage(128, 32, 190),
+        "counted_selection": Usage(128, 64, 64, 116),
+        "ranked_selection": Usage(32, 0, 0, 20),
+        "binned_selection": Usage(128, 32, 32, 190),
     },
 }
 
@@ -54,8 +55,8 @@ def kernels_of(source: str) -> dict[str, Usage]:
     for part in report.split("Compiling entry function '")[1:]:
         name = part.partition("'")[0]
         (registers,) = re.findall(r"Used (\d+) registers", part)
-        spilled = sum(map(int, re.findall(r"(\d+) bytes spill stores", part)))
-        kernels[name] = Usage(int(registers), spilled, sizes[name] // 1024)
+        own, *called = map(int, re.findall(r"(\d+) bytes spill stores", part))
+        kernels[name] = Usage(int(registers), own, own + sum(called), sizes[name] // 1024)
     return kernels
 
 

@@ -180,9 +180,8 @@ LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total, More
     }
   }
   // As one last call, which only the outcome outlives, it leaves the first pass its registers. A kernel without an
-  // overlay has enough, and one that reads statistics mostly comes here: the call would cost them a twentieth.
-  constexpr bool is_call = Row::features::may_overlay && !Row::features::may_read_stats;
-  return call_if<is_call>(draw_on_full_path{}, row, reads_total, more);
+  // overlay has enough, and the call would cost its top-p and min-p a twentieth of their time.
+  return call_if<Row::features::may_overlay>(draw_on_full_path{}, row, reads_total, more);
 }
 
 }  // namespace llmkit::detail
