@@ -178,6 +178,19 @@ LLMKIT_DETAIL_INLINE bool draw_without_sums(Row row, const Job& job, int index, 
   return token >= 0;
 }
 
+/// Collective, and over the cluster if there is one. Returns true if the team's own way to draw has done the whole job.
+template <class Row, class Stream, row_job Job>
+LLMKIT_DETAIL_INLINE bool try_direct_draw(const Row& row, const Job& job, int index, tile_span span,
+                                          const Stream& stream, bool is_cluster, float sampled) {
+  if constexpr (drawing_job<Job> && Row::team_type::has_clusters) {
+    return is_cluster && draw_in_cluster(row, job, index, span, stream, sampled);
+  } else if constexpr (drawing_job<Job> && Row::team_type::warp_size == 1) {
+    return draw_without_sums(row, job, index, stream);
+  } else {
+    return false;
+  }
+}
+
 /// Collective. Runs a job on the scores of row `index`.
 template <thread_team Team, class Chain, class T, row_job Job>
 LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, const Chain& chain, const T* scores,
@@ -190,7 +203,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   // First, so that binding hides behind the loads.
   tile_stream<Team, T> stream(team, scores, width, span, share.turns_ahead);
   constexpr bool may_draw_in_cluster = Team::has_clusters && drawing_job<Job>;
-  [[maybe_unused]] float sampled = 0;
+  float sampled = 0;
   if (may_draw_in_cluster && share.is_cluster && team.thread_rank() >= Team::size() - Team::warp_size) {
     sampled = sample_of(team.warp(), stored_row<Team, T>{scores, width});
   }
@@ -209,11 +222,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
 
   [[maybe_unused]] const bool lacks_overlay = !start_overlay(row, stream, share);
   const bool is_plain = !features::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
-  if constexpr (may_draw_in_cluster) {
-    if (share.is_cluster && is_plain && !is_too_long && draw_in_cluster(row, job, index, span, stream, sampled)) return;
-  } else if constexpr (Team::warp_size == 1 && drawing_job<Job>) {
-    if (is_plain && draw_without_sums(row, job, index, stream)) return;
-  }
+  if (is_plain && !is_too_long && try_direct_draw(row, job, index, span, stream, share.is_cluster, sampled)) return;
 
   pass_part part{span, share.count > 1 ? in_global : row.summaries, share.ticket, share.count, tiles_each};
   if (share.is_cluster) part.written.maxima = row.summaries.maxima;
