@@ -14,7 +14,10 @@
 namespace llmkit_test {
 
 TEST_CASE("the cheap logarithm and the cheap weight stay within their bounds") {
-  using namespace lk::detail;
+  using lk::detail::log_at_least;
+  using lk::detail::removed;
+  using lk::detail::weight_at_most;
+  using lk::detail::weight_excess;
   constexpr int points = 100'000;
   for (int i = 0; i <= points; ++i) {
     const float below = -80.0f * static_cast<float>(i) / points;
