@@ -34,6 +34,10 @@ LLMKIT_DETAIL_INLINE constexpr row_status status_of_dead(bool is_refused) {
   return is_refused ? row_status::dead | row_status::refused : row_status::dead;
 }
 
+LLMKIT_DETAIL_INLINE constexpr row_status status_of_input(bool saw_nan) {
+  return saw_nan ? row_status::saw_nan : row_status::ok;
+}
+
 inline constexpr row_status refused_status = status_of_dead(true);
 
 }  // namespace detail

@@ -227,7 +227,7 @@ LLMKIT_DETAIL_INLINE auto bind_narrow(const Link& link, int index, const rng& no
 template <class Row, class Chain, class Finish>
 LLMKIT_DETAIL_INLINE void walk_narrow(Row& row, const Chain& chain, const rng& noise, int most, Finish finish) {
   const auto run = bind_narrow(chain, row.index(), noise);
-  const row_status status = row.make_clean() ? row_status::saw_nan : row_status::ok;
+  const row_status status = status_of_input(row.make_clean());
   narrow_progress spread{.list_size = most};
   if (run(row, spread) && most > list_capacity) return on_full_path(row, [&] { finish(row, status); });
   auto list = first_as_list(row, spread.list_size);

@@ -56,13 +56,6 @@ class cluster_draw {
   [[nodiscard]] LLMKIT_DETAIL_INLINE row_storage& shared() const { return row_.shared(); }
   [[nodiscard]] LLMKIT_DETAIL_INLINE typename Row::input_row input() const { return {row_.input, row_.width}; }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE part base_of(part scores) const {
-    if constexpr (Row::features::may_overlay) {
-      if (row_.is_plain_overlay) row_.plain_overlay().template lay_over<typename Row::features>(scores);
-    }
-    return scores;
-  }
-
   /// Appends some entries to the block's long list, and counts those too that do not fit.
   LLMKIT_DETAIL_INLINE void append(const part& base, const typename part::subset& chosen) const {
     const std::uint32_t count = chosen.size();
@@ -87,7 +80,7 @@ class cluster_draw {
 
     const row_bins bins = memory.bins;
     held.for_each_part([&](const part& scores, bool is_repeat) {
-      if (!is_repeat) memory.counts.count_all(cluster, bins, base_of(scores).scores);
+      if (!is_repeat) memory.counts.count_all(cluster, bins, row_.plain_base_of(scores).scores);
     });
     const cluster_histogram::crossing found = memory.counts.crossing_of(cluster, count);
     const int listed = found.before + found.inside;
@@ -95,7 +88,7 @@ class cluster_draw {
 
     const float lowest = bins.lowest_in(found.bin);
     const bool met_nan = held.for_each_part([&](const part& scores, bool is_repeat) {
-      const part base = base_of(scores);
+      const part base = row_.plain_base_of(scores);
       if (!is_repeat) append(base, part::subset::at_least(base.scores, lowest));
     });
     if (met_nan) row_.team.set_bits(shared().part.saw_nan, 1);
@@ -145,7 +138,7 @@ class cluster_draw {
       if (first > span_.begin) stream.advance();
       part scores = stream.current().unpack();
       if (clean_if_needed(scores) && has_tile) row_.team.set_bits(own.saw_nan, 1);
-      const part base = base_of(scores);
+      const part base = row_.plain_base_of(scores);
       const float best_base = has_tile ? base.max() : removed;
       const float best = row_.mapped(best_base);
       const int holder = has_tile ? base.index_of(least.id) : -1;

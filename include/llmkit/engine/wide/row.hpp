@@ -164,14 +164,19 @@ struct wide_row {
     return scores;
   }
 
-  /// `base_scores` for a row whose base maps are none, or a plain overlay. It compiles no other map.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE part plain_scores(const loaded& bits) const {
-    part scores = bits.unpack();
-    if (!is_clean) scores.make_clean();
+  /// The base scores of clean input, for a row whose base maps are none, or a plain overlay. It compiles no other map.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE part plain_base_of(part scores) const {
     if constexpr (features::may_overlay) {
       if (is_plain_overlay) plain_overlay().template lay_over<features>(scores);
     }
     return scores;
+  }
+
+  /// `base_scores` for such a row.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE part plain_scores(const loaded& bits) const {
+    part scores = bits.unpack();
+    if (!is_clean) scores.make_clean();
+    return plain_base_of(scores);
   }
 
   /// For a team of one thread: the maxima of a tile's width of tiles, in the form that it vectorises.

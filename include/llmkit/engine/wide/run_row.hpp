@@ -160,7 +160,7 @@ template <class Row, class T, drawing_job Job>
 LLMKIT_DETAIL_INLINE bool draw_in_cluster(const Row& row, const Job& job, int index, tile_span span,
                                           const tile_stream<typename Row::team_type, T>& stream, float sampled) {
   const auto write = [&](const draw_outcome& drawn, bool saw_nan) {
-    if (row.team.thread_rank() == 0) job.write(index, drawn, saw_nan ? row_status::saw_nan : row_status::ok);
+    if (row.team.thread_rank() == 0) job.write(index, drawn, status_of_input(saw_nan));
   };
   return job.only_draws() && cluster_draw<Row, T>(row, span, stream, sampled).run(job.reads_total(), write);
 }
@@ -174,7 +174,7 @@ LLMKIT_DETAIL_INLINE bool draw_without_sums(Row row, const Job& job, int index, 
   adopt_summaries(row, row.summaries);
   row.is_clean = !saw_nan && row.best_base < FLT_MAX;
   const int token = nucleus_draw<Row>(row).run();
-  if (token >= 0) job.write(index, draw_outcome{token, 0}, saw_nan ? row_status::saw_nan : row_status::ok);
+  if (token >= 0) job.write(index, draw_outcome{token, 0}, status_of_input(saw_nan));
   return token >= 0;
 }
 
@@ -240,7 +240,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
 
   if constexpr (features::may_give_way) row.may_give_way = row.steps.has_role(team, step::gives_way);
   if (is_too_long || row.steps.is_invalid(team)) row.refuse();
-  job.finish(row, saw_nan ? row_status::saw_nan : row_status::ok);
+  job.finish(row, status_of_input(saw_nan));
 }
 
 /// Collective. Runs a job on a row of a batch.

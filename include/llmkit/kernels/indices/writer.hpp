@@ -186,7 +186,7 @@ class index_writer {
 
 /// Of a row that is no padding.
 LLMKIT_DETAIL_INLINE row_status status_of_list(int count, bool saw_nan = false) {
-  return (count == 0 ? row_status::dead : row_status::ok) | (saw_nan ? row_status::saw_nan : row_status::ok);
+  return (count == 0 ? row_status::dead : row_status::ok) | status_of_input(saw_nan);
 }
 
 }  // namespace llmkit::detail
