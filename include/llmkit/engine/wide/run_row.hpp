@@ -5,9 +5,8 @@
 #include <concepts>
 #include <cstdint>
 #include <llmkit/core/score_sources.hpp>
-#include <llmkit/engine/common/last_block.hpp>
-#include <llmkit/engine/wide/cluster_draw.hpp>
-#include <llmkit/engine/wide/nucleus_draw.hpp>
+#include <llmkit/engine/wide/direct_draw.hpp>
+#include <llmkit/engine/wide/merge_parts.hpp>
 #include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/engine/wide/walk.hpp>
@@ -45,60 +44,6 @@ concept windowed_job = requires(const Job& job, const Team& team, const batch<T>
   { job.window_of(team, input, row) } -> std::same_as<window>;
   job.skip(team, input, row);
 };
-
-/// If `only_draws()`, its `finish` is `walk_and_draw` and one thread's `write`. A cluster may then draw in its place.
-template <class Job>
-concept drawing_job = requires(const Job& job, int row, draw_outcome drawn, row_status status) {
-  { job.only_draws() } -> std::same_as<bool>;
-  job.write(row, drawn, status);
-};
-
-/// One team's part in the first pass.
-struct pass_part {
-  tile_span span;
-  tile_summaries written;
-  std::uint32_t* ticket = nullptr;
-  int blocks = 1;
-  int tiles_each = 0;
-};
-
-/// Collective over the cluster. `end_first_pass` for its blocks: the first reads the others' maxima where they lie.
-template <class Row>
-LLMKIT_DETAIL_INLINE bool merge_in_cluster(Row& row, const pass_part& part, bool& saw_nan) {
-  const auto cluster = row.cluster();
-  const bool are_shared = !needs_global_summaries(row.width);
-  if (saw_nan) row.team.set_bits(row.shared().part.saw_nan, 1);
-  const bool has_global_writes = !are_shared || row.fresh != summary::maxima;
-  has_global_writes ? cluster.sync_global() : cluster.sync();
-  if (!cluster.is_first()) {
-    cluster.arrive();
-    cluster.wait();
-    return false;
-  }
-  const std::uint32_t of_block = cluster.across_blocks(row.shared().part.saw_nan);
-  const float per_tile = rough_quotient(1, static_cast<float>(part.tiles_each));
-  adopt_summaries(row, part.written.sums, are_shared, [&](int tile) {
-    const auto owner = static_cast<int>((static_cast<float>(tile) + 0.5f) * per_tile);
-    return are_shared ? cluster.of_block(row.shared().pass.maxima[tile], owner) : part.written.maxima[tile];
-  });
-  saw_nan = row.team.warp().any(of_block != 0);
-  cluster.arrive();
-  return true;
-}
-
-/// Collective. Returns false if another team finishes the row. Otherwise the row has all its summaries, and `saw_nan`
-/// speaks for all threads of all teams.
-template <class Row>
-LLMKIT_DETAIL_INLINE bool end_first_pass(Row& row, const pass_part& part, bool& saw_nan) {
-  if constexpr (Row::team_type::has_clusters) {
-    if (row.blocks > 1) return merge_in_cluster(row, part, saw_nan);
-  }
-  saw_nan = row.team.any(saw_nan);
-  if (part.blocks > 1 && !is_last_block(row.team, *part.ticket, part.blocks, saw_nan, row.shared().arrivals))
-    return false;
-  adopt_summaries(row, part.written);
-  return true;
-}
 
 template <class Row>
 struct summarised_row {
@@ -152,42 +97,6 @@ LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, Stream& stream, const row_shar
     return fits;
   } else {
     return true;
-  }
-}
-
-/// Collective over the cluster. Returns false if the row must be summarised.
-template <class Row, class T, drawing_job Job>
-LLMKIT_DETAIL_INLINE bool draw_in_cluster(const Row& row, const Job& job, int index, tile_span span,
-                                          const tile_stream<typename Row::team_type, T>& stream, float sampled) {
-  const auto write = [&](const draw_outcome& drawn, bool saw_nan) {
-    if (row.team.thread_rank() == 0) job.write(index, drawn, status_of_input(saw_nan));
-  };
-  return job.only_draws() && cluster_draw<Row, T>(row, span, stream, sampled).run(job.reads_total(), write);
-}
-
-/// For a team of one thread. Returns false if the row needs its sums after all.
-template <class Row, class Stream, drawing_job Job>
-LLMKIT_DETAIL_INLINE bool draw_without_sums(Row row, const Job& job, int index, const Stream& stream) {
-  if (!job.only_draws() || job.reads_total() || !suits_nucleus_draw(row)) return false;
-  row.expect(summary::maxima);
-  const bool saw_nan = summarise(row, stream, row.summaries);
-  adopt_summaries(row, row.summaries);
-  row.is_clean = !saw_nan && row.best_base < FLT_MAX;
-  const int token = nucleus_draw<Row>(row).run();
-  if (token >= 0) job.write(index, draw_outcome{token, 0}, status_of_input(saw_nan));
-  return token >= 0;
-}
-
-/// Collective, and over the cluster if there is one. Returns true if the team's own way to draw has done the whole job.
-template <class Row, class Stream, row_job Job>
-LLMKIT_DETAIL_INLINE bool try_direct_draw(const Row& row, const Job& job, int index, tile_span span,
-                                          const Stream& stream, bool is_cluster, float sampled) {
-  if constexpr (drawing_job<Job> && Row::team_type::has_clusters) {
-    return is_cluster && draw_in_cluster(row, job, index, span, stream, sampled);
-  } else if constexpr (drawing_job<Job> && Row::team_type::warp_size == 1) {
-    return draw_without_sums(row, job, index, stream);
-  } else {
-    return false;
   }
 }
 
