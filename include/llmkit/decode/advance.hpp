@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <llmkit/decode/sequence.hpp>
-#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/engine/wide/draw/draw.hpp>
 #include <llmkit/kernels/shared_slots.hpp>
 #include <llmkit/runtime/run_job.hpp>
 

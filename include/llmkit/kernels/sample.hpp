@@ -1,7 +1,7 @@
 // `sample`'s part in the wide engine.
 #pragma once
 
-#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/engine/wide/draw/draw.hpp>
 #include <llmkit/engine/wide/token_scorer.hpp>
 #include <llmkit/kernels/shared_slots.hpp>
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include <llmkit/engine/wide/candidates.hpp>
-#include <llmkit/engine/wide/gumbel_max.hpp>
+#include <llmkit/engine/wide/draw/gumbel_max.hpp>
 #include <llmkit/team/cluster.hpp>
 
 namespace llmkit::detail {

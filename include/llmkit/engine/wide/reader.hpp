@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cuda/std/bit>
 #include <llmkit/engine/wide/filters.hpp>
-#include <llmkit/engine/wide/resummarise.hpp>
+#include <llmkit/engine/wide/pass/resummarise.hpp>
 
 namespace llmkit::detail {
 

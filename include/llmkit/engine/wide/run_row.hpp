@@ -5,8 +5,8 @@
 #include <concepts>
 #include <cstdint>
 #include <llmkit/core/score_sources.hpp>
-#include <llmkit/engine/wide/direct_draw.hpp>
-#include <llmkit/engine/wide/merge_parts.hpp>
+#include <llmkit/engine/wide/draw/direct_draw.hpp>
+#include <llmkit/engine/wide/pass/merge_parts.hpp>
 #include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/engine/wide/walk.hpp>

@@ -4,8 +4,8 @@
 #include <llmkit/engine/wide/cuts.hpp>
 #include <llmkit/engine/wide/long_list.hpp>
 #include <llmkit/engine/wide/overlay/build.hpp>
+#include <llmkit/engine/wide/pass/summarise.hpp>
 #include <llmkit/engine/wide/reader.hpp>
-#include <llmkit/engine/wide/summarise.hpp>
 
 namespace llmkit::detail {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
-#include <llmkit/engine/wide/summarise_tile.hpp>
+#include <llmkit/engine/wide/pass/summarise_tile.hpp>
 
 namespace llmkit::detail {
 

@@ -3,7 +3,7 @@
 
 #include <cfloat>
 #include <cmath>
-#include <llmkit/engine/wide/summarise_tile.hpp>
+#include <llmkit/engine/wide/pass/summarise_tile.hpp>
 
 namespace llmkit::detail {
 

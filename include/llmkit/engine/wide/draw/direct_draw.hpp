@@ -4,8 +4,8 @@
 #include <cfloat>
 #include <concepts>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/wide/cluster_draw.hpp>
-#include <llmkit/engine/wide/nucleus_draw.hpp>
+#include <llmkit/engine/wide/draw/cluster_draw.hpp>
+#include <llmkit/engine/wide/draw/nucleus_draw.hpp>
 
 namespace llmkit::detail {
 

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 #include <llmkit/engine/common/held_row.hpp>
-#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/engine/wide/draw/draw.hpp>
 
 namespace llmkit::detail {
 

@@ -4,7 +4,7 @@
 // read. So it draws first, and bounds the mass before and after the winner, which nearly always settles its fate.
 #pragma once
 
-#include <llmkit/engine/wide/draw.hpp>
+#include <llmkit/engine/wide/draw/draw.hpp>
 
 namespace llmkit::detail {
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <llmkit/core/status.hpp>
-#include <llmkit/engine/wide/gumbel_max.hpp>
+#include <llmkit/engine/wide/draw/gumbel_max.hpp>
+#include <llmkit/engine/wide/draw/update_state.hpp>
 #include <llmkit/engine/wide/long_list.hpp>
-#include <llmkit/engine/wide/update_state.hpp>
 
 namespace llmkit::detail {
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <llmkit/engine/common/last_block.hpp>
+#include <llmkit/engine/wide/pass/summarise.hpp>
 #include <llmkit/engine/wide/row.hpp>
-#include <llmkit/engine/wide/summarise.hpp>
 
 namespace llmkit::detail {
 
