@@ -76,7 +76,7 @@ list(FILTER fast_math_tests INCLUDE REGEX
 llmkit_add_tests(fast_math llmkit-test-fast-math ${fast_math_tests})
 
 string(JOIN "," sanitized */gpu_tour_test.cpp */gpu_in_kernel_test.cpp */gpu_routing_test.cpp */gpu_sparse_test.cpp
-  */gpu_decoding_test.cpp */move_rows_test.cpp)
+  */gpu_decoding_test.cpp */move_rows_test.cpp */token_counts_test.cpp)
 foreach(tool IN ITEMS memcheck racecheck initcheck synccheck)
   add_test(NAME sanitizer.${tool} COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/harness/gpu/sanitize.sh" ${tool}
     $<TARGET_FILE:llmkit-test-gpu>

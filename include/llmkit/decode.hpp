@@ -5,6 +5,7 @@
 
 LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/decode/advance.hpp>
+#include <llmkit/decode/fill_counts.hpp>
 #include <llmkit/decode/overlap_length.hpp>
 #include <llmkit/decode/pad_mask.hpp>
 #include <llmkit/decode/perplexity.hpp>

@@ -141,6 +141,7 @@ add_library(llmkit_test_support STATIC
   support/engine_tour.cpp
   support/group_checks.cpp
   support/index_checks.cpp
+  support/lazy_cases.cpp
   support/perplexity_checks.cpp
   support/random_cases.cpp
   support/random_routes.cpp

@@ -7,6 +7,7 @@
 #include "fibers/fiber_backend.hpp"
 #include "support/checks.hpp"
 #include "support/engine_tour.hpp"
+#include "support/lazy_cases.hpp"
 #include "support/random_cases.hpp"
 
 namespace llmkit_test {
@@ -44,6 +45,14 @@ TEST_CASE("random chains, on blocks") {
     test_case call = makers[number % makers.size()](random, random_width(random));
     if (number % makers.size() == 2) call.top = 20;
     check_on_blocks(call, 1, 1, random);
+  }
+}
+
+TEST_CASE("penalties on the likeliest tokens, on blocks") {
+  for (int number = 0; number < 30; ++number) {
+    dice random = dice_for(number);
+    const lazy_case both = random_lazy_case(random, random.one_of({3000, 17'000}));
+    check_on_blocks(number % 3 == 0 ? both.from_counts : both.from_history, 1, 1, random);
   }
 }
 

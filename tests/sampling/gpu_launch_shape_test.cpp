@@ -1,7 +1,10 @@
 // Neither the size of a block nor the number that share a row changes a bit.
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "gpu/fixtures.hpp"
+#include "support/chooser.hpp"
 #include "support/engine_tour.hpp"
 #include "support/random_cases.hpp"
 
@@ -40,6 +43,47 @@ TEST_CASE("random chains give the same bits at every launch shape") {
     const auto make = number % 3 == 0 ? random_case : random_case_with_every_stage;
     check_at_every_split(on, make(random, random.one_of({16'384, 17'001, 50'257, 128'256})));
   }
+}
+
+TEST_CASE("a GPU with less shared memory gives the same bits") {
+  for (int number = 0; number < 12; ++number) {
+    dice random = dice_for(number);
+    const history past{periodic_text(3000, 2500, 0, random, [&] { return random.below(5000); })};
+    test_case call = flat_batch(300, 4000 << number % 3, number);
+    if (number % 2 == 0) call.chain = {presence_penalty(1, past), number % 4 == 0 ? top_k(20) : top_p(0.9f)};
+    INFO(call);
+    gpu_backend on;
+    stored_case stored(on, call);
+    const draws expected = stored.sample();
+    for (const int kib : {164, 100, 64}) {
+      lk::detail::executor<lk::gpu>::limit_shared_memory(on.place(), kib << 10);
+      CHECK(difference(stored.sample(), expected) == "");
+    }
+  }
+}
+
+TEST_CASE("rows that wait for a pool of overlays give the bits of rows that do not") {
+  constexpr int count = 700;
+  constexpr int width = 40'000;
+  dice random = dice_for(0);
+  std::vector<int> lengths(count);
+  for (int& length : lengths) length = random.one_of({10, 20'000, 100'000});
+  const history past{periodic_text(100'000, 90'000, 0, random, [&] { return random.below(width); }), per_row(lengths)};
+  test_case call = flat_batch(1, width);
+  call.rows.resize(count, call.rows[0]);
+  call.chain = {frequency_penalty(-0.5f, past), top_p(0.9f)};
+
+  gpu_backend on;
+  stored_case stored(on, call);
+  const draws pooled = stored.sample();
+  CHECK(difference(stored.sample(), pooled) == "");
+  const std::size_t bytes = lk::scratch_bytes(std::get<dynamic_chain>(stored.chain), count, width);
+  on.place() = lk::gpu(on.stream(), stored.memory.filled<std::uint8_t>(bytes, 0x5a));
+  CHECK(difference(stored.sample(), pooled) == "");
+  CHECK(std::ranges::count(pooled.status, lk::row_status::ok) == count);
+
+  call.rows.resize(40);
+  CHECK(stored_case(on, call).sample().tokens == std::vector(pooled.tokens.begin(), pooled.tokens.begin() + 40));
 }
 
 // A missing fence between the blocks of a row shows seldom, and only if the scratch held something else before.

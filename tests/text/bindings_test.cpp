@@ -53,6 +53,15 @@ TEST_CASE("a name stands for any form of list or history") {
   CHECK(same(parse("dry(1, $past)", names), lk::dry(1, {.tokens = table, .prompt_length = 1})));
 }
 
+TEST_CASE("a penalty takes the form that its name is bound to") {
+  arrays a;
+  CHECK(same(parse("presence_penalty(skip_prompt=true, counts=$seen, penalty=2) | presence_penalty(1, $past)", a.names),
+             lk::presence_penalty(2, a.seen, {.skip_prompt = true}) | lk::presence_penalty(1, a.past)));
+  CHECK(same(parse("presence_penalty(1, $past) | presence_penalty(2, $seen, {.skip_prompt = true})", a.names),
+             lk::presence_penalty(1, a.past) | lk::presence_penalty(2, a.seen, {.skip_prompt = true})));
+  CHECK_REFUSED("$seen is token counts, but dry's history needs a history", parse("dry(1, $seen)", a.names));
+}
+
 TEST_CASE("a name stands for any form of state that may be written") {
   arrays a;
   const char* const text = "mirostat(5, 1, $x)";

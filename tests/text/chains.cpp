@@ -111,6 +111,12 @@ class random_arguments {
     if (luck_.chance(0.5)) fill(value.prompt_length);
   }
 
+  void fill(lk::token_counts& value) {
+    value.generated = lk::rows(array<std::int16_t>(), 2, 2);
+    if (luck_.chance(0.5)) value.generated = lk::per_row(lk::rows(array<int>(), 2, 2), array<int>());
+    if (luck_.chance(0.5)) value.prompt = lk::rows(array<std::uint32_t>(), 2, 2);
+  }
+
   template <class T>
   void fill(lk::row_state<T>& value) {
     const auto states = array<T>();
@@ -147,7 +153,7 @@ constexpr auto makers_of(lk::detail::type_set<Stages...> /*stages*/) {
 
 arrays::arrays() {
   names.bind("ids", ids).bind("ends", ends).bind("values", values).bind("mask", mask);
-  names.bind("mirostat", mirostat).bind("adaptive", adaptive).bind("past", past);
+  names.bind("mirostat", mirostat).bind("adaptive", adaptive).bind("past", past).bind("seen", seen);
 }
 
 lk::dynamic_chain parse(std::string_view text, const lk::bindings& names) { return lk::parse_chain(text, names); }

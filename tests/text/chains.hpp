@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/core/rows.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <llmkit/text/bindings.hpp>
 #include <string>
@@ -23,6 +24,7 @@ struct arrays {
   std::vector<lk::mirostat_state> mirostat{2};
   std::vector<lk::adaptive_p_state> adaptive{2};
   lk::history past{.tokens = ids, .length = 3};
+  lk::token_counts seen{.generated = lk::rows(ids, 2, 2)};
   lk::bindings names;
 
   arrays();

@@ -100,19 +100,24 @@ class input_array {
   input_array() = default;
 
   template <class T>
-  LLMKIT_HOST_DEVICE constexpr explicit input_array(array_ref<T> array)
-      : data_(array.data),
-        size_(array.size < INT32_MAX ? static_cast<std::int32_t>(array.size) : INT32_MAX),
-        element_bytes_(sizeof(T)),
-        is_signed_(std::is_signed_v<T> ? 1 : 0) {
+  LLMKIT_HOST_DEVICE constexpr explicit input_array(array_ref<T> array) : input_array(array.data, array.size) {
     static_assert(wide_integer<T> || std::same_as<std::remove_const_t<T>, float>,
                   "a parameter in memory is a float, or a 32-bit or 64-bit integer");
   }
+
+  /// For an array of 16-bit elements too, which `read` cannot serve.
+  template <class T>
+  LLMKIT_HOST_DEVICE constexpr input_array(const T* data, std::int64_t size)
+      : data_(data),
+        size_(size < INT32_MAX ? static_cast<std::int32_t>(size) : INT32_MAX),
+        element_bytes_(sizeof(T)),
+        is_signed_(std::is_signed_v<T> ? 1 : 0) {}
 
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return element_bytes_ != 0; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr const void* data() const { return data_; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int size() const { return size_; }
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
+  [[nodiscard]] constexpr bool is_signed() const { return is_signed_ != 0; }
   [[nodiscard]] region memory() const { return {data_, element_bytes_, size_}; }
 
   /// `count` elements from `offset` on. The caller sees to it that they exist.
@@ -151,6 +156,23 @@ class input_array {
         const auto sign = static_cast<std::uint32_t>(static_cast<std::int32_t>(high) >> 31) & sign_mask();
         const bool fits = (high == sign) & ((low ^ sign) <= INT32_MAX);
         return static_cast<int>(fits ? low : INT32_MAX ^ sign);
+      }
+    }
+  }
+
+  /// The integers at `index_at(0)`, `index_at(1)` and so on. One that is negative or needs more than 32 bits gives 2^31
+  /// or more. No load waits for another.
+  template <int Count, class IndexAt>
+  LLMKIT_DETAIL_INLINE void read_words(std::uint32_t (&words)[Count], IndexAt index_at) const {
+    const auto* halves = static_cast<const aliased_word*>(data_);
+    if (element_bytes_ == 4) {
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Count; ++j) words[j] = halves[index_at(j)];
+    } else {
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < Count; ++j) {
+        const aliased_word* own = halves + 2 * std::int64_t{index_at(j)};
+        words[j] = own[0] | (own[1] != 0 ? ~0u : 0u);
       }
     }
   }

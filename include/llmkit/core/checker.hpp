@@ -68,6 +68,18 @@ class checker {
     claims_->note_history(detail::source_access::of(past.length).values.data);
   }
 
+  /// Requires a count for every id of a row, and a bit for each if there are any.
+  void require(std::string_view name, const token_counts& seen) const {
+    if (!seen.generated.given()) detail::refuse(name, " have no table in `generated`; give them one");
+    require_for_each_id(detail::text_of(name, ": generated"), seen.generated, width_);
+    claims_->note_counts(seen);
+    if (!seen.prompt.given()) return;
+    require_for_each_id(detail::text_of(name, ": prompt"), seen.prompt, (width_ + 31) / 32);
+    if (detail::source_access::of(seen.generated).slots != detail::source_access::of(seen.prompt).slots) {
+      detail::refuse(name, ": generated and prompt have different slots; give both as per_row(table, slots)");
+    }
+  }
+
   /// For a stage that tells the prompt from what follows it.
   static void require_prompt_length(std::string_view name, const param<int>& prompt_length) {
     if (!prompt_length.given()) {
@@ -102,6 +114,13 @@ class checker {
   [[nodiscard]] int width() const { return width_; }
 
  private:
+  void require_for_each_id(std::string_view name, const auto& table, int entries) const {
+    if (table.width() < entries) {
+      detail::refuse(name, " has ", table.width(), " entries a row; for ", width_, " ids it must have ", entries);
+    }
+    claim(name, detail::source_access::of(table), reading_);
+  }
+
   [[gnu::noinline]] void claim(std::string_view name, const detail::source_access::source& source,
                                detail::access how) const {
     std::int64_t used = source.by_row || rows_ == 0 ? rows_ : 1;

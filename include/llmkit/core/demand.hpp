@@ -53,7 +53,7 @@ class demand_counter {
       if constexpr (has_count<Stage>) own.count = stage.known_count();
       if constexpr (touches<Stage>) {
         const auto limit = stage.max_touches();
-        own.touches = is_new(limit) ? size_of(limit) : 0;
+        own.touches = not_yet_counted(limit);
         if constexpr (std::same_as<source_t<Stage>, repeats>) own.repeats = size_of(limit);
       }
       total_.add(own);
@@ -64,19 +64,23 @@ class demand_counter {
 
  private:
   static std::int64_t size_of(const id_list& ids) { return ids.width(); }
+  static std::int64_t size_of(const some_of& part) { return std::min(size_of(part.ids), part.most); }
   static std::int64_t size_of(std::integral auto count) { return std::max(input_array::saturate(count), 0); }
 
-  static bool is_new(std::integral auto /*count*/) { return true; }
-  bool is_new(const id_list& ids) {
+  static std::int64_t not_yet_counted(std::integral auto count) { return size_of(count); }
+  std::int64_t not_yet_counted(const id_list& ids) { return not_yet_counted(some_of{ids}); }
+
+  std::int64_t not_yet_counted(const some_of& part) {
     const auto end = seen_.begin() + seen_count_;
-    if (std::find(seen_.begin(), end, ids) != end) return false;
-    *end = ids;
-    ++seen_count_;
-    return true;
+    const auto left = std::find_if(seen_.begin(), end, [&](const some_of& seen) { return seen.ids == part.ids; });
+    if (left == end) seen_[static_cast<std::size_t>(seen_count_++)] = {part.ids, size_of(part.ids)};
+    const std::int64_t added = std::min(left->most, part.most);
+    left->most -= added;
+    return added;
   }
 
   demand total_;
-  std::array<id_list, max_stages> seen_;
+  std::array<some_of, max_stages> seen_;  ///< Each list, and how many of its entries no stage has claimed.
   int seen_count_ = 0;
 };
 

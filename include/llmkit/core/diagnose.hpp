@@ -37,6 +37,9 @@ consteval void diagnose_action() {
       "a stage's `after_draw` must be `void after_draw(coord, float logprob) const`");
   static_assert((spares<S> && asks_for<S, head_cut>) || !requires { requires is_function<decltype(&S::spares)>; },
                 "a stage's `spares` must be `bool spares(coord) const`, and its cut `keep_last_within`");
+  static_assert(
+      may_only_lower<S> || !requires { &S::only_lowers; },
+      "a stage's `only_lowers` must be `bool only_lowers() const`, beside one call: with a `tally`, or without");
   static_assert(has_static_keeps_order<S> || !requires { &S::keeps_order; }, "a stage's `keeps_order` must be static");
   static_assert(
       has_static_takes_removed<S> || !requires { &S::takes_removed; }, "a stage's `takes_removed` must be static");
@@ -61,8 +64,8 @@ consteval bool diagnose_stage() {
   static_assert(checks<S> || !requires { &S::check; }, "a stage's `check` must be `void check(const checker&) const`");
   if constexpr (binds<S>) {
     static_assert(
-        !(acts<S> || updates_state<S> || may_be_off<S> || has_static_keeps_order<S> || has_static_takes_removed<S> ||
-          has_static_only_counts<S> || has_static_gives_way<S> || has_static_needs<S>),
+        !(acts<S> || updates_state<S> || may_be_off<S> || requires { &S::only_lowers; } || has_static_keeps_order<S> ||
+          has_static_takes_removed<S> || has_static_only_counts<S> || has_static_gives_way<S> || has_static_needs<S>),
         "a stage with `bind` has `check` and nothing else that acts; those members belong to what `bind` returns");
     static_assert(!(checks<bound> || binds<bound> || touches<bound>),
                   "what `bind` returns has no `check`, `touches` or `bind` of its own");

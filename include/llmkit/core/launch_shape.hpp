@@ -17,7 +17,9 @@ inline constexpr int max_splits = 32;
 /// No GPU runs a larger thread block cluster.
 inline constexpr int max_cluster_blocks = 16;
 
-inline constexpr std::size_t ticket_bytes = max_split_rows * sizeof(std::uint32_t);
+/// The words after the rows' tickets, with which rows share a pool of memory for their overlays.
+inline constexpr int pool_counters = 36;
+inline constexpr std::size_t ticket_bytes = (max_split_rows + pool_counters) * sizeof(std::uint32_t);
 
 struct launch_shape {
   int threads = max_block_threads;  ///< A power of two from 32 up.

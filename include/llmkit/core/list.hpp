@@ -20,6 +20,7 @@ struct table_source {
   input_array slots;
   std::int64_t stride = 0;
   int count = 0;
+  bool is_writable = false;
 };
 
 template <class Element, class T>
@@ -48,10 +49,11 @@ detail::table_source<typename Table::value_type> per_row(const Table& table) {
   if (count > 0 && width > 1 && table.stride(1) != 1) {
     detail::refuse("per_row: the table has its entries ", table.stride(1), " apart; rows must be contiguous");
   }
-  return {.first = detail::input_array(detail::array_ref<typename Table::element_type>{table.data_handle(), width}),
+  return {.first = detail::input_array(table.data_handle(), width),
           .slots = {},
           .stride = width > 0 ? static_cast<std::int64_t>(table.stride(0)) : 0,
-          .count = detail::input_array::saturate(count)};
+          .count = detail::input_array::saturate(count),
+          .is_writable = !std::is_const_v<typename Table::element_type>};
 }
 
 /// Row `r` takes the list in row `slots[r]` of `table`. A slot outside the table turns the stage off.
@@ -98,6 +100,9 @@ class list_view {
     return false;
   }
 
+  /// For the engine.
+  [[nodiscard]] LLMKIT_HOST_DEVICE const detail::input_array& array() const { return entries_; }
+
   /// Whether both look at the same memory.
   bool operator==(const list_view&) const = default;
 
@@ -130,6 +135,9 @@ class list {
 
   /// Whether it was given at all.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr bool given() const { return first_.given(); }
+
+  /// Whether rows may have different lists.
+  [[nodiscard]] constexpr bool is_per_row() const { return by_row_; }
 
   /// The length of each row's list.
   [[nodiscard]] LLMKIT_HOST_DEVICE constexpr int width() const { return first_.size(); }

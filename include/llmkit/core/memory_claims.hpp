@@ -6,6 +6,7 @@
 #include <llmkit/core/errors.hpp>
 #include <llmkit/core/region.hpp>
 #include <llmkit/core/rows.hpp>
+#include <llmkit/core/token_counts.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,12 +47,16 @@ class memory_claims {
 
   void note_state(std::string_view name, const slot_map& slots) { states_.push_back({std::string(name), slots}); }
   void note_history(const void* lengths) { history_lengths_.push_back(lengths); }
+  void note_counts(const token_counts& seen) { counts_.push_back(seen); }
 
   /// The states of stages that rows find through slots.
   [[nodiscard]] const std::vector<slotted_state>& states() const { return states_; }
 
   /// For each history, its array of lengths; null for a plain number.
   [[nodiscard]] const std::vector<const void*>& history_lengths() const { return history_lengths_; }
+
+  /// Those that stages read.
+  [[nodiscard]] const std::vector<token_counts>& counts() const { return counts_; }
 
  private:
   struct claim {
@@ -84,6 +89,7 @@ class memory_claims {
   std::vector<claim> claims_;
   std::vector<slotted_state> states_;
   std::vector<const void*> history_lengths_;
+  std::vector<token_counts> counts_;
 };
 
 }  // namespace llmkit::detail

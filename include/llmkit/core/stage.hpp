@@ -69,6 +69,12 @@ concept may_be_off = requires(const S& stage, int row) {
   { stage.off(row) } -> std::convertible_to<bool>;
 };
 
+/// A map that reorders may say that on this row it raises no score. It then runs on a few candidates alone.
+template <class S>
+concept may_only_lower = (map<S> != touch_map<S>) && requires(const S& stage) {
+  { stage.only_lowers() } -> std::convertible_to<bool>;
+};
+
 template <class S>
 concept acts = map<S> || touch_map<S> || rule<S> || filter_rule<S> || group_rule<S> || masks<S> || adapts<S>;
 
@@ -87,7 +93,8 @@ concept touches = requires(const S& stage, int row) {
 
 template <class S>
 concept bounds_touches = requires(const S& stage) {
-  requires std::integral<decltype(stage.max_touches())> || std::same_as<decltype(stage.max_touches()), id_list>;
+  requires std::integral<decltype(stage.max_touches())> || std::same_as<decltype(stage.max_touches()), id_list> ||
+               std::same_as<decltype(stage.max_touches()), some_of>;
 };
 
 template <class S>
@@ -163,6 +170,10 @@ concept has_static_needs = requires { requires !std::is_member_pointer_v<decltyp
 template <has_static_needs S>
 inline constexpr stats needs_of<S> = S::needs;
 
+/// For built-in stages.
+template <class S>
+inline constexpr bool never_asks_threshold = false;
+
 /// Whether a draw changes its state.
 template <class Stage>
 concept has_state =
@@ -179,16 +190,16 @@ LLMKIT_HOST_DEVICE bool tosses_coin([[maybe_unused]] const Stage& stage) {
 }
 
 template <class Stage>
-concept may_lack_prompt_length = requires(const Stage& stage) { stage.lacks_prompt_length(); };
+concept may_be_incomplete = requires(const Stage& stage) { stage.is_incomplete(); };
 
 template <class Stage>
-concept may_lack_argument = binds_coin<Stage> || may_lack_prompt_length<Stage>;
+concept may_lack_argument = binds_coin<Stage> || may_be_incomplete<Stage>;
 
 /// The device's form of two checks of the host, for the chains that the host does not see.
 template <class Stage>
 LLMKIT_HOST_DEVICE bool lacks_argument(const Stage& stage, bool has_step) {
-  if constexpr (may_lack_prompt_length<Stage>) {
-    if (stage.lacks_prompt_length()) return true;
+  if constexpr (may_be_incomplete<Stage>) {
+    if (stage.is_incomplete()) return true;
   }
   return !has_step && tosses_coin(stage);
 }

@@ -45,6 +45,24 @@ struct repeats {
 
 namespace detail {
 
+/// For `max_touches`: the stage mentions at most so many entries of a row's list.
+struct some_of {
+  id_list ids;
+  std::int64_t most = INT32_MAX;
+};
+
+/// A source whose amounts are all 1 has its ids read as a plain list, which is faster. It is no member, since a user's
+/// source that derives from one of ours may have other amounts.
+template <class Source>
+struct plain_ids_in {
+  LLMKIT_HOST_DEVICE static id_view of(const Source& /*source*/) { return {}; }
+};
+
+template <>
+struct plain_ids_in<each_id> {
+  LLMKIT_HOST_DEVICE static id_view of(const each_id& source) { return source.ids; }
+};
+
 template <class Source>
 concept touch_source = requires(const Source& source, int i) {
   { source.size() } -> std::convertible_to<int>;

@@ -81,6 +81,9 @@ struct decode_state {
   param<int> prompt_length = {};  ///< Required for `max_new_tokens` and stop sequences.
   stop_rules stops = {};
 
+  /// Optional: those that the penalties read, which each appended token then joins. They have the state's `slots`.
+  token_counts counts = {};
+
   /// For the stages that read a history.
   [[nodiscard]] llmkit::history history() const {
     require_by_slot("prompt_length", prompt_length);

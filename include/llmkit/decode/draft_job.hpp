@@ -44,6 +44,8 @@ struct matching {
 /// row's storage. The draft stands for as long as the two tokens are the same.
 template <class Method>
 struct draft_job {
+  static constexpr bool walks_and_draws = std::same_as<Method, matching>;
+
   rng noise;
   decode_state state;
   slot_table drafts;

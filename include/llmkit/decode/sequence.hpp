@@ -39,6 +39,8 @@ class sequence {
     if (!joins) return false;
     state_.tokens.out.write(slot_, length_, token);
     state_.lengths.out.write(slot_, length_ + 1);
+    if (const integer_row counts = state_.counts.generated.of_slot(slot_); token >= 0 && token < counts.size)
+      counts.write(token, counts[token] + 1);
     if (state_.steps.out.given())
       state_.steps.out.write(slot_, static_cast<std::int64_t>(state_.steps.in.read<std::uint64_t>(slot_) + 1));
     return true;
@@ -78,6 +80,20 @@ class sequence {
   int length_;
 };
 
+inline void check_counts(call_checker& call, const decode_state& state, int slots) {
+  const auto& counts = state.counts.generated;
+  if (!counts.given()) return;
+  require_writable("state: counts", counts);
+  if (source_access::of(counts).slots != static_cast<const input_array&>(state.slots)) {
+    refuse("state: counts have other slots than the state; give both the same array, or neither");
+  }
+  if (counts.greatest() < state.tokens.out.width()) {
+    refuse("state: a sequence holds ", state.tokens.out.width(), " tokens, but a count at most ", counts.greatest(),
+           "; give it 32-bit counts");
+  }
+  call.writes("state: counts", counts, slots, access::extended);
+}
+
 /// `is_live(row)` is asked only where the arrays are in host memory.
 template <class IsLive>
 void check_state(call_checker& call, const decode_state& state, int rows, IsLive is_live) {
@@ -89,6 +105,7 @@ void check_state(call_checker& call, const decode_state& state, int rows, IsLive
   call.writes("state: lengths", state.lengths.out, slots, access::extended);
   call.writes("state: finished", state.finished, slots, access::extended);
   call.may_write("state: steps", state.steps.out, slots, access::extended);
+  check_counts(call, state, slots);
 
   const auto require = [&](std::string_view name, const auto& argument, auto... validity) {
     if (state.slots.given()) require_by_slot("the state", name, argument);

@@ -69,7 +69,7 @@ class verification {
       const auto& chain = chain_at(chains_, position);
       call_checker call = checked_;  // the positions share their states
       call.runs(chain, noise_, chain_use::draws);
-      require_growing_histories<Chains>("the chain", call);
+      require_growing_past<Chains>("the chain", call);
       stage_slots_ = call.require_own_states(chain, [&](int row) { return slots_of(state_)[row] >= 0; });
       engine_bytes =
           std::max(engine_bytes, measure<wide_scratch>(has_warps<On>, demand_of(chain), drafts_.tokens, logits_.width));
@@ -87,7 +87,7 @@ class verification {
       call_checker call = checked_;
       call.set_width(width);
       call.runs(chain, noise, chain_use::scores);
-      require_growing_histories<DraftChains>("the draft's chain", call);
+      require_growing_past<DraftChains>("the draft's chain", call);
       engine_bytes =
           std::max(engine_bytes, measure<wide_scratch>(has_warps<On>, demand_of(chain), drafts_.tokens, width));
     }
@@ -120,13 +120,18 @@ class verification {
   }
 
  private:
-  /// One chain serves all positions, so only the state's own lengths show each position the tokens before it.
+  /// One chain serves all positions, so only the state's own lengths and counts show each position the tokens before
+  /// it.
   template <class OfPositions>
-  void require_growing_histories(std::string_view name, const call_checker& call) const {
+  void require_growing_past(std::string_view name, const call_checker& call) const {
     for (const void* lengths : call.claims().history_lengths()) {
       if (by_position<OfPositions> || lengths == state_.lengths.in.data()) continue;
       refuse(name, " reads a history that does not grow with the sequences; give it state.history(), ",
              "or pass a function that gives the chain for a position");
+    }
+    for (const token_counts& seen : call.claims().counts()) {
+      if (by_position<OfPositions> || seen.generated.memory().data == state_.counts.generated.memory().data) continue;
+      refuse(name, " reads token_counts that do not grow with the sequences; set state.counts to them");
     }
   }
 

@@ -33,7 +33,8 @@ __global__ void __launch_bounds__(max_block_threads, 1)
       share.overlay_delay = (index + 1) * grid.delay_per_row;
     extern __shared__ tile_bits llmkit_overlay_memory[];
     share.memory = {{reinterpret_cast<std::byte*>(llmkit_overlay_memory), grid.shared_bytes},
-                    {grid.global_overlays + std::size_t{row} * grid.global_bytes_per_row, grid.global_bytes_per_row}};
+                    {grid.global_overlays + std::size_t{row} * grid.global_bytes_per_row, grid.global_bytes_per_row},
+                    grid.pool};
   }
   run_row(team_type(team_storage), *reinterpret_cast<row_storage*>(memory), chain, input, job, static_cast<int>(row),
           share);

@@ -23,21 +23,54 @@ struct drawn_token_scorer {
 
   /// Collective. The first thread knows `token`.
   template <class Row>
-  LLMKIT_DETAIL_OUTLINE void operator()(Row row, walk_end end, int token) const {
+  LLMKIT_DETAIL_INLINE void operator()(const Row& row, const walk_end& end, int token) const {
     token = share_token(row.team, token);
-    row.may_give_way = false;
-    if (raw) {
-      row.steps.clear();
-      start_again(row, scorer->reads_total());
+    const row_storage& s = row.shared();
+    if (raw && s.has_raw_maxima && row.base_maps == 0 && token >= 0 && end.listed >= larger(scorer->top(), 1)) {
+      if (row.in_first_warp()) scorer->score_input_from_list(row, end.listed, token, s.raw_log_total);
+    } else {
+      score_on_full_path(*this, row, end, token);
     }
-    if (raw || end.listed == 0) {
-      scorer->walk_and_score(row, 0, token);
+  }
+
+ private:
+  template <class Row>
+  LLMKIT_DETAIL_OUTLINE static void score_on_full_path(drawn_token_scorer self, Row row, walk_end end, int token) {
+    row.may_give_way = row.has_died = false;
+    const float log_total = row.shared().raw_log_total;
+    const bool has_raw_maxima = self.raw && row.shared().has_raw_maxima;
+    if (self.raw) row.steps.clear();
+    if (has_raw_maxima) {
+      forget_walk(row);
+      adopt_summaries(row, row.summaries);
+    } else if (self.raw) {
+      start_again(row, self.scorer->reads_total());
+    }
+
+    if (self.raw || end.listed == 0) {
+      self.scorer->walk_and_score(row, 0, token, has_raw_maxima ? &log_total : nullptr);
     } else if (row.in_first_warp()) {
-      scorer->score(list_left(row, end), row.steps.row(), token);
+      self.scorer->score(list_left(row, end), row.steps.row(), token);
     }
     row.team.sync();
   }
 };
+
+/// Collective, after the first pass. If that has summed the bare input, notes the total for `drawn_token_scorer`, and
+/// takes in the maps that it left out for this.
+template <class Row>
+LLMKIT_DETAIL_INLINE void note_raw_total(Row& row) {
+  if (!row.has_sums || (row.base_maps | row.lead_maps) != 0) return;
+  if (row.best != removed) {
+    const float log_total = log_of(row.mass_of_tiles(lowest_live_key));
+    if (row.team.thread_rank() == 0) {
+      row.shared().raw_log_total = log_total;
+      row.shared().has_raw_maxima = true;
+    }
+  }
+  if (summary_for(row, row.steps.rules(), false) == summary::maxima) row.expect(summary::maxima);
+  if (!has_deferred_maps(row)) take_maps_before(row, row.steps.rules());
+}
 
 /// Where `sample` writes. Without `Scores`, the kernel has no code for ranks, top lists and raw figures.
 template <bool Scores>
@@ -87,12 +120,28 @@ struct batch_results {
 
 template <class Results>
 struct sample_job {
+  static constexpr bool walks_and_draws = true;
+  static constexpr bool may_score = std::same_as<Results, batch_results<true>>;
+
   rng noise;
   Results results;
   state_guard states = {};
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_total() const { return results.wants_logprob(); }
-  LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const { shared.noise = row_noise(noise, row); }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool reads_raw_total() const
+    requires may_score
+  {
+    return results.after_draw().is_wanted() && results.raw;
+  }
+  LLMKIT_DETAIL_INLINE void prepare(row_storage& shared, int row) const {
+    shared.noise = row_noise(noise, row);
+    if constexpr (may_score) {
+      shared.has_raw_maxima = false;
+      shared.raw_log_total = 0;
+    }
+  }
+
   LLMKIT_DETAIL_INLINE void pad(int row) const { results.pad(row); }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool only_draws() const { return !results.after_draw().is_wanted(); }
@@ -104,6 +153,9 @@ struct sample_job {
   template <class Row>
   LLMKIT_DETAIL_INLINE void finish(Row& row, row_status status) const {
     const int index = row.steps.row();
+    if constexpr (may_score) {
+      if (reads_raw_total()) note_raw_total(row);
+    }
     if (row.steps.stateful(row.team) != 0) {
       const int count = smaller(states.rows, states.live_rows[0]);
       if (shares_slot(row.team, states.slots, index, count, [](int /*row*/) { return true; })) row.refuse();

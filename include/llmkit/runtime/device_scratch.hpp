@@ -30,7 +30,7 @@ class device_scratch {
 
   [[nodiscard]] region lent() const { return {borrowed_.memory, 1, static_cast<std::int64_t>(borrowed_.bytes)}; }
 
-  /// They are zero for the next kernel. Each kernel leaves them so, but others may write to lent memory in between.
+  /// They are ready for the next kernel. Each kernel leaves them so, but others may write to lent memory in between.
   std::uint32_t* tickets(cudaStream_t stream) {
     void* memory = at_least(ticket_bytes, stream);
     if (is_borrowed_) check_cuda(cudaMemsetAsync(memory, 0, ticket_bytes, stream), "clearing the tickets");

@@ -102,6 +102,13 @@ struct detail::executor<gpu> {
   /// For tests and tuning. A 0 leaves that part of the shape to the library; splits apply only where `may_split`.
   static void force_shape(gpu& on, launch_shape shape) { on.forced_ = shape; }
 
+  /// For tests and tuning: lays out launches as on a GPU with less shared memory.
+  static void limit_shared_memory(gpu& on, int per_multiprocessor) {
+    shared_memory_limits& limits = on.shared_memory_;
+    limits.per_multiprocessor = smaller(limits.per_multiprocessor, per_multiprocessor);
+    limits.per_block = smaller(limits.per_block, per_multiprocessor - 1024);
+  }
+
   static launch_shape forced_shape(const gpu& on) { return on.forced_; }
   static int device(const gpu& on) { return on.device_; }
   static int multiprocessors(const gpu& on) { return on.multiprocessors_; }

@@ -112,7 +112,8 @@ struct launcher<gpu> {
     const overlay_size of_row = overlay_size_for(wanted, width);
     const launch_shape forced = place::forced_shape(on);
     launch_shape shape = choose_shape(rows, width, element_bytes, place::multiprocessors(on), wanted);
-    if (forced.threads > 0) shape.threads = forced.threads;
+    shape.threads =
+        forced.threads > 0 ? forced.threads : threads_that_fit(shape.threads, of_row, place::shared_memory(on));
     if (forced.splits > 0 && may_split(rows, width)) shape.splits = forced.splits;
     if (shape.splits > 1 && (forced.splits == 0 || forced.is_cluster)) {
       const int blocks = kernel.largest_cluster(on.stream(), forced.is_cluster ? 1 : rows, shape.splits);
@@ -130,8 +131,14 @@ struct launcher<gpu> {
       if (shape.splits > 1 && !shape.is_cluster) grid.tickets = place::tickets(on);
       grid.summaries = scratch.summaries;
       grid.floats_per_row = summary_floats(width, wanted.moments);
-      grid.global_overlays = scratch.overlays;
-      grid.global_bytes_per_row = scratch.overlay_bytes;
+      if (scratch.all_overlay_bytes < std::size_t{scratch.overlay_bytes} * static_cast<std::size_t>(rows)) {
+        if (grid.tickets == nullptr) grid.tickets = place::tickets(on);
+        grid.pool =
+            pool_in(scratch.overlays, scratch.all_overlay_bytes, scratch.overlay_bytes, grid.tickets + max_split_rows);
+      } else {
+        grid.global_overlays = scratch.overlays;
+        grid.global_bytes_per_row = scratch.overlay_bytes;
+      }
     }
     return grid;
   }

@@ -58,10 +58,12 @@ struct wide_scratch {
     const std::size_t summarised =
         needs_global_summaries(width) ? arena.at_once(rows) : static_cast<std::size_t>(split_rows);
     summaries = arena.take<float>(summarised * summary_floats(width, wanted.moments));
-    overlays = arena.take<std::byte>(arena.at_once(rows) * overlay_bytes);
+    all_overlay_bytes = global_overlay_bytes(arena.at_once(rows), overlay_bytes);
+    overlays = arena.take<std::byte>(all_overlay_bytes);
   }
 
   std::uint32_t overlay_bytes;  ///< For each row.
+  std::size_t all_overlay_bytes;
   float* summaries;
   std::byte* overlays;
 };

@@ -4,6 +4,7 @@
 #include <llmkit/core/type_set.hpp>
 #include <llmkit/stages/biases.hpp>
 #include <llmkit/stages/choosing.hpp>
+#include <llmkit/stages/counted_penalties.hpp>
 #include <llmkit/stages/cutoffs.hpp>
 #include <llmkit/stages/feedback.hpp>
 #include <llmkit/stages/gating.hpp>
@@ -21,9 +22,10 @@ namespace llmkit::detail {
 
 using plain_stages = type_set<temperature_stage, top_k_stage, top_p_stage, min_p_stage>;
 
-using listing_stages =
-    union_of<plain_stages, type_set<repetition_penalty_stage, presence_penalty_stage, frequency_penalty_stage,
-                                    bitmask_stage, logit_bias_stage, ban_stage, min_tokens_stage>>;
+using listing_stages = union_of<plain_stages,
+                                type_set<repetition_penalty_stage, presence_penalty_stage, frequency_penalty_stage,
+                                         bitmask_stage, logit_bias_stage, ban_stage, min_tokens_stage>,
+                                counted_penalty_stages>;
 
 /// What `route` runs of a `dynamic_chain` in one warp.
 using routing_stages = type_set<top_k_stage, choice_start, choice_end, sigmoid_stage, bias_stage, normalize_stage,

@@ -11,6 +11,7 @@ namespace llmkit {
 namespace detail {
 
 struct remove_touched {
+  [[nodiscard]] LLMKIT_HOST_DEVICE static bool only_lowers() { return true; }
   LLMKIT_HOST_DEVICE float operator()(float /*score*/, coord /*at*/, tally /*mentions*/) const { return removed; }
 };
 
@@ -51,7 +52,7 @@ struct min_tokens_stage {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE static bound bind(int /*row*/) { return {}; }
 
-  [[nodiscard]] LLMKIT_HOST_DEVICE bool lacks_prompt_length() const {
+  [[nodiscard]] LLMKIT_HOST_DEVICE bool is_incomplete() const {
     return !past.prompt_length.given() && !count.is_within(INT32_MIN, 0);
   }
   [[nodiscard]] LLMKIT_HOST_DEVICE each_id touches(int row) const {
@@ -64,7 +65,7 @@ struct min_tokens_stage {
     call.require("min_tokens: count", count);
     call.require("min_tokens: ids", ids);
     call.require("min_tokens: history", past);
-    if (lacks_prompt_length()) checker::require_prompt_length(name, past.prompt_length);
+    if (is_incomplete()) checker::require_prompt_length(name, past.prompt_length);
   }
   void arguments(auto& each) {
     each("count", count);

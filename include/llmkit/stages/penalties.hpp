@@ -40,6 +40,13 @@ struct occurrences {
   bool operator==(const occurrences&) const = default;
 };
 
+template <>
+struct plain_ids_in<occurrences> {
+  LLMKIT_HOST_DEVICE static id_view of(const occurrences& source) {
+    return source.fading == 0 ? source.tokens : id_view();
+  }
+};
+
 struct repetition {
   static constexpr const char* name = "repetition_penalty";
   static constexpr const char* expected = "finite and above 0";
@@ -76,6 +83,8 @@ struct penalty_stage {
     [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const {
       return this->penalty == Effect{}.penalty || !Effect::is_valid(this->penalty);
     }
+
+    [[nodiscard]] LLMKIT_HOST_DEVICE bool only_lowers() const { return this->penalty > Effect{}.penalty; }
   };
 
   param<float> penalty;
@@ -88,9 +97,12 @@ struct penalty_stage {
     const int prompt = options.skip_prompt ? larger(past.prompt_length[row], 0) : 0;
     return occurrences::in(all.last(all.size() - prompt), options.sustain.value_or(row, -1), options.decay[row]);
   }
-  [[nodiscard]] id_list max_touches() const { return past.tokens; }
+  [[nodiscard]] some_of max_touches() const {
+    if (!options.sustain.is_within(0, INT32_MAX) || !options.decay.is_number()) return {past.tokens};
+    return {past.tokens, std::int64_t{options.sustain[0]} + larger(options.decay[0], 0)};
+  }
 
-  [[nodiscard]] LLMKIT_HOST_DEVICE bool lacks_prompt_length() const {
+  [[nodiscard]] LLMKIT_HOST_DEVICE bool is_incomplete() const {
     return options.skip_prompt && !past.prompt_length.given() && !penalty.is(Effect{}.penalty);
   }
 
@@ -99,7 +111,7 @@ struct penalty_stage {
     call.require(text_of(name, ": history"), past);
     call.require(text_of(name, ": sustain"), options.sustain);
     call.require(text_of(name, ": decay"), options.decay);
-    if (lacks_prompt_length()) checker::require_prompt_length(text_of(name, ": skip_prompt"), past.prompt_length);
+    if (is_incomplete()) checker::require_prompt_length(text_of(name, ": skip_prompt"), past.prompt_length);
   }
   void arguments(auto& each) {
     each("penalty", penalty);

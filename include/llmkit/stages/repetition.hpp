@@ -30,6 +30,7 @@ struct dry_stage {
     float allowed_length = 0;
 
     [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return !(multiplier > 0 && log_base >= 0); }
+    [[nodiscard]] LLMKIT_HOST_DEVICE static bool only_lowers() { return true; }
     LLMKIT_HOST_DEVICE float operator()(float score, coord at, tally run) const {
       if (breakers.contains(at.id)) return score;
       return score - multiplier * expf(fminf((run.largest - allowed_length) * log_base, greatest_exponent));
@@ -51,7 +52,9 @@ struct dry_stage {
     return {past[row].last(last_n < 0 ? max_history : last_n), options.breakers[row], shortest,
             smaller(shortest, max_history) + static_cast<int>(until_capped)};
   }
-  [[nodiscard]] id_list max_touches() const { return past.tokens; }
+  [[nodiscard]] some_of max_touches() const {
+    return {past.tokens, options.last_n.is_within(0, INT32_MAX) ? options.last_n[0] : INT32_MAX};
+  }
 
   // `logf` is too rough near 1 under fast math, and long runs multiply its error.
   [[nodiscard]] LLMKIT_HOST_DEVICE float log_base(int row) const {

@@ -62,6 +62,12 @@ struct top_p_stage {
   }
 };
 
+template <>
+inline constexpr bool never_asks_threshold<top_k_stage> = true;
+
+template <>
+inline constexpr bool never_asks_threshold<top_p_stage> = true;
+
 struct min_p_stage {
   static constexpr const char* name = "min_p";
   static constexpr bool divides_plainly = true;

@@ -8,6 +8,7 @@
 #include <llmkit/core/list.hpp>
 #include <llmkit/core/param.hpp>
 #include <llmkit/core/row_state.hpp>
+#include <llmkit/core/token_counts.hpp>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -45,7 +46,7 @@ inline constexpr bool is_state<row_state<T>> = true;
 
 /// What can only be written as `$name`.
 template <class T>
-concept in_memory = is_list<T> || is_state<T> || std::same_as<T, history>;
+concept in_memory = is_list<T> || is_state<T> || std::same_as<T, history> || std::same_as<T, token_counts>;
 
 /// The number in a `param`, or the object in a `row_state`.
 template <class T>
@@ -82,6 +83,8 @@ std::string description_of() {
     return "a list of 32-bit mask words";
   } else if constexpr (std::same_as<T, history>) {
     return "a history";
+  } else if constexpr (std::same_as<T, token_counts>) {
+    return "token counts";
   } else if constexpr (is_state<T>) {
     return text_of("an array of ", type_name<inner_t<T>>());
   } else {

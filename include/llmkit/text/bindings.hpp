@@ -66,8 +66,8 @@ auto forms_of() {
   if constexpr (std::same_as<std::remove_cvref_t<Value>, bool>) {
     return type_set<bool>{};
   } else if constexpr (std::is_void_v<state>) {
-    return conversions<Value, param<int>, param<std::uint64_t>, param<float>, id_list, mask_list, value_list,
-                       history>{};
+    return conversions<Value, param<int>, param<std::uint64_t>, param<float>, id_list, mask_list, value_list, history,
+                       token_counts>{};
   } else {
     return conversions<Value, row_state<state>, row_state<const state>>{};
   }
@@ -83,9 +83,9 @@ struct binding_access;
 /// A table of the values that `$name` stands for in a chain's text. Like a chain, it points at the caller's arrays.
 class bindings {
  public:
-  /// Binds anything that a stage takes as an argument: a history, a span, a container, a table, `per_row(...)`,
-  /// `on_device(...)`, an array of states, or a number. `name` is an identifier, without its `$`, whose case does not
-  /// matter. Throws `usage_error` if it is not, or if it is bound already.
+  /// Binds anything that a stage takes as an argument: a history, token counts, a span, a container, a table,
+  /// `per_row(...)`, `on_device(...)`, an array of states, or a number. `name` is an identifier, without its `$`, whose
+  /// case does not matter. Throws `usage_error` if it is not, or if it is bound already.
   template <class Value = history>
   bindings& bind(std::string_view name, Value&& value) {
     namespace text = detail::text;

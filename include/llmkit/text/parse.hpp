@@ -1,6 +1,7 @@
 // From text to a `dynamic_chain`.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <llmkit/core/limits.hpp>
 #include <llmkit/core/type_set.hpp>
@@ -34,8 +35,34 @@ void append_stage(dynamic_chain& chain, scanner& in, const bindings& names) {
   chain |= stage;
 }
 
+/// Whether a `$name` among the arguments that come next stands for token counts.
+inline bool names_token_counts(scanner ahead, const bindings& names) {
+  while (!ahead.at_end() && !ahead.take(')')) {
+    if (ahead.take('$')) {
+      const binding* found = find_named(binding_access::entries(names), ahead.take_word().text);
+      if (found != nullptr && found->type == description_of<token_counts>()) return true;
+    } else if (ahead.take_word().text.empty() &&
+               !std::ranges::any_of(std::string_view("({},="), [&](char sign) { return ahead.take(sign); })) {
+      break;
+    }
+  }
+  return false;
+}
+
+/// A penalty has two forms under one name.
+template <class Effect>
+void append_penalty(dynamic_chain& chain, scanner& in, const bindings& names) {
+  if (names_token_counts(in, names)) return append_stage<counted_penalty_stage<Effect>>(chain, in, names);
+  append_stage<penalty_stage<Effect>>(chain, in, names);
+}
+
+template <class Effect>
+constexpr known_stage known_as(std::type_identity<penalty_stage<Effect>> /*stage*/) {
+  return {Effect::name, &append_penalty<Effect>};
+}
+
 template <class Stage>
-constexpr known_stage known_as() {
+constexpr known_stage known_as(std::type_identity<Stage> /*stage*/) {
   if constexpr (is_choice_edge<Stage>) {
     return {Stage::name};
   } else {
@@ -73,7 +100,7 @@ inline bool take_separator(scanner& in) { return in.take('|') || in.take(',') ||
 /// Reads a stage's name, and looks it up.
 template <class... Stages>
 const known_stage& read_name(type_set<Stages...> /*stages*/, scanner& in) {
-  static constexpr known_stage known[] = {known_as<Stages>()...};
+  static constexpr known_stage known[] = {known_as(std::type_identity<Stages>{})...};
   skip_namespace(in);
   if (in.next_word().text.empty()) in.expected("the name of a stage");
   const word name = in.take_word();

@@ -41,7 +41,14 @@ struct pad_mask_call {
   lk::row_span<std::uint8_t> mask = {};
 };
 
-using decode_call = std::variant<advance_call, pad_mask_call>;
+struct fill_counts_call {
+  lk::token_counts seen = {};
+  lk::param<int> slot = 0;
+  lk::id_list prompt = {};
+  lk::id_list generated = {};
+};
+
+using decode_call = std::variant<advance_call, pad_mask_call, fill_counts_call>;
 
 template <class On>
 void run_decode_call(On& on, const decode_call& call);

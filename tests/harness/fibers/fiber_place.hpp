@@ -16,6 +16,7 @@
 #include "fibers/block.hpp"
 #include "fibers/fiber_backend.hpp"
 #include "support/dice.hpp"
+#include "support/pool_counters.hpp"
 
 namespace llmkit_test {
 
@@ -33,7 +34,13 @@ class fiber_place {
     // GPUs differ in their shared memory, so the overlay may find all, some or none of its room there.
     const std::size_t overlay_units = overlay_size_for(wanted, input.scores.width).total() / sizeof(unit);
     const std::size_t shared_units = overlay_units * random_.one_of({0u, 1u, 2u, 4u, 4u}) / 4;
-    std::vector<unit> in_global(overlay_units);
+    const auto row_bytes = static_cast<std::uint32_t>(overlay_units * sizeof(unit));
+    const bool has_pool = row_bytes > 0 && random_.chance(0.5);
+    std::vector<unit> in_global(has_pool ? lk::detail::least_pool_bytes(row_bytes) / sizeof(unit) : overlay_units);
+    const lk::detail::byte_span global = lk::detail::arena_span(in_global.data(), in_global.size() * sizeof(unit));
+    pool_counters counters(random_.one_of({0u, 1u}));
+    lk::detail::overlay_memory of_row{{}, global};
+    if (has_pool) of_row = {{}, {}, lk::detail::pool_in(global.data, global.size, row_bytes, counters.words.data())};
     for (int row = 0; row < input.scores.count; ++row) {
       fill_with_garbage(std::span(summaries));
       fill_with_garbage(std::span(in_global));
@@ -42,17 +49,17 @@ class fiber_place {
                                         shape_.is_cluster ? shape_.splits : 1};
       run_grid(grid, [&](const team& own, int block, std::byte* memory) {
         auto* storage = reinterpret_cast<lk::detail::row_storage*>(memory);
-        const lk::detail::row_share share{
-            .index = block,
-            .count = shape_.splits,
-            .is_cluster = grid.cluster_blocks > 1,
-            .tiles_each = lk::detail::tiles_per_split(input.scores.width, shape_.splits),
-            .ticket = tickets(),
-            .summaries = summaries.data(),
-            .memory = {lk::detail::arena_span(storage + 1, shared_units * sizeof(unit)),
-                       lk::detail::arena_span(in_global.data(), overlay_units * sizeof(unit))}};
+        const lk::detail::row_share share{.index = block,
+                                          .count = shape_.splits,
+                                          .is_cluster = grid.cluster_blocks > 1,
+                                          .tiles_each = lk::detail::tiles_per_split(input.scores.width, shape_.splits),
+                                          .ticket = tickets(),
+                                          .summaries = summaries.data(),
+                                          .memory = {lk::detail::arena_span(storage + 1, shared_units * sizeof(unit)),
+                                                     of_row.in_global, of_row.pool}};
         run_row(own, *storage, chain, input, job, row, share);
       });
+      if (!counters.is_all_back()) throw sync_error("a lease was not given back");
     }
   }
 

@@ -99,6 +99,13 @@ std::vector<test_case> engine_tour() {
   add(splittable, {"flat", "mostly masked"},
       {ban(some_ids(50, 50, splittable)), allow(some_ids(90, 90, splittable)), top_p(0.9f)});
 
+  // Penalties on a list: from counts, with a second list, and with none that suffices.
+  const window counted{.counted_rows = 2, .counted_ids = splittable};
+  const history first_ids{some_ids(4000, 4000, 400)};
+  add(splittable, {"clustered", "peaked"}, {repetition_penalty(1.2f, chat, counted), min_p(0.05f), xtc(0.1f, 1)});
+  add(splittable, {"clustered", "flat"}, {presence_penalty(1, chat, counted), top_p(0.8f), min_p(0.1f)});
+  add(splittable, {"clustered", "falling"}, {presence_penalty(3, first_ids), top_k(20)});
+
   // Runs: short ones, and those of more than 64 tokens.
   add(narrow, {"flat"},
       {dry(0.8f, {some_ids(300, 300, 4)}, {.breakers = {2}}), no_repeat_ngram(3, {some_ids(500, 500, 20)})});

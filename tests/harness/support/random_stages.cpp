@@ -12,6 +12,10 @@ using stage_maker = stage (*)(chooser& any);
 
 stage any_penalty(chooser& any, decltype(&presence_penalty) make, const argument<float>& penalty) {
   const history past = any.past();
+  if (any.random.chance(0.3)) {
+    const bool skip_prompt = make == frequency_penalty || any.random.chance(0.3);
+    return make(penalty, past, {.skip_prompt = skip_prompt, .counted_rows = any.rows, .counted_ids = any.width});
+  }
   if (any.random.chance(0.4)) return make(penalty, past, {});
   return make(penalty, past,
               {any.whole({-1, 0, 1, 3, 64, INT_MAX}), any.whole({-5, 0, 1, 2, 16, 100, 5000, INT_MAX}),

@@ -51,6 +51,10 @@ struct window {
   argument<int> sustain = -1;
   argument<int> decay = 0;
   bool skip_prompt = false;
+
+  // If these are set, the library gets `token_counts` of this size in place of the history.
+  int counted_rows = 0;
+  int counted_ids = 0;
 };
 
 struct dry_options {

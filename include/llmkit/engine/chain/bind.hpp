@@ -47,6 +47,7 @@ LLMKIT_DETAIL_INLINE void describe([[maybe_unused]] const Bound& bound, [[maybe_
     if (on) request = cut_access::unwrap(bound.cut(row_stats{.index = row}));
     if (request.kind != cut_kind::all) roles |= step::cuts;
   }
+  if constexpr (lowering_map<Bound>) roles |= bound.only_lowers() ? step::lowers : 0;
   if constexpr ((fixed_roles & step::reorders) != 0) into.floor_before = lowest_live_key;
   into.request = request;
   into.roles = static_cast<std::uint16_t>(on ? roles : 0);

@@ -64,7 +64,7 @@ LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe
                                         [[maybe_unused]] const answer& given, [[maybe_unused]] const measured& row) {
   if constexpr (Features::may_cut_band) {
     if (given.filter == filter_kind::band) {
-      return reader.band_edge(given.depth, crossing_mass(given.request, row.total), given.request.count);
+      return reader.band_edge(given.depth, mass_goal_of(given.request, row.total), given.request.count);
     }
   }
   if constexpr (Features::may_cut_head) {
@@ -74,7 +74,8 @@ LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe
 }
 
 /// Collective. What the step at `position` leaves to do: a prefix to keep. A cut that is no prefix becomes the
-/// step's map, and a map that has nothing to do is taken out of the plan.
+/// step's map, and a map that has nothing to do is taken out of the plan. A band also gives the prefix that holds it,
+/// which spares that map the rest of the row.
 ///
 /// `reader` looks at the row: it has `measure`, `band_edge` and `head_edge`, as `shortlist` has.
 template <class Team, class Plan, class Reader>
@@ -97,10 +98,11 @@ LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, P
       const key edge = edge_of_filter<features>(reader, position, given, row);
       if (edge == no_edge) {
         steps.skip_map(position);
-      } else {
-        change_step(team, [&] { own.filter = {edge, row.stats.max, given.depth}; });
+        return {};
       }
-      return {};
+      change_step(team, [&] { own.filter = {edge, row.stats.max, given.depth}; });
+      if (!features::may_cut_band || given.filter != filter_kind::band) return {};
+      return cut_access::unwrap(keep_within(deepest_in_band(given.depth, score_of(edge))));
     }
   }
   return own.request;

@@ -46,6 +46,11 @@ LLMKIT_DETAIL_INLINE float nearness(float score, float best, float depth) {
   return -fminf(fabsf(difference(difference(best, score), depth)), FLT_MAX);
 }
 
+/// No entry that is as near to `depth` as `farthest` lies further below the best than this.
+LLMKIT_DETAIL_INLINE float deepest_in_band(float depth, float farthest) {
+  return (fabsf(depth) - farthest) * 1.001f + FLT_MIN;
+}
+
 template <class Stage>
 LLMKIT_DETAIL_INLINE bool is_spared([[maybe_unused]] const Stage& stage, [[maybe_unused]] coord at) {
   if constexpr (spares<Stage>) {
@@ -93,6 +98,13 @@ concept entry_map = map<S> || filter_rule<S>;
 template <class S>
 concept reordering_map = (map<S> && !keeps_order<S>) || filter_rule<S> || touch_map<S>;
 
+template <class S>
+concept lowering_map = reordering_map<S> && may_only_lower<S>;
+
+/// Whether its cut may be a threshold. Our top-k and top-p say that theirs is none, which spares a kernel that code.
+template <class Bound>
+concept may_ask_threshold = (rule<Bound> || adapts<Bound> || asks_for<Bound, band_cut>) && !never_asks_threshold<Bound>;
+
 template <class Bound>
 concept stats_reader =
     (rule<Bound> && needs_of<Bound> != stats::none) || filter_rule<Bound> || group_rule<Bound> || adapts<Bound>;
@@ -128,11 +140,14 @@ struct features_from<type_set<Bounds...>, type_set<Runnings...>, Sources> {
   using unmasked_maps = union_of<set_if<entry_map<Runnings> && !std::is_same_v<Runnings, mask_map>, Runnings>...>;
   using ordered_maps = union_of<set_if<map<Runnings> && keeps_order<Runnings>, Runnings>...>;
   using touch_maps = union_of<set_if<touch_map<Runnings>, Runnings>...>;
+  using lazy_maps = union_of<ordered_maps, set_if<map<Runnings> && lowering_map<Runnings>, Runnings>...>;
   using head_rules = union_of<set_if<asks_for<Runnings, head_cut>, Runnings>...>;
   using stateful = union_of<set_if<updates_state<Runnings>, Runnings>...>;
   using stats_readers = union_of<set_if<stats_reader<Bounds>, Bounds>...>;
 
   static constexpr bool may_reorder = (reordering_map<Runnings> || ...);
+  static constexpr bool may_lower = (lowering_map<Bounds> || ...);
+  static constexpr bool may_cut_threshold = (may_ask_threshold<Bounds> || ...);
   static constexpr bool may_mask = (masks<Bounds> || ...);
   static constexpr bool may_touch = Sources::size > 0;
   static constexpr bool may_overlay = may_mask || may_touch;

@@ -103,6 +103,12 @@ class plan {
     reordering_ &= ~position;
   }
 
+  /// Whether the stage of the first of `steps` has one of these types.
+  template <class Types>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool holds(step_set steps) const {
+    return first_step(steps).stage.template is_one_of<typename Features::all>(Types{});
+  }
+
   /// Calls `visitor` with the stage of the first of `steps`, whose type is in `Candidates`.
   template <class Candidates, class Visitor>
   LLMKIT_DETAIL_INLINE void visit(step_set steps, Visitor visitor) const {
@@ -110,7 +116,8 @@ class plan {
     visit_unguarded<Candidates>(steps, visitor);
   }
 
-  /// Runs `maps`, whose types are in `Candidates`, over clean scores. `id_at(i)` is the id of `scores[i]`.
+  /// Runs `maps`, whose types are in `Candidates`, over clean scores. `id_at(i)` is the id of `scores[i]`. If `Count`
+  /// is a multiple of 4, they are quads of adjacent ids.
   template <class Candidates = typename Features::unmasked_maps, int Count, class IdAt>
   LLMKIT_DETAIL_INLINE void map(step_set maps, float (&scores)[Count], IdAt id_at) const {
     LLMKIT_DETAIL_NO_UNROLL
@@ -119,10 +126,14 @@ class plan {
       if constexpr (Count == 1) guard_divisions_in(Candidates{});
       visit_unguarded<Candidates>(maps, [&]<class Stage>(const Stage& stage) {
         const filter_edge filter = filter_rule<Stage> ? first_step(maps).filter : filter_edge{};
-        transform_in_turns(scores, [&](float score, int i) {
-          // A removed entry may lie past the row's end, where a map could not index its own arrays.
-          return score != removed ? run_map(stage, filter, score, coord{row_, id_at(i)}) : removed;
-        });
+        if constexpr (Count % 4 == 0 && requires { stage.map_quads(scores, id_at); }) {
+          stage.map_quads(scores, id_at);
+        } else {
+          transform_in_turns(scores, [&](float score, int i) {
+            // A removed entry may lie past the row's end, where a map could not index its own arrays.
+            return score != removed ? run_map(stage, filter, score, coord{row_, id_at(i)}) : removed;
+          });
+        }
       });
     }
   }

@@ -28,6 +28,7 @@ __device__ void stage_members_need_LLMKIT_HOST_DEVICE([[maybe_unused]] const Sta
   if constexpr (masks<Stage>) (void)stage.mask(0);
   if constexpr (spares<Stage>) (void)stage.spares(coord{});
   if constexpr (updates_state<Stage>) stage.after_draw(coord{}, 0.0f);
+  if constexpr (may_only_lower<Stage>) (void)stage.only_lowers();
   if constexpr (may_be_off<Stage>) (void)stage.off(0);
 }
 

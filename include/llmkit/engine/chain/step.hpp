@@ -55,6 +55,11 @@ class held_value {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int kind() const { return kind_; }
 
+  template <class All, class... Types>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_one_of(type_set<Types...> /*types*/) const {
+    return ((kind_ == All::template index_of<Types>) || ...);
+  }
+
   /// Calls `visitor` with the value, whose type is one of `Candidates`.
   template <class All, class... Candidates, class Visitor>
   LLMKIT_DETAIL_INLINE void visit(type_set<Candidates...> /*types*/, [[maybe_unused]] Visitor visitor) const {
@@ -114,6 +119,8 @@ struct step {
     gives_way = 4096,     ///< A row that dies is run again without it.
     refuses = 8192,       ///< It lacks an argument.
     is_replaced = 16384,  ///< The walk puts another stage in its place.
+    lowers = 32768,       ///< It reorders, but raises no score of this row.
+
     /// A shortlist cannot run these.
     needs_row = touches | starts_choice | ends_choice | groups,
     defeats_long_list = needs_row | reorders | reads_stats | updates_state,
@@ -140,6 +147,7 @@ struct step {
   LLMKIT_DETAIL_INLINE void give_way() {
     roles = (bound_roles & gives_way) != 0 ? std::uint16_t{0} : bound_roles;
     if (is(is_replaced)) stage = chooser;
+    if (is(reads_stats)) request = {};
     floor_before = lowest_live_key;
   }
 

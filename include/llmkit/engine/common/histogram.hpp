@@ -46,6 +46,13 @@ struct histogram {
     return static_cast<Weight>((has_halves ? std::uint64_t{halves[has_halves][bin]} << 32 : 0) | halves[0][bin]);
   }
 
+  LLMKIT_DETAIL_INLINE void set(int bin, std::uint64_t sum)
+    requires has_halves
+  {
+    halves[0][bin] = static_cast<std::uint32_t>(sum);
+    halves[1][bin] = static_cast<std::uint32_t>(sum >> 32);
+  }
+
   /// Collective. One thread writes `into`. `target` is 1 or more.
   template <class Team>
   LLMKIT_DETAIL_INLINE void find_crossing(const Team& team, Weight target, crossing& into) const {
@@ -170,6 +177,10 @@ struct score_bins {
     constexpr float rounder = 0x1p23f;  // adding it leaves the nearest integer in the low bits
     const float depth = min_of_numbers((top - score) * per_unit, Bins - 1);
     return static_cast<int>(cuda::std::bit_cast<std::uint32_t>(depth + rounder) % Bins);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float middle_of(int bin) const {
+    return clean(top - static_cast<float>(bin) * width);
   }
 
   /// About the score between `bin` and the next.

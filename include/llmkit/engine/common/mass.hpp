@@ -53,4 +53,15 @@ LLMKIT_DETAIL_INLINE mass crossing_mass(const cut_request& request, mass total) 
   return static_cast<mass>(static_cast<double>(total) * request.value * give) + 1;
 }
 
+/// What a mass cut keeps of a row's total.
+struct mass_goal {
+  mass target = 0;  ///< Its `crossing_mass`.
+  mass spare = 0;   ///< Entries that weigh less than this together are not needed, however the sums round.
+};
+
+LLMKIT_DETAIL_INLINE mass_goal mass_goal_of(const cut_request& request, mass total) {
+  const mass target = crossing_mass(request, total);
+  return {target, total - smaller(total, target + 2 * rounding_allowance(total))};
+}
+
 }  // namespace llmkit::detail

@@ -43,6 +43,12 @@ class tile_stream {
 
   LLMKIT_DETAIL_INLINE void set_pace(int turns_ahead) { turns_ahead_ = turns_ahead; }
 
+  /// Makes the current load again, from the cache. Its registers are free for the work before this call.
+  LLMKIT_DETAIL_INLINE void reload() {
+    loaded_ = {};
+    if (!done()) load();
+  }
+
   LLMKIT_DETAIL_INLINE void advance() {
     tile_ = opaque(tile_ + stride());
     if (!done()) load();

@@ -26,26 +26,25 @@ LLMKIT_DETAIL_INLINE key counted_floor(const Row& row, row_prefix wanted) {
 template <class Row>
 class wide_cut {
  public:
-  /// `target` is the `crossing_mass` of a mass cut.
-  LLMKIT_DETAIL_INLINE wide_cut(Row& row, const cut_request& request, mass target, bool stays_wide)
-      : row_(row),
-        request_(request),
-        target_(target),
-        by_mass_(request.kind == cut_kind::mass),
-        stays_wide_(stays_wide) {}
+  /// `goal` is for a mass cut.
+  LLMKIT_DETAIL_INLINE wide_cut(Row& row, const cut_request& request, mass_goal goal, bool stays_wide)
+      : row_(row), request_(request), goal_(goal), by_mass_(request.kind == cut_kind::mass), stays_wide_(stays_wide) {}
 
   /// Collective. Returns the size of the shortlist that the cut made, or 0 if the row is still wide.
   LLMKIT_DETAIL_INLINE int run() {
     if (request_.kind == cut_kind::all || request_.count >= row_.width) return 0;
     if (request_.kind == cut_kind::first && request_.count <= max_long_count) row_.has_few = true;
-    if (request_.is_threshold() && request_.admits(row_.best, row_.best))
-      lowest_ = make_key(lowest_admitted(), last_id);
+    bool tries_all = settle_threshold();
 
-    key shortlist_floor = row_.floor;
+    key shortlist_floor = tries_all ? larger(row_.floor, lowest_) : row_.floor;
     LLMKIT_DETAIL_NO_UNROLL
-    while (lowest_ == unknown || !surely_keeps_count()) {
-      const int wanted = shortlist_to_try();
+    while (tries_all || lowest_ == unknown || !surely_keeps_count()) {
+      const int wanted = tries_all ? every_entry : shortlist_to_try();
       const int size = wanted > 0 ? make_shortlist(row_, wanted, shortlist_floor) : 0;
+      if (tries_all && size < request_.count) {
+        tries_all = false;
+        continue;
+      }
       if (const int kept = size > 0 && by_mass_ ? length_within(size) : size; kept > 0) return kept;
 
       // Whether a shortlist fails depends on timing. The row must still end up on one, with the search's help.
@@ -65,37 +64,32 @@ class wide_cut {
   /// A model that is sure of itself has its nucleus among this many entries, so a mass cut tries those first.
   static constexpr int likely_nucleus = 64;
 
-  /// The lowest base score that a threshold admits.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float lowest_admitted() const {
-    // The guess is right if the maps so far are linear, as temperature is.
-    const float distance = request_.kind == cut_kind::within ? request_.value : row_.best - request_.value;
-    const float guess = row_.best_base - rough_quotient(distance * 8, row_.best - row_.mapped(row_.best_base - 8));
-    const auto admits = [&](float base) { return request_.admits(row_.mapped(base), row_.best); };
-    return lowest_score_where(row_.team, row_.best_base, guess, admits);
+  /// Sets the key of a threshold. Returns whether the entries that it leaves should go on a shortlist, if they fit.
+  LLMKIT_DETAIL_INLINE bool settle_threshold() {
+    if (!Row::features::may_cut_threshold || !request_.is_threshold() || !request_.admits(row_.best, row_.best))
+      return false;
+    lowest_ = lowest_admitted(row_, request_);
+    const bool has_been_tried = lowest_ == row_.floor && lowest_ != lowest_live_key;
+    return !stays_wide_ && !has_been_tried;
   }
 
   /// Whether the tile maxima alone show that `count` entries reach the key.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool surely_keeps_count() const {
     if (lowest_ <= row_.floor || (request_.count == 1 && row_.sure_key(row_.best_tile) >= lowest_)) return true;
-    std::uint32_t own = 0;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row_.team.thread_rank(); tile < row_.tiles(); tile += Row::team_type::size()) {
-      own += row_.sure_key(tile) >= lowest_ ? 1 : 0;
-    }
-    return row_.team.sum(own) >= static_cast<std::uint64_t>(request_.count);
+    return tiles_reaching(row_, lowest_) >= request_.count;
   }
 
   /// The size of a shortlist that may hold all that the cut keeps, or 0.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int shortlist_to_try() const {
-    const int size = by_mass_ && target_ > unit_mass ? larger(request_.count, likely_nucleus) : request_.count;
-    const bool may_suffice = by_mass_ ? target_ <= static_cast<mass>(size) * unit_mass : lowest_ == unknown;
+    const int size = by_mass_ && goal_.target > unit_mass ? larger(request_.count, likely_nucleus) : request_.count;
+    const bool may_suffice = by_mass_ ? goal_.target <= static_cast<mass>(size) * unit_mass : lowest_ == unknown;
     return size <= shortlist_capacity && may_suffice && !stays_wide_ ? size : 0;
   }
 
   /// The length that a mass cut leaves of the shortlist, or 0 if it keeps more.
   [[nodiscard]] LLMKIT_DETAIL_INLINE int length_within(int size) const {
     const shortlist list(row_.team.warp(), row_.steps, row_.shared(), size);
-    const int position = list.crossing_position([&](mass /*of_list*/) { return target_; });
+    const int position = list.crossing_position([&](mass /*of_list*/) { return goal_.target; });
     row_.team.sync();  // every warp has read the list, and one is about to change it
     return position < size ? smaller(size, larger(list.length_at(position, request_), request_.count)) : 0;
   }
@@ -105,7 +99,7 @@ class wide_cut {
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE search_goal own_goal() const {
-    if (by_mass_) return {row_.floor, weigh_by::probability, target_};
+    if (by_mass_) return {row_.floor, weigh_by::probability, goal_.target, goal_.spare};
     return first_entries(request_.count, row_.floor);
   }
 
@@ -142,7 +136,7 @@ class wide_cut {
 
   Row& row_;
   cut_request request_;
-  mass target_;
+  mass_goal goal_;
   bool by_mass_;  ///< Until the mass is settled.
   bool stays_wide_;
   key lowest_ = unknown;

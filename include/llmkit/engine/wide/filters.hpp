@@ -9,6 +9,8 @@
 #include <llmkit/engine/common/radix_select.hpp>
 #include <llmkit/engine/common/spans.hpp>
 #include <llmkit/engine/common/tile_bits.hpp>
+#include <llmkit/engine/wide/candidates.hpp>
+#include <llmkit/engine/wide/tail_bound.hpp>
 
 namespace llmkit::detail {
 
@@ -70,10 +72,12 @@ struct nearness_bins {
 };
 
 /// Collective. The key, in the order of `nearness`, with which the running count or mass reaches `target`; or 0 if it
-/// never does. Each round is a pass over the tiles that may hold it.
+/// never does. It is not below `lowest`. Each round is a pass over the tiles that may hold it, until few entries can.
 template <class Row>
-LLMKIT_DETAIL_INLINE key band_crossing(const Row& row, float depth, bool by_count, std::uint64_t target) {
-  radix_select<mass_histogram> search{{lowest_live_key, make_key(0, 0) + 1}, target};
+LLMKIT_DETAIL_INLINE key band_crossing(const Row& row, float depth, key lowest, bool by_count, std::uint64_t target) {
+  row_storage& s = row.shared();
+  search_phase& memory = s.search();
+  radix_select<mass_histogram> search{{lowest, make_key(0, 0) + 1}, target};
   const auto for_each = [&](auto visit) {
     const float farthest = score_of(search.range.low);
     const float nearest = score_of(search.range.end - 1);
@@ -81,25 +85,45 @@ LLMKIT_DETAIL_INLINE key band_crossing(const Row& row, float depth, bool by_coun
       const float own = nearness(score, row.best, depth);
       return (own >= farthest) & (own <= nearest);
     };
-    for_each_within(row, (fabsf(depth) - farthest) * 1.001f + FLT_MIN, is_close, [&](float score, int id) {
-      visit(make_key(nearness(score, row.best, depth), id), by_count ? 1 : mass_of(score, row.best));
+    std::uint32_t at = 0;
+    for_each_within(row, deepest_in_band(depth, farthest), is_close, [&](float score, int id) {
+      const key entry = make_key(nearness(score, row.best, depth), id);
+      visit(entry, by_count ? 1 : mass_of(score, row.best));
+      if (at >= shortlist_capacity || !search.range.contains(entry)) return;
+      at = row.team.fetch_add(s.finalist_count, 1);
+      if (at < shortlist_capacity) memory.finalists[at] = entry;
     });
   };
+  const auto weight_of = [&](key entry) {
+    return by_count ? 1 : mass_of(row.mapped(row.base_score(id_of(entry))), row.best);
+  };
+
   LLMKIT_DETAIL_NO_UNROLL
   for (bool is_first = true; search.range.end - search.range.low > 1; is_first = false) {
-    if (!search.shrink(row.team, row.cleared_histogram(), nearness_bins{search.range, is_first}, for_each)) return 0;
+    const std::uint64_t of_range = search.target;
+    const auto adder = row.cleared_histogram();
+    if (row.team.thread_rank() == 0) s.finalist_count = 0;  // the pass starts with a sync
+    if (!search.shrink(row.team, adder, nearness_bins{search.range, is_first}, for_each)) return 0;
+    if (const auto count = static_cast<int>(s.finalist_count); count <= shortlist_capacity) {
+      return crossing_finalist(row.team, s, memory.finalists, memory.finalist_weights, count, of_range, weight_of,
+                               search.range.low);
+    }
   }
   return search.range.low;
 }
 
-/// Collective. The last key that a band keeps: with it the mass reaches `target`, and the count `count`.
+/// Collective. The last key that a band keeps: with it the mass reaches its target, and the count `count`.
 template <class Row>
-LLMKIT_DETAIL_OUTLINE key wide_band_edge(Row row, float depth, mass target, int count) {
+LLMKIT_DETAIL_OUTLINE key wide_band_edge(Row row, float depth, mass_goal goal, int count) {
+  // A band that reaches from the best entry to the tail has the mass.
+  const float of_tail = nearness(row.mapped(tail_border(row, goal.spare)), row.best, depth);
+  const key lowest = make_key(smaller(of_tail, nearness(row.best, row.best, depth)), last_id);
   key edge = no_edge;
   LLMKIT_DETAIL_NO_UNROLL
   for (int round = 0; round < (count > 1 ? 2 : 1); ++round) {
-    edge =
-        smaller(edge, band_crossing(row, depth, round == 1, round == 1 ? static_cast<std::uint64_t>(count) : target));
+    const bool by_count = round == 1;
+    const std::uint64_t target = by_count ? static_cast<std::uint64_t>(count) : goal.target;
+    edge = smaller(edge, band_crossing(row, depth, by_count ? lowest_live_key : lowest, by_count, target));
   }
   return edge == 0 ? no_edge : edge;
 }

@@ -16,6 +16,7 @@ struct search_goal {
   key lowest = lowest_live_key;  ///< No entry below this counts.
   weigh_by weight = weigh_by::count;
   std::uint64_t target = 0;
+  mass spare = 0;  ///< As in `mass_goal`.
 };
 
 template <class Row>
@@ -26,15 +27,16 @@ class prefix_search {
   LLMKIT_DETAIL_INLINE prefix_search(const Row& row, const search_goal& goal)
       : row_(row),
         by_count_(goal.weight == weigh_by::count),
+        spare_(goal.spare),
         search_{{goal.lowest, make_key(row.best_base, 0) + 1}, goal.target} {}
 
   /// Collective. The key of the crossing entry, or 0 if all live entries together fall short of the target.
   LLMKIT_DETAIL_INLINE key find() {
     const bins_type bins = bins_for_row();
-    if (!bound_by_tiles(bins) && !shrink_by_score(bins)) return 0;
+    int count = INT32_MAX;  // of the candidates
+    if (!bound_by_tiles(bins) && !shrink_by_score(bins, count)) return 0;
 
     // From here on the range is known to reach the target. Should a map's last bit say otherwise, all of it stays.
-    int count = INT32_MAX;
     LLMKIT_DETAIL_NO_UNROLL
     for (;;) {
       if (count > candidate_capacity) count = row_.template gather<true>(low(), end());
@@ -95,36 +97,105 @@ class prefix_search {
     return bin >= 0;
   }
 
-  LLMKIT_DETAIL_INLINE bool shrink_by_score(bins_type bins) {
+  /// One pass counts the entries in each bin. A search by mass may also list the `count` candidates.
+  LLMKIT_DETAIL_INLINE bool shrink_by_score(bins_type bins, int& count) {
     mass_histogram::crossing found{-1, 0, 0};
     LLMKIT_DETAIL_NO_UNROLL
     for (;; bins = bins_over(widest_spread)) {
-      found = crossing_by_score(bins);
+      count_by_score(bins);
+      if (!by_count_) return shrink_to(guess_by_mass(bins), count);
+      found = histogram().crossing_of(row_.team, search_.target);
       if (found.bin < last_bin || bins.width >= bins_over(widest_spread).width) break;  // else the guess was too close
     }
     if (found.bin < 0) return false;
     search_.target -= found.before;
-    search_.range.low = larger(search_.range.low, lowest_key_in(bins, found.bin));
-    if (found.bin > 0) search_.range.end = lowest_key_in(bins, found.bin - 1);
+    search_.range = range_of_bins(bins, found.bin, found.bin);
     return true;
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE mass_histogram::crossing crossing_by_score(const bins_type& bins) const {
-    auto weights = row_.cleared_histogram();
-    mass_histogram& counts = row_.shared().search().histogram;
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mass_histogram& histogram() const { return row_.shared().search().histogram; }
+
+  LLMKIT_DETAIL_INLINE void count_by_score(const bins_type& bins) const {
+    (void)row_.cleared_histogram();
     const key floor = search_.range.low;
     row_.visit_down_to(floor, [&](part base) {
-      if (by_count_) {
-        const float lowest = base.threshold_for(floor);
-        LLMKIT_DETAIL_UNROLL
-        for (const float score : base.scores) counts.count_if(row_.team, score >= lowest, bins.of(score));
-      } else {
-        const part shares = row_.mapped(base, floor).weights(row_.best);
-        LLMKIT_DETAIL_UNROLL
-        for (int i = 0; i < part::size; ++i) weights.add_if(true, bins.of(base.scores[i]), to_mass(shares.scores[i]));
-      }
+      const float lowest = base.threshold_for(floor);
+      LLMKIT_DETAIL_UNROLL
+      for (const float score : base.scores) histogram().count_if(row_.team, score >= lowest, bins.of(score));
     });
-    return weights.crossing_of(search_.target);
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range range_of_bins(const bins_type& bins, int first, int last) const {
+    key_range range = search_.range;
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int side = first > 0 ? 0 : 1; side < 2; ++side) {
+      const key border = lowest_key_in(bins, side == 0 ? first - 1 : last);
+      range = range.within(side == 0 ? key_range{0, border} : key_range{border, end_of_keys});
+    }
+    return range;
+  }
+
+  /// A range that should hold the crossing, from the bins' counts and the weights of their middles. The error is a
+  /// share of the mass on the side from which it adds up, so it takes the lighter one.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key_range guess_by_mass(const bins_type& bins) const {
+    const auto weight_in = [&](int bin) { return relative_weight(row_.mapped(bins.middle_of(bin)), row_.best); };
+    mass own = 0;
+    for_each_index(row_.team, mass_histogram::size, [&](int bin) {
+      const mass of_bin = histogram()[bin] * to_mass(weight_in(bin));
+      histogram().set(bin, of_bin);
+      own += of_bin;
+    });
+    const mass all = row_.team.sum(own);
+    const mass lighter = smaller(spare_, search_.target);
+    const mass aim = spare_ < search_.target ? all - smaller(all, spare_) : search_.target;
+    const mass error =
+        static_cast<mass>(static_cast<float>(lighter) * 0.6f * fabsf(1 - weight_in(1))) + 3 * rounding_allowance(all);
+
+    int ends[2] = {};
+    LLMKIT_DETAIL_NO_UNROLL
+    for (int side = 0; side < 2; ++side) {
+      const mass target = side == 0 ? aim - smaller(aim, error) : aim + error;
+      const int bin = histogram().crossing_of(row_.team, larger<mass>(smaller(target, all), 1)).bin;
+      ends[0] = ends[1];
+      ends[1] = bin < 0 ? last_bin : bin;
+    }
+    return range_of_bins(bins, ends[0], ends[1]);
+  }
+
+  /// Lists the entries of a guess, and weighs them and those before them. If it was wrong, one side of it is left.
+  LLMKIT_DETAIL_INLINE bool shrink_to(key_range guess, int& count) {
+    row_storage& s = row_.shared();
+    guess = {to_real_score(guess.low), to_real_score(guess.end)};
+    if (row_.team.thread_rank() == 0) s.candidate_count = 0;
+    mass before = 0;
+    mass inside = 0;
+    row_.visit_down_to(guess.low, [&](part base) {
+      auto members = base.from(guess.low);
+      const auto ahead = row_.mapped(base, guess.end);
+      before += row_.mass_of_part(ahead, row_.has_few);
+
+      members.remove(part(base).from(guess.end));
+      if (members.size() == 0) return;
+      std::uint32_t at = row_.team.fetch_add(s.candidate_count, members.size());
+      members.for_each([&](int i) {
+        const key entry = make_key(base.at(i), base.id(i));
+        inside += weight_of(entry);
+        if (at < candidate_capacity) s.search().candidates[at++] = entry;
+      });
+    });
+    const auto listed = static_cast<int>(s.candidate_count);
+    before = row_.team.sum(before);
+    const mass reached = before + row_.team.sum(inside);
+
+    if (before >= search_.target) {
+      search_.range.low = guess.end;
+    } else if (reached < search_.target) {
+      search_ = {{search_.range.low, guess.low}, search_.target - reached};
+    } else {
+      search_ = {guess, search_.target - before};
+      count = listed;
+    }
+    return search_.range.low < search_.range.end;
   }
 
   /// One round over the `count` candidates; or over the row, if they did not fit their list.
@@ -153,6 +224,7 @@ class prefix_search {
 
   const Row& row_;
   bool by_count_;
+  mass spare_;
   radix_select<mass_histogram> search_;
 };
 

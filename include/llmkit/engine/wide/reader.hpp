@@ -63,8 +63,8 @@ class wide_reader {
                 [&] { row_.steps.first_step(position).stage.template hold<typename features::all>(chosen); });
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
-    return out_of_line(row_, [=](const Row& row) { return wide_band_edge(row, depth, target, count); });
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass_goal goal, int count) const {
+    return out_of_line(row_, [=](const Row& row) { return wide_band_edge(row, depth, goal, count); });
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key head_edge(step_set position, float depth) const {
@@ -75,7 +75,7 @@ class wide_reader {
   LLMKIT_DETAIL_INLINE void require(summary wanted) {
     if (row_.fresh == wanted) return;
     row_.expect(wanted);
-    resummarise(row_, row_.floor);
+    resummarise(row_, {row_.floor});
   }
 
   /// Calls `visit(tile, its best score)` for this thread's tiles that hold a live entry.

@@ -73,8 +73,8 @@ struct wide_row {
   /// For teams of whole warps.
   [[nodiscard]] LLMKIT_DETAIL_INLINE auto cluster() const { return cluster_team(team, blocks); }
 
-  /// Whether each block reads its part in one or two turns.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_short_parts() const { return tiles() <= 2 * blocks * tiles_at_once(); }
+  /// Whether each block reads its part in a few turns.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_short_parts() const { return tiles() <= 4 * blocks * tiles_at_once(); }
 
   /// Whether this thread is one of those that do work too small for the whole team.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool in_first_warp() const { return team.thread_rank() < Team::warp_size; }
@@ -300,14 +300,18 @@ struct wide_row {
     return team.sum(own);
   }
 
-  /// Collective. About the mass of the entries from `lowest` up. With `one_by_one` it is the sum that a list gives.
+  /// With `one_by_one` it is the sum that a list gives. Otherwise it adds floats, which is faster.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_part(const mapped_part& live, bool one_by_one) const {
+    if (!one_by_one) return to_mass(live.weights(best).sum());
+    mass own = 0;
+    live.in.for_each([&](int i) { own += mass_of(live.values.at(i), best); });
+    return own;
+  }
+
+  /// Collective. About the mass of the entries from `lowest` up.
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass mass_of_entries(key lowest, bool one_by_one = false) const {
     mass own = 0;
-    visit_down_to(lowest, [&](const part& scores) {
-      const mapped_part live = mapped(scores, lowest);
-      if (one_by_one) return live.in.for_each([&](int i) { own += mass_of(live.values.at(i), best); });
-      own += to_mass(live.weights(best).sum());
-    });
+    visit_down_to(lowest, [&](const part& scores) { own += mass_of_part(mapped(scores, lowest), one_by_one); });
     return team.sum(own);
   }
 

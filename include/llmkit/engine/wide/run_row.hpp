@@ -66,7 +66,7 @@ LLMKIT_DETAIL_OUTLINE summarised_row<Row> summarise_on_full_path(Row row, pass_p
     row.base_maps = row.lead_maps = 0;
     row.expect(summary::maxima);
   }
-  bool saw_nan = summarise_mapped(row, part.span, part.written, 0);
+  bool saw_nan = summarise_mapped(row, part.span, part.written, {});
   const bool is_last = end_first_pass(row, part, saw_nan);
   if (is_last && is_behind) advance(row, row.steps.rules(), reads_total);
   return {row, saw_nan, is_last};
@@ -79,8 +79,29 @@ LLMKIT_DETAIL_INLINE void prepare_storage(row_storage& shared, const Job& job, i
   if constexpr (Team::has_clusters) shared.part = {};
   if constexpr (Features::may_overlay) {
     shared.memory = share.memory;
+    shared.lease = {};
     shared.changes = {};
   }
+}
+
+/// Collective over each warp. Chooses the maps that the first pass runs, and its summary. Returns false if it leaves
+/// out some of those before the first rule, which only a job that `walks_and_draws` can make up for.
+template <class Row, row_job Job>
+LLMKIT_DETAIL_INLINE bool plan_first_pass(Row& row, const Job& job, [[maybe_unused]] int blocks) {
+  take_maps_before(row, row.steps.rules());
+  row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
+  bool is_complete = true;
+  if constexpr (Row::features::may_lower && requires { requires Job::walks_and_draws; }) {
+    is_complete = !defer_lowering_maps(row, blocks);
+  }
+  if constexpr (requires { job.reads_raw_total(); }) {
+    if (job.reads_raw_total() && row.base_maps == 0 && row.fresh == summary::maxima) {
+      row.lead_maps = 0;
+      row.expect(summary::sums);
+      is_complete = false;
+    }
+  }
+  return is_complete;
 }
 
 /// Collective. Builds the overlay that the first pass needs, if any. Returns false if that did not fit shared memory.
@@ -93,6 +114,7 @@ LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, Stream& stream, const row_shar
       pause_for(share.overlay_delay);
     }
     const bool fits = build_first_overlay(row, share.memory.in_shared);
+    stream.reload();
     row.is_plain_overlay = fits && (row.base_maps & row.steps.maps_all()) == 0;
     return fits;
   } else {
@@ -126,12 +148,12 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
                                   &shared, scores,
                                   width,   needs_global_summaries(width) ? in_global : in_shared};
   if (Team::has_clusters && share.is_cluster) row.blocks = static_cast<std::uint8_t>(share.count);
-  take_maps_before(row, row.steps.rules());
-  row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
+  const bool may_draw_directly = plan_first_pass(row, job, share.count) && !is_too_long;
 
   [[maybe_unused]] const bool lacks_overlay = !start_overlay(row, stream, share);
   const bool is_plain = !features::may_reorder || row.base_maps == 0 || row.is_plain_overlay;
-  if (is_plain && !is_too_long && try_direct_draw(row, job, index, span, stream, share.is_cluster, sampled)) return;
+  if (is_plain && may_draw_directly && try_direct_draw(row, job, index, span, stream, share.is_cluster, sampled))
+    return;
 
   pass_part part{span, share.count > 1 ? in_global : row.summaries, share.ticket, share.count, tiles_each};
   if (share.is_cluster) part.written.maxima = row.summaries.maxima;
@@ -150,6 +172,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
   if constexpr (features::may_give_way) row.may_give_way = row.steps.has_role(team, step::gives_way);
   if (is_too_long || row.steps.is_invalid(team)) row.refuse();
   job.finish(row, status_of_input(saw_nan));
+  if constexpr (features::may_overlay) end_lease(team, shared);
 }
 
 /// Collective. Runs a job on a row of a batch.

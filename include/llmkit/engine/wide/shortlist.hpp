@@ -79,7 +79,7 @@ class shortlist {
   }
 
   /// Collective. The last key, in the order of `nearness`, that a band keeps.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass target, int count) const {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass_goal goal, int count) const {
     constexpr int count_bits = 8;  // below each mass, so that one sum gives both
     key* keys = shared_.walk().reorder.keys;
     std::uint64_t* weights = shared_.walk().reorder.weights;
@@ -93,7 +93,7 @@ class shortlist {
     for_each_prefix(
         warp_, size_, [&](int i) { return keys[i]; }, [&](int i) { return weights[i]; },
         [&](int i, std::uint64_t before) {
-          const bool stays = before >> count_bits < target || static_cast<int>(before % (1 << count_bits)) < count;
+          const bool stays = before >> count_bits < goal.target || static_cast<int>(before % (1 << count_bits)) < count;
           if (stays) edge = smaller(edge, keys[i]);
         });
     return least_across(warp_, edge);

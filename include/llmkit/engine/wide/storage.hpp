@@ -6,6 +6,8 @@
 #include <llmkit/engine/common/count_search.hpp>
 #include <llmkit/engine/common/held_row.hpp>
 #include <llmkit/engine/wide/overlay/overlay.hpp>
+#include <llmkit/engine/wide/overlay/pool.hpp>
+#include <llmkit/engine/wide/overlay/sparse_id_set.hpp>
 
 namespace llmkit::detail {
 
@@ -49,6 +51,7 @@ enum class summary : std::uint8_t { maxima, sums, entropy, spread };
 struct overlay_memory {
   byte_span in_shared;
   byte_span in_global;
+  overlay_pool pool = {};  ///< Where a row that has nothing `in_global` gets it.
 };
 
 struct group_maxima {
@@ -65,6 +68,12 @@ struct search_phase {
     mass_histogram histogram;
     std::uint64_t finalist_weights[shortlist_capacity];
   };
+};
+
+/// Taking a few entries through the maps that only lower scores.
+struct lazy_phase {
+  key candidates[candidate_capacity];  ///< Never named: it keeps `ids` clear of those of `search_phase`.
+  sparse_id_set<resident_tiles> ids;
 };
 
 struct finalist_list {
@@ -126,10 +135,15 @@ struct walk_memory {
     std::uint32_t bitmap[resident_tiles];  ///< Of the entries that `select` lists, after the last cut.
     route_phase route;
     list_search_phase list_search;
+    std::byte lazy_tallies[2 * candidate_capacity * sizeof(std::uint32_t)];
   };
-  std::uint16_t hot_tiles[resident_tiles];
+  union {
+    std::uint16_t hot_tiles[resident_tiles];
+    std::byte more_lazy_tallies[candidate_capacity * sizeof(std::uint32_t)];
+  };
   union {
     search_phase search;
+    lazy_phase lazy;
     key long_list[long_list_capacity];
     draw_phase draw;
     moments_phase moments;
@@ -138,6 +152,8 @@ struct walk_memory {
     std::byte compaction[sizeof(search_phase)];
   };
 };
+
+static_assert(offsetof(lazy_phase, candidates) == offsetof(search_phase, candidates));
 
 struct shortlist_memory {
   key keys[shortlist_capacity];
@@ -162,7 +178,10 @@ struct row_storage {
   row_noise noise;
   int given_id;  ///< For an operation that looks at one entry.
   overlay_memory memory;
+  overlay_lease lease;
   overlay changes;
+  bool has_raw_maxima;  ///< Whether the tile maxima are still those of the input, and `raw_log_total` is set.
+  float raw_log_total;
   std::uint32_t kept_groups[max_group_stages][max_groups / 32];
   key edge;  ///< From the thread that finds a cut's edge to all.
   part_summary part;

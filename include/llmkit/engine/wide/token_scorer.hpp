@@ -26,8 +26,10 @@ struct token_scorer {
   }
 
   /// Collective. Runs `rules` on a wide row, and scores `id` in what is left. The first warp learns if that is nothing.
+  /// `known_log_total` spares a row with no rules its sums.
   template <class Row>
-  LLMKIT_DETAIL_INLINE bool walk_and_score(Row& row, step_set rules, int id) const {
+  LLMKIT_DETAIL_INLINE bool walk_and_score(Row& row, step_set rules, int id,
+                                           const float* known_log_total = nullptr) const {
     walk_end end;
     bool was_wide = false;
     float log_total = 0;
@@ -36,7 +38,7 @@ struct token_scorer {
       end = walk(row, goal);
       if (was_wide || end.listed > 0 || row.best == removed) break;
       was_wide = true;
-      if (reads_total()) log_total = log_of(row.total_mass());
+      if (reads_total()) log_total = known_log_total != nullptr ? *known_log_total : log_of(row.total_mass());
       score_on_wide(row, id, log_total);
     }
 
@@ -54,6 +56,19 @@ struct token_scorer {
   template <class Shortlist>
   LLMKIT_DETAIL_INLINE void score(const Shortlist& list, int row, int id) const {
     list_top(list, row, score_on_list(list, row, id));
+  }
+
+  /// Collective over one warp. Scores `id` in the input, whose first `count` entries are those that the shortlist
+  /// started with. They include `id` and the top list.
+  template <class Row>
+  LLMKIT_DETAIL_INLINE void score_input_from_list(const Row& row, int count, int id, float log_total) const {
+    const int* ids = row.shared().list().first_ids;
+    for_each_index(row.team.warp(), count, [&](int rank) {
+      if (rank >= top() && ids[rank] != id) return;
+      const float logprob = row.input_score(ids[rank]) - row.best_base - log_total;
+      if (rank < top()) write_top(row.steps.row(), rank, ids[rank], logprob);
+      if (ids[rank] == id) write_token(row.steps.row(), logprob, rank + 1);
+    });
   }
 
  private:

@@ -32,6 +32,7 @@ struct grid_layout {
   std::uint32_t shared_bytes = 0;  ///< Dynamic shared memory.
   std::byte* global_overlays = nullptr;
   std::uint32_t global_bytes_per_row = 0;
+  overlay_pool pool = {};  ///< In place of memory for each row.
 };
 
 /// After its read, a row is finished by one block while that block's share of the memory bus idles. Large blocks finish
@@ -80,16 +81,49 @@ constexpr int delay_per_row(bus_policy bus, const demand& wanted, int width, int
   return width * element_bytes / bus.bytes_per_cycle * eighths / 8;
 }
 
-/// The dynamic shared memory for a block's overlay. It leaves room for as many blocks as the registers do, and for some
-/// L1 cache, through which the rows stream.
-constexpr std::uint32_t choose_shared_bytes(overlay_size wanted, int threads, shared_memory_limits limits) {
+/// The dynamic shared memory that each of so many blocks on a multiprocessor may have; negative if they do not fit.
+constexpr int room_for_overlay(int blocks, shared_memory_limits limits) {
   constexpr int fixed_bytes = sizeof(row_storage) + 512;
   constexpr int reserved_by_driver = 1024;
-  constexpr int left_for_cache = 32 << 10;
+  // Rows stream through L1, of which GPUs with more than this let shared memory take nearly all.
+  const int left_for_cache = limits.per_multiprocessor > 128 << 10 ? 32 << 10 : 0;
+  const int share = (limits.per_multiprocessor - left_for_cache) / blocks - reserved_by_driver;
+  return std::min(share, limits.per_block) - fixed_bytes;
+}
+
+/// Makes blocks larger, and so fewer, until shared memory holds enough of them to use all of a multiprocessor's
+/// registers. Each has room for the bitmaps of an overlay, without which every tile would wait for global memory.
+constexpr int threads_that_fit(int threads, overlay_size wanted, shared_memory_limits limits) {
+  const auto least_room = static_cast<int>(std::min<std::size_t>(wanted.kept, 32 << 10));
+  while (threads < max_block_threads && room_for_overlay(max_block_threads / threads, limits) < least_room)
+    threads *= 2;
+  return threads;
+}
+
+/// The dynamic shared memory for a block's overlay.
+constexpr std::uint32_t choose_shared_bytes(overlay_size wanted, int threads, shared_memory_limits limits) {
   constexpr std::size_t lent_bytes = sizeof(row_storage::first_overlay);
-  const int share = (limits.per_multiprocessor - left_for_cache) / (max_block_threads / threads) - reserved_by_driver;
-  const auto room = static_cast<std::size_t>(std::max(0, std::min(share, limits.per_block) - fixed_bytes));
+  const auto room = static_cast<std::size_t>(std::max(0, room_for_overlay(max_block_threads / threads, limits)));
   return static_cast<std::uint32_t>(std::min(room, wanted.borrowed <= lent_bytes ? wanted.kept : wanted.total()));
+}
+
+constexpr std::size_t least_pool_bytes(std::size_t row_bytes) {
+  constexpr std::size_t usable_units = overlay_pool::ring_units - overlay_pool::sector_units;
+  return row_bytes + (row_bytes / usable_units / arena_alignment + 1) * arena_alignment * overlay_pool::ring_units;
+}
+
+/// The global memory for the overlays of a batch whose rows may each need `row_bytes`. If it is less than all rows
+/// may need, they share it as an `overlay_pool`.
+constexpr std::size_t global_overlay_bytes(std::size_t rows, std::size_t row_bytes) {
+  constexpr std::size_t most_rows_at_once = 384;  // two on each multiprocessor of the largest GPU
+  constexpr std::size_t usual_most = std::size_t{112} << 20;
+  return std::min(rows * row_bytes,
+                  std::max(least_pool_bytes(row_bytes), std::min(most_rows_at_once * row_bytes, usual_most)));
+}
+
+constexpr overlay_pool pool_in(std::byte* memory, std::size_t bytes, std::uint32_t row_bytes, std::uint32_t* counters) {
+  const auto units = static_cast<std::uint32_t>((bytes - row_bytes) / overlay_pool::ring_units / arena_alignment);
+  return {memory, counters, units * arena_alignment, row_bytes};
 }
 
 LLMKIT_HOST_DEVICE constexpr std::size_t summary_floats(int width, bool moments) {

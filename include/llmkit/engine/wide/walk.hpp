@@ -50,23 +50,30 @@ LLMKIT_DETAIL_INLINE void advance(Row& row, step_set rules, [[maybe_unused]] boo
       if (overlay_changes && !rebuild_overlay(row)) return row.refuse();
     }
     row.expect(summary_for(row, rules, reads_total));
-    resummarise(row, old_floor);
+    resummarise(row, {old_floor, added});
     adopt_summaries(row, row.summaries);
   }
+}
+
+/// Takes all maps and cuts out of the row. Its summaries are left as they are.
+template <class Row>
+LLMKIT_DETAIL_INLINE void forget_walk(Row& row) {
+  row.base_maps = row.lead_maps = 0;
+  row.floor = lowest_live_key;
+  row.is_clean = row.is_plain_overlay = row.has_few = false;
+  row.expect(summary::maxima);
 }
 
 /// Collective. Takes the row back to just before the first rule of its plan, which has changed.
 template <class Row>
 LLMKIT_DETAIL_INLINE void start_again(Row& row, bool reads_total) {
-  row.base_maps = row.lead_maps = 0;
-  row.floor = lowest_live_key;
-  row.is_clean = row.is_plain_overlay = row.has_few = false;
+  forget_walk(row);
   take_maps_before(row, row.steps.rules());
   if constexpr (Row::features::may_overlay) {
     if (!rebuild_overlay(row)) return row.refuse();
   }
   row.expect(summary_for(row, row.steps.rules(), reads_total));
-  resummarise(row, 0);
+  resummarise(row, {});
   adopt_summaries(row, row.summaries);
 }
 
@@ -83,29 +90,19 @@ struct wide_walk {
   open_cut last_cut{};      ///< If there is one, the row stands just before it.
 };
 
-/// Collective. Makes the shortlist if the chain opens with a small count and the row is plain, as most do and are.
-/// Otherwise it leaves all to `walk_wide`, which could do this too. But this copy is straight code, with no rare work
-/// to jump over or to keep registers for.
+/// Collective. Whether the first of `rules` is a threshold that removes all that the mass cut at `position` would, as
+/// min-p often does after top-p. To weigh the few entries that it admits is far cheaper than to find that cut's edge.
 template <class Row>
-LLMKIT_DETAIL_INLINE wide_walk open_with_shortlist(Row& row) {
-  const step_set rules = row.steps.rules();
-  const bool is_plain =
-      row.is_clean && !needs_global_summaries(row.width) && (row.base_maps == 0 || row.is_plain_overlay);
-  if (!is_plain || row.best == removed) return {};
-  const int count = small_count_of(row);
-  if (count == 0) return {};
-
-  // These values were just tested. As constants, they let the compiler leave out the code for all other rows.
-  Row plain = row;
-  plain.is_clean = plain.is_plain_overlay = true;
-  plain.base_maps = Row::features::may_overlay ? row.base_maps : 0;
-  plain.summaries.maxima = row.shared().pass.maxima;
-  plain.width = smaller(row.width, resident_tiles * tile_width);
-  key lowest = lowest_live_key;
-  int size = 0;
-  with_widest_vectors([&] { size = make_shortlist(plain, count, lowest); });
-  if (size == 0) row.floor = lowest;  // the walk goes on from the closer bound
-  return {.shortlist_size = size, .last_rule = first_of(rules), .rules_left = rules & (rules - 1)};
+LLMKIT_DETAIL_INLINE bool is_overtaken(const Row& row, step_set position, step_set rules, mass target) {
+  if (!Row::features::may_cut_threshold || rules == 0 || row.steps.updates_state(position)) return false;
+  const cut_request next = row.steps.first_step(rules).request;
+  Row later = row;
+  if (!next.is_threshold() || next.count > 1 || take_maps_before(later, rules)) return false;
+  if (later.best == removed || !next.admits(later.best, later.best)) return false;
+  const key lowest = larger(row.floor, lowest_admitted(later, next));
+  if (tiles_reaching(row, lowest) > row.tiles() / 2) return false;
+  const mass admitted = row.mass_of_entries(lowest);
+  return admitted + rounding_allowance(admitted) < target;
 }
 
 /// What an operation asks of a walk.
@@ -132,13 +129,15 @@ LLMKIT_DETAIL_INLINE wide_walk walk_wide(Row& row, walk_goal goal) {
       goal.most_entries = 0;
     }
 
-    const mass target = request.kind == cut_kind::mass ? crossing_mass(request, row.total_mass()) : 0;
+    const mass_goal kept = request.kind == cut_kind::mass ? mass_goal_of(request, row.total_mass()) : mass_goal{};
     const bool is_last = rules == 0 && row.steps.reordering() < position && !row.steps.updates_state(position);
-    if (goal.only_draws && is_last && target > unit_mass && request.count == 1) {
-      return {.rules_left = position, .last_cut = {target, request.crossing_entry}};
+    if (goal.only_draws && is_last && kept.target > unit_mass && request.count == 1) {
+      return {.rules_left = position, .last_cut = {kept.target, request.crossing_entry}};
     }
+    if (kept.target > unit_mass && is_overtaken(row, position, rules, kept.target)) continue;
+
     const bool stays_wide = row.steps.needs_row(row.team, row.steps.maps() & ~row.base_maps);
-    if (const int size = wide_cut(row, request, target, stays_wide).run(); size > 0) {
+    if (const int size = wide_cut(row, request, kept, stays_wide).run(); size > 0) {
       return {.shortlist_size = size, .last_rule = position, .rules_left = rules};
     }
     row.fresh = summary::maxima;
@@ -218,11 +217,12 @@ LLMKIT_DETAIL_INLINE bool must_give_way([[maybe_unused]] Row& row, [[maybe_unuse
   return Row::features::may_give_way && row.has_died;
 }
 
-/// Collective. The full path: runs the goal's rules and all that follows them, for any chain on any row.
+/// Collective. The full path: runs the goal's rules and all that follows them, for any chain on any row. The
+/// first of them may have `opened` a shortlist already.
 template <class Row>
-LLMKIT_DETAIL_INLINE walk_end walk(Row& row, walk_goal goal) {
+LLMKIT_DETAIL_INLINE walk_end walk(Row& row, walk_goal goal, wide_walk opened = {}) {
   LLMKIT_DETAIL_NO_UNROLL
-  for (;;) {
+  for (;; opened = {}) {
     if constexpr (Row::features::may_give_way) {
       if (row.has_died) {
         row.may_give_way = false;
@@ -231,7 +231,7 @@ LLMKIT_DETAIL_INLINE walk_end walk(Row& row, walk_goal goal) {
         goal.rules = row.steps.rules();
       }
     }
-    const walk_end end = finish_shortlist(row, walk_wide(row, goal));
+    const walk_end end = finish_shortlist(row, opened.shortlist_size > 0 ? opened : walk_wide(row, goal));
     if (!must_give_way(row, end)) return end;
   }
 }

@@ -52,16 +52,47 @@ void remove_where_listed_is(bool is_listed, tokens ids, row& r) {
   r.remove_if([&](int id) { return listed.contains(id) == is_listed; });
 }
 
+/// The slots are in the opposite order to the rows. Short histories are counted in 16 bits.
+lk::token_counts counts_of(const history& past, const window& options, arena& memory) {
+  const int slots = options.counted_rows;
+  const int width = options.counted_ids;
+  const int words = (width + 31) / 32;
+  std::vector<std::uint32_t> counts(static_cast<std::size_t>(slots) * width);
+  std::vector<std::uint32_t> bits(static_cast<std::size_t>(slots) * words);
+  std::vector<int> slot_of_row;
+  for (int row = 0; row < slots; ++row) {
+    const std::size_t slot = slots - 1 - row;
+    const tokens all = past.or_empty(row);
+    const std::size_t prompt = all.size() - past.or_empty(row, true).size();
+    slot_of_row.push_back(all.empty() ? -1 : static_cast<int>(slot));
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (all[i] < 0 || all[i] >= width) continue;
+      if (i < prompt) bits[slot * words + all[i] / 32] |= 1u << all[i] % 32;
+      if (i >= prompt) ++counts[slot * width + all[i]];
+    }
+  }
+
+  const auto stored_slots = memory.copy_of(slot_of_row);
+  const auto table = [&](const auto& entries, int each) {
+    return lk::per_row(lk::rows(memory.copy_of(entries), slots, each), stored_slots);
+  };
+  if (past.tokens.width() > 1000) return {table(counts, width), table(bits, words)};
+  return {table(std::vector<std::int16_t>(counts.begin(), counts.end()), width), table(bits, words)};
+}
+
 /// `change(score, penalty, weights, row)` gives a token's new score.
 template <class Make, class Change>
 stage penalty_stage(const char* name, Make make, const argument<float>& penalty, float off, const history& past,
                     const window& options, Change change) {
   return built_in(
       text(name, "(", penalty, ", ", past, ", sustain ", options.sustain, ", decay ", options.decay,
-           options.skip_prompt ? ", skip_prompt)" : ")"),
+           options.counted_ids > 0 ? ", as counts" : "", options.skip_prompt ? ", skip_prompt)" : ")"),
       [=](arena& memory) {
-        return make(penalty.store(memory), past.store(memory),
-                    {options.sustain.store(memory), options.decay.store(memory), options.skip_prompt});
+        const lk::penalty_options stored{options.sustain.store(memory), options.decay.store(memory),
+                                         options.skip_prompt};
+        if (options.counted_ids > 0)
+          return lk::dynamic_chain(make(penalty.store(memory), counts_of(past, options, memory), stored));
+        return lk::dynamic_chain(make(penalty.store(memory), past.store(memory), stored));
       },
       [=](row& r) {
         const double value = penalty.value_or(r.index(), off);
@@ -113,27 +144,31 @@ stage bitmask(const mask_table& words) {
 }
 
 stage repetition_penalty(const argument<float>& penalty, const history& past, const window& options) {
-  return penalty_stage("repetition_penalty", lk::repetition_penalty, penalty, 1, past, options,
-                       [](double score, double value, weights own, row& r) -> estimate {
-                         const double full = score > 0 ? score / value : score * value;
-                         if (own.largest == 1) return {full, r.fast_math() ? 2 * ulp * std::abs(full) : 0};
-                         if (std::abs(full) > FLT_MAX) r.give_up();  // in float, the way there overflows
-                         return {score + own.largest * (full - score), 4 * ulp * (std::abs(score) + std::abs(full))};
-                       });
+  return penalty_stage(
+      "repetition_penalty", [](const auto&... all) { return lk::repetition_penalty(all...); }, penalty, 1, past,
+      options,
+      [](double score, double value, weights own, row& r) -> estimate {
+        const double full = score > 0 ? score / value : score * value;
+        if (own.largest == 1) return {full, r.fast_math() ? 2 * ulp * std::abs(full) : 0};
+        if (std::abs(full) > FLT_MAX) r.give_up();  // in float, the way there overflows
+        return {score + own.largest * (full - score), 4 * ulp * (std::abs(score) + std::abs(full))};
+      });
 }
 
 stage presence_penalty(const argument<float>& penalty, const history& past, const window& options) {
-  return penalty_stage("presence_penalty", lk::presence_penalty, penalty, 0, past, options,
-                       [](double score, double value, weights own, row& /*r*/) -> estimate {
-                         return {score - value * own.largest, own.largest == 1 ? 0 : 4 * ulp * std::abs(value)};
-                       });
+  return penalty_stage(
+      "presence_penalty", [](const auto&... all) { return lk::presence_penalty(all...); }, penalty, 0, past, options,
+      [](double score, double value, weights own, row& /*r*/) -> estimate {
+        return {score - value * own.largest, own.largest == 1 ? 0 : 4 * ulp * std::abs(value)};
+      });
 }
 
 stage frequency_penalty(const argument<float>& penalty, const history& past, const window& options) {
-  return penalty_stage("frequency_penalty", lk::frequency_penalty, penalty, 0, past, options,
-                       [](double score, double value, weights own, row& /*r*/) -> estimate {
-                         return {score - value * own.sum, 4 * ulp * std::abs(value) * own.sum};
-                       });
+  return penalty_stage(
+      "frequency_penalty", [](const auto&... all) { return lk::frequency_penalty(all...); }, penalty, 0, past, options,
+      [](double score, double value, weights own, row& /*r*/) -> estimate {
+        return {score - value * own.sum, 4 * ulp * std::abs(value) * own.sum};
+      });
 }
 
 stage dry(const argument<float>& multiplier, const history& past, const dry_options& options) {

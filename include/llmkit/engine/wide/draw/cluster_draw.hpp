@@ -120,9 +120,7 @@ class cluster_draw {
     for_each_rank(row_.team, shared().walk().long_list, listed,
                   [&](key entry, int rank) { put_in_shortlist(row_, count, entry, rank); });
     row_.team.sync();
-    const step_set rules = row_.steps.rules();
-    const wide_walk opened{.shortlist_size = count, .last_rule = first_of(rules), .rules_left = rules & (rules - 1)};
-    return draw_from_list(row_, finish_shortlist(row_, opened), reads_total);
+    return draw_from_list(row_, finish_shortlist(row_, opened_with(row_, count)), reads_total);
   }
 
   /// A tile's least variable gives a score that the winner reaches, and bounds the noise of the tile's other entries.

@@ -6,6 +6,7 @@
 #include <llmkit/engine/wide/draw/gumbel_max.hpp>
 #include <llmkit/engine/wide/draw/update_state.hpp>
 #include <llmkit/engine/wide/long_list.hpp>
+#include <llmkit/engine/wide/opening.hpp>
 
 namespace llmkit::detail {
 
@@ -139,16 +140,34 @@ struct nothing_more {
   LLMKIT_DETAIL_INLINE void operator()(const Row& /*row*/, const walk_end& /*end*/, int /*token*/) const {}
 };
 
+/// Collective. The first thread knows `token`.
+template <class Row, class More>
+LLMKIT_DETAIL_INLINE void after_draw(const Row& row, const walk_end& end, int token, step_set stateful,
+                                     const More& more) {
+  if (more.is_wanted()) more(row, end, token);
+  update_state(row, stateful, token);
+}
+
 /// Collective. `walk_and_draw` for any chain and row.
 struct draw_on_full_path {
   template <class Row, class More>
-  LLMKIT_DETAIL_INLINE draw_outcome operator()(Row row, bool reads_total, More more) const {
-    const step_set stateful = row.steps.stateful(row.team);
+  LLMKIT_DETAIL_INLINE draw_outcome operator()(Row row, bool reads_total, step_set stateful, More more) const {
+    wide_walk opened;
+    if constexpr (Row::features::may_lower) {
+      if (row.best != removed && has_deferred_maps(row)) opened = opened_with(row, open_lazily(row));
+    }
     draw_outcome drawn;
+    if constexpr (Row::team_type::warp_size > 1 && Row::features::may_count) {
+      const bool only_draws = !more.is_wanted() && stateful == 0 && !row.has_died;
+      if (only_draws && row.best != removed && suits_long_list(row)) drawn = draw_from_long_list(row, reads_total);
+      if (drawn.token >= 0) return drawn;
+    }
+
     walk_end end{.open_rule = row.steps.rules()};
     LLMKIT_DETAIL_NO_UNROLL
     for (bool may_leave_open = !reads_total;; may_leave_open = false) {
-      end = walk(row, walk_goal{.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open});
+      end = walk(row, walk_goal{.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open},
+                 opened);
       if (end.listed > 0) {
         drawn = draw_from_list(row, end, reads_total);
       } else if (!is_dead(row, end)) {
@@ -158,8 +177,7 @@ struct draw_on_full_path {
       }
       break;
     }
-    if (more.is_wanted()) more(row, end, drawn.token);
-    update_state(row, stateful, drawn.token);
+    after_draw(row, end, drawn.token, stateful, more);
     drawn.is_refused = row.is_refused;
     return drawn;
   }
@@ -169,19 +187,20 @@ struct draw_on_full_path {
 /// update, `more(row, end, token)` may read the row. The first warp learns the outcome.
 template <class Row, class More = nothing_more>
 LLMKIT_DETAIL_INLINE draw_outcome walk_and_draw(Row& row, bool reads_total, More more = {}) {
-  if (!more.is_wanted() && row.steps.stateful(row.team) == 0) {
-    if (const wide_walk opened = open_with_shortlist(row); opened.shortlist_size > 0) {
-      const walk_end end = finish_shortlist(row, opened);
-      if (!must_give_way(row, end)) return draw_from_list(row, end, reads_total);
-    } else if constexpr (Row::team_type::warp_size > 1 && Row::features::may_count) {
-      if (row.best != removed && suits_long_list(row)) {
-        if (const draw_outcome drawn = draw_from_long_list(row, reads_total); drawn.token >= 0) return drawn;
-      }
+  // Masks and penalties leave a kernel no registers to spare, so there all other work is one last call, which only the
+  // outcome outlives. In other kernels that call would cost top-p a twentieth of its time.
+  constexpr bool is_crowded = Row::features::may_overlay || Row::features::may_lower;
+  const step_set stateful = row.steps.stateful(row.team);
+  const bool tries_fast_path = !is_crowded || (!more.is_wanted() && stateful == 0);
+  if (const int size = tries_fast_path ? open_plainly(row) : 0; size > 0) {
+    const walk_end end = finish_shortlist(row, opened_with(row, size));
+    if (!must_give_way(row, end)) {
+      const draw_outcome drawn = draw_from_list(row, end, reads_total);
+      if constexpr (!is_crowded) after_draw(row, end, drawn.token, stateful, more);
+      return drawn;
     }
   }
-  // As one last call, which only the outcome outlives, it leaves the first pass its registers. A kernel without an
-  // overlay has enough, and the call would cost its top-p and min-p a twentieth of their time.
-  return call_if<Row::features::may_overlay>(draw_on_full_path{}, row, reads_total, more);
+  return call_if<is_crowded>(draw_on_full_path{}, row, reads_total, stateful, more);
 }
 
 }  // namespace llmkit::detail

@@ -1,7 +1,6 @@
 // Hands out the overlay's arrays, each from the fastest memory that has room for it.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <llmkit/core/demand.hpp>
@@ -67,10 +66,10 @@ struct overlay_size {
   std::size_t kept = 0;
   std::size_t borrowed = 0;
 
-  [[nodiscard]] constexpr std::size_t total() const { return kept + borrowed; }
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr std::size_t total() const { return kept + borrowed; }
 };
 
-constexpr overlay_size overlay_size_for(const demand& wanted, int width) {
+LLMKIT_HOST_DEVICE constexpr overlay_size overlay_size_for(const demand& wanted, int width) {
   const auto words = [](std::int64_t count) {
     constexpr std::size_t unit = arena_alignment;
     return (static_cast<std::size_t>(count) * sizeof(std::uint32_t) + unit - 1) / unit * unit;
@@ -78,10 +77,10 @@ constexpr overlay_size overlay_size_for(const demand& wanted, int width) {
   const std::size_t bitmap = static_cast<std::size_t>(tiles_in(width)) * sizeof(tile_bits);
   overlay_size size{.kept = wanted.masks ? bitmap : 0};
   if (wanted.touches > 0) {
-    const std::size_t cells = words(std::min<std::int64_t>(wanted.touches, width));
+    const std::size_t cells = words(smaller<std::int64_t>(wanted.touches, width));
     size.kept += bitmap + words(std::int64_t{2} * tiles_in(width)) + (wanted.chooses ? 2 : 1) * cells;
     size.borrowed =
-        4 * cells + words(std::min<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
+        4 * cells + words(smaller<std::int64_t>(wanted.repeats, max_list) + 1);  // an id and three words of tally
   }
   return size;
 }

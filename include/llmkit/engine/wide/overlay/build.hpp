@@ -14,7 +14,7 @@ class overlay_builder {
   using features = typename Row::features;
   using sources = typename features::sources;
   using team_type = typename Row::team_type;
-  using tallies_type = tallies<team_type, sources>;
+  using tallies_type = tallies<team_type, sources, id_set>;
 
  public:
   /// It borrows the storage, and with `spares_maxima` all of it but the tiles' maxima.
@@ -77,14 +77,23 @@ class overlay_builder {
     team_.sync();
 
     LLMKIT_DETAIL_NO_UNROLL
-    for (step_set left = fresh_mentions_; left != 0; left &= left - 1) {
-      for_each_mention<sources, 4>(
-          team_, row_.steps.first_step(left), row_.width, run_table{},
-          [&](int id, float /*amount*/) { team_.set_bits(word_of(touched.bits, id), bit_of(id)); });
-    }
+    for (step_set left = fresh_mentions_; left != 0; left &= left - 1) mark(row_.steps.first_step(left));
     team_.sync();
     number_touched();
     return true;
+  }
+
+  LLMKIT_DETAIL_INLINE void mark(const step& own) const {
+    const auto set_bit = [&](int id, auto /*more*/) { team_.set_bits(word_of(made_.touched.bits, id), bit_of(id)); };
+    if (const id_view plain = plain_ids_of<sources>(own); plain.given()) {
+      return for_each_listed(team_, plain, row_.width, [](int id) { return id; }, set_bit);
+    }
+    run_reader runs;
+    if_repeats<sources>(own, [&](const repeats& asked) {
+      constexpr int telling_run = 4;  // few tokens follow one so long, and a spare bit does no harm
+      runs.shortest = runs.longest = smaller(asked.at_least, telling_run);
+    });
+    for_each_mention<sources>(team_, own, row_.width, runs, set_bit);
   }
 
   /// The numbers are ready after the next sync.
@@ -118,8 +127,8 @@ class overlay_builder {
         made_.aside = memory_.template keep<float>(cells_);
       }
     }
-    ids_ = memory_.template borrow<int>(cells_);
     tallies_type mentions(team_, made_.touched, cells_, row_.width, memory_);
+    ids_ = memory_.template borrow<int>(cells_);
     if (memory_.is_exhausted()) return false;
 
     const step_set touching = made_.maps & row_.steps.touching();
@@ -130,7 +139,7 @@ class overlay_builder {
       const step_set group = left & before_first(left & ~first & ~followers);
       if ((first & fresh_mentions_) != 0) {
         const auto name_cell = [&](int cell, int id) {
-          if (done == 0) ids_[cell] = id;
+          if (!UsesGlobal && done == 0) ids_[cell] = id;
         };
         if (!mentions.count(row_.steps.first_step(first), memory_, name_cell)) return false;
       }
@@ -151,13 +160,15 @@ class overlay_builder {
            row_.steps.first_step(position).floor_before == lowest_live_key;
   }
 
-  /// As a rule the first stage has mentioned every touched id, and so has named all cells.
+  /// As a rule the first stage has mentioned every touched id, and so has named all cells. In global memory it names
+  /// none, since it would wait for each atomic.
   LLMKIT_DETAIL_INLINE void load_scores(const tallies_type& of_first) {
-    if (fresh_mentions_ != first_of(fresh_mentions_) || of_first.may_skip_mentions()) {
-      bool is_unnamed = false;
-      for_each_index(team_, cells_, [&](int cell) { is_unnamed |= !of_first.is_mentioned(cell); });
-      if (team_.any(is_unnamed)) name_cells();
+    bool has_unnamed = UsesGlobal;
+    if (!UsesGlobal && (fresh_mentions_ != first_of(fresh_mentions_) || of_first.may_skip_mentions())) {
+      for_each_index(team_, cells_, [&](int cell) { has_unnamed |= !of_first.is_mentioned(cell); });
+      has_unnamed = team_.any(has_unnamed);
     }
+    if (has_unnamed) name_cells();
     sweep<4>(
         team_, cells_, [&](int cell) { return row_.input_score(ids_[cell]); },
         [&](int cell, float score) {
@@ -242,11 +253,47 @@ LLMKIT_DETAIL_INLINE bool build_first_overlay(const Row& row, byte_span in_share
   return built;
 }
 
+/// What all overlays of the row need, going by the lengths of its own lists.
+template <class Row>
+LLMKIT_DETAIL_INLINE demand demand_of_row(const Row& row) {
+  using sources = typename Row::features::sources;
+  demand own{.masks = row.steps.masks() != 0, .chooses = Row::features::may_choose};
+  step_set previous = 0;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (step_set left = row.steps.touching(); left != 0; previous = left, left &= left - 1) {
+    const step& next = row.steps.first_step(left);
+    if (previous != 0 && mention_alike<sources>(row.steps.first_step(previous), next)) continue;
+    own.touches += mention_count<sources>(next);
+    if_repeats<sources>(next,
+                        [&](const repeats& asked) { own.repeats = larger<std::int64_t>(own.repeats, asked.size()); });
+  }
+  return own;
+}
+
+/// Collective. Gives the row its global memory, if that comes from a pool.
+template <class Row>
+LLMKIT_DETAIL_INLINE void take_lease(const Row& row) {
+  row_storage& s = row.shared();
+  if (row.team.thread_rank() == 0 && s.memory.pool.memory != nullptr && s.lease.units == 0) {
+    s.memory.in_global = s.memory.pool.take(row.team, overlay_size_for(demand_of_row(row), row.width).total(), s.lease);
+  }
+  row.team.sync();
+}
+
+/// Collective. It comes after all other work on the row.
+template <class Team>
+LLMKIT_DETAIL_INLINE void end_lease(const Team& team, const row_storage& shared) {
+  if (shared.lease.units == 0) return;
+  team.sync();
+  if (team.thread_rank() == 0) shared.memory.pool.give_back(team, shared.lease);
+}
+
 /// Collective. Makes the overlay in shared and global memory, for a team that has the row to itself. Leaves no overlay
 /// if it fails.
 template <class Row>
 LLMKIT_DETAIL_OUTLINE bool build_overlay(Row row, bool spares_maxima) {
   row.team.sync();  // the old one, or the storage, may still be in use
+  take_lease(row);
   const bool built = overlay_builder<Row, true>(row, row.shared().memory, spares_maxima).run();
   if (!built && row.team.thread_rank() == 0) row.shared().changes = {};
   row.team.sync();

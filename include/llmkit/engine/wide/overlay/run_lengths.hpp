@@ -1,22 +1,57 @@
 // Serves a request for `repeats`: for each distance, how far back the tokens agree with those that much earlier.
-//
-// This is the Z algorithm on the reversed tokens, a team's worth of distances at a time. Each thread compares a bounded
-// number of tokens. The first that is not done by then is finished by the whole team, which proves a period that spares
-// the others. Every such round proves `patience` new tokens, so the work is linear on any input.
 #pragma once
 
 #include <cstdint>
 #include <llmkit/core/touch.hpp>
 #include <llmkit/engine/common/ranking.hpp>
+#include <llmkit/engine/common/sweep.hpp>
 
 namespace llmkit::detail {
 
+/// Collective. The longest that a run may count as.
+template <class Team>
+LLMKIT_DETAIL_INLINE int longest_run(const Team& team, const repeats& asked) {
+  int longest = larger(0, smaller(asked.at_most, asked.size()));
+  if (asked.breakers.size() == 0) return longest;
+
+  const auto warp = team.warp();
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int steps = team.thread_rank() / Team::warp_size; steps < longest; steps += Team::size() / Team::warp_size) {
+    const std::int64_t token = asked.tokens[asked.size() - 1 - steps];
+    bool breaks = false;
+    for_each_index(warp, asked.breakers.size(), [&](int i) { breaks |= asked.breakers[i] == token; });
+    if (warp.any(breaks)) longest = steps;
+  }
+  return static_cast<int>(least_across(team, static_cast<key>(longest)));
+}
+
+/// One thread's way to the length of the run before a token. In most text nearly all runs end at once, so it compares
+/// tokens for as long as its budget lasts. Text that exhausts that needs a table from `run_lengths`.
+struct run_reader {
+  int shortest = 0;  ///< A token after a shorter run is not mentioned.
+  int longest = 0;
+  int budget = INT32_MAX;  ///< Of matches. Once it is negative, lengths may be too short.
+  const int* table = nullptr;
+
+  LLMKIT_DETAIL_INLINE int length_before(const id_view& tokens, int i) {
+    if (table != nullptr) return table[tokens.size() - i];
+    const int most = smaller(longest, i);
+    int length = 0;
+    LLMKIT_DETAIL_NO_UNROLL
+    while (length < most && tokens[i - 1 - length] == tokens[tokens.size() - 1 - length] && --budget >= 0) ++length;
+    return length;
+  }
+};
+
+/// The Z algorithm on the reversed tokens, a team's worth of distances at a time. Each thread compares a bounded
+/// number of tokens. The first that is not done by then is finished by the whole team, which proves a period that
+/// spares the others. Every such round proves `patience` new tokens, so the work is linear on any input.
 template <class Team>
 class run_lengths {
  public:
   /// Collective. `lengths` has room for one more than there are tokens.
-  LLMKIT_DETAIL_INLINE run_lengths(const Team& team, const repeats& asked, int* lengths)
-      : team_(team), tokens_(asked.tokens), lengths_(lengths), longest_(before_breaker(asked)) {}
+  LLMKIT_DETAIL_INLINE run_lengths(const Team& team, const id_view& tokens, int longest, int* lengths)
+      : team_(team), tokens_(tokens), lengths_(lengths), longest_(longest) {}
 
   /// Collective. Sets `lengths[d]`, for `d` from 1, to the length of the run before the token that is `d` from the end.
   LLMKIT_DETAIL_INLINE void measure() {
@@ -41,23 +76,6 @@ class run_lengths {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE int least(int own) const {
     return static_cast<int>(least_across(team_, static_cast<key>(own)));
-  }
-
-  /// Collective. The longest that a run may count as.
-  [[nodiscard]] LLMKIT_DETAIL_INLINE int before_breaker(const repeats& asked) const {
-    int longest = larger(0, smaller(asked.at_most, tokens_.size()));
-    if (asked.breakers.size() == 0) return longest;
-    const auto warp = team_.warp();
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int steps = team_.thread_rank() / Team::warp_size; steps < longest; steps += Team::size() / Team::warp_size) {
-      const std::int64_t token = back(steps);
-      bool breaks = false;
-      LLMKIT_DETAIL_NO_UNROLL
-      for (int i = warp.thread_rank(); i < asked.breakers.size(); i += Team::warp_size)
-        breaks |= asked.breakers[i] == token;
-      if (warp.any(breaks)) longest = steps;
-    }
-    return least(longest);
   }
 
   /// Returns false if the run may be longer than this has found.
