@@ -1,7 +1,7 @@
 # llmkit-bench. The cases are spread over files of a few kernels each, which compile side by side, the slowest first.
 
-set(sampling_sources row_chains.cu dynamic.cu all_on.cu penalties_and_masks.cu top_k.cu without_top_k.cu
-  score_tokens.cu drafts.cu perplexity.cu inputs.cu suite.cu)
+set(sampling_sources row_chains.cu dynamic.cu step_dynamic.cu step_cuts.cu step_penalties.cu all_on.cu
+  penalties_and_masks.cu top_k.cu without_top_k.cu random_chains.cu score_tokens.cu drafts.cu perplexity.cu inputs.cu suite.cu)
 set(routing_sources dynamic.cu presets.cu layer.cu suite.cu)
 set(sparse_sources any_chain.cu counting.cu tools.cu suite.cu)
 set(cpu_sources suite.cpp)

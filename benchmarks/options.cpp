@@ -28,6 +28,9 @@ std::optional<options> parse_options(int argc, const char* const* argv, const st
       ->check(CLI::Range(1, llmkit::detail::max_splits));
   app.add_option("--threads", chosen.threads, "For tuning samplers: the threads of a block")
       ->check(CLI::IsMember({32, 64, 128, 256, llmkit::detail::max_block_threads}));
+  app.add_option("--shared-kib", chosen.shared_kib,
+                 "Launch samplers as on a GPU with this much shared memory on a multiprocessor")
+      ->check(CLI::Range(64, 1024));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

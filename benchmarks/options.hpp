@@ -15,8 +15,9 @@ struct options {
   std::vector<int> rows = {};
   std::optional<int> width = {};
   std::optional<int> k = {};
-  int splits = 0;  ///< 0 leaves it to the library, and so for `threads`.
+  int splits = 0;  ///< 0 leaves it to the library, and so for the next two.
   int threads = 0;
+  int shared_kib = 0;
   std::string logits = {};
   std::string results = "results";
   bool in_step = false;
@@ -26,7 +27,7 @@ struct options {
   [[nodiscard]] std::string variant() const {
     using llmkit::detail::text_of;
     return (in_step ? "-in_step" : "") + (splits > 0 ? text_of("-splits_", splits) : "") +
-           (threads > 0 ? text_of("-threads_", threads) : "");
+           (threads > 0 ? text_of("-threads_", threads) : "") + (shared_kib > 0 ? text_of("-shared_", shared_kib) : "");
   }
 
   /// Refuses more rows than `suite` has buffers for.

@@ -15,8 +15,9 @@ namespace bench {
 
 inline constexpr int calls_per_graph = 20;
 
-/// Microseconds a call: the median of 9 replays of a graph that holds `enqueue(0)` to `enqueue(calls_per_graph - 1)`.
-template <class Enqueue>
+/// Microseconds a call: the median of some replays of a graph that holds `enqueue(0)` to `enqueue(calls_per_graph -
+/// 1)`.
+template <int Replays = 9, class Enqueue>
 float microseconds(cudaStream_t stream, Enqueue enqueue) {
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t replay = nullptr;
@@ -29,7 +30,7 @@ float microseconds(cudaStream_t stream, Enqueue enqueue) {
   cudaEvent_t stop = nullptr;
   check(cudaEventCreate(&start));
   check(cudaEventCreate(&stop));
-  std::array<float, 9> milliseconds{};
+  std::array<float, Replays> milliseconds{};
   for (float& elapsed : milliseconds) {
     check(cudaGraphLaunch(replay, stream));  // keeps the GPU busy while the host enqueues the timed replay
     check(cudaEventRecord(start, stream));

@@ -1,6 +1,8 @@
 // Makes histories and masks on the default stream, which the cases' stream waits for.
 #include <cstddef>
 #include <cstdint>
+#include <llmkit/decode.hpp>
+#include <span>
 
 #include "inputs.cuh"
 #include "row_shapes.cuh"
@@ -17,9 +19,11 @@ __device__ float uniform(std::uint64_t index) { return static_cast<float>(random
 // Both have a block for each row.
 
 __global__ void fill_tokens(int* tokens, token_mix mix, std::size_t length, float vocabulary) {
+  const bool is_zipf = mix == token_mix::zipf || mix == token_mix::topical;
+  if (mix == token_mix::topical) vocabulary = fminf(vocabulary, 8000);
   for (std::size_t i = blockIdx.x * length + threadIdx.x; i < (blockIdx.x + 1) * length; i += threads) {
     const float place = uniform(mix == token_mix::one ? blockIdx.x : i);
-    tokens[i] = static_cast<int>(mix == token_mix::zipf ? powf(vocabulary, place) - 1 : place * vocabulary);
+    tokens[i] = static_cast<int>(is_zipf ? powf(vocabulary, place) - 1 : place * vocabulary);
   }
 }
 
@@ -46,6 +50,19 @@ const int* inputs::tokens(token_mix mix, int length) {
 
 llmkit::history inputs::past(token_mix mix, int length) {
   return {.tokens = llmkit::per_row(llmkit::rows(tokens(mix, length), most_rows, length))};
+}
+
+llmkit::token_counts inputs::counts(token_mix mix, int length) {
+  const int words = (vocabulary_ + 31) / 32;
+  const llmkit::token_counts seen{
+      .generated = llmkit::rows(zeroed<int>(std::size_t{most_rows} * vocabulary_), most_rows, vocabulary_),
+      .prompt = llmkit::rows(zeroed<std::uint32_t>(std::size_t{most_rows} * words), most_rows, words)};
+  llmkit::gpu on;
+  for (int slot = 0; slot < most_rows; ++slot) {
+    const std::span generated(tokens(mix, length) + static_cast<std::size_t>(slot) * length, length);
+    llmkit::fill_counts(on, seen, slot, {}, generated);
+  }
+  return seen;
 }
 
 llmkit::mask_list inputs::masks(float share) {

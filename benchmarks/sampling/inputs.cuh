@@ -20,6 +20,7 @@ inline llmkit::rng noise_at(int step) { return {.seed = 1234, .step = step, .sam
 
 enum class token_mix : std::uint8_t {
   zipf,     ///< As in text: the chance of an id falls as `1 / (id + 1)`, so 2,048 tokens hold about 1,100 ids.
+  topical,  ///< The same law over the first 8,000 ids, which are the likeliest of a clustered row.
   uniform,  ///< Nearly every token is new.
   one,      ///< One id throughout.
 };
@@ -37,6 +38,9 @@ class inputs {
   /// `length` tokens for each of `most_rows` rows.
   const int* tokens(token_mix mix, int length);
   llmkit::history past(token_mix mix = token_mix::zipf, int length = 2048);
+
+  /// Those of `past`, with a prompt of no tokens.
+  llmkit::token_counts counts(token_mix mix, int length);
 
   /// Each bit is set with the chance `share`.
   llmkit::mask_list masks(float share = 0.5f);

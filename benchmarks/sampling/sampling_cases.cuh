@@ -33,8 +33,18 @@ inline constexpr int usual_vocabulary = 128256;
 
 inline constexpr int most_rows = batches.back();
 
-/// Microseconds back to back for each of `batches`; 0 where there is no target.
+/// Microseconds for each batch of a `method`; 0 where there is no target.
 using figures = std::array<float, batches.size()>;
+
+/// How a table is timed unless the options say otherwise, and so what its targets are for.
+struct method {
+  std::vector<int> batches = {};
+  int vocabulary = 0;
+  bool in_step = false;
+};
+
+inline method back_to_back() { return {{batches.begin(), batches.end()}, usual_vocabulary, false}; }
+inline method in_decode_step() { return {{1, 16, 256}, 151936, true}; }
 
 /// A target that follows from the slowest of some earlier cases, as measured in this run.
 struct relative_target {
@@ -59,17 +69,40 @@ class sampling_cases {
   template <class T>
   using step_work = std::function<void(llmkit::gpu& on, const llmkit::row_span<T>& logits, int step)>;
 
-  sampling_cases(report& out, const options& chosen, real_rows real)
+  sampling_cases(report& out, const options& chosen, const method& usual, real_rows real = {})
       : out_(out),
-        batches_(chosen.rows_or({batches.begin(), batches.end()}, most_rows, "sampling")),
-        vocabulary_(chosen.width.value_or(usual_vocabulary)),
+        usual_(usual),
+        batches_(chosen.rows_or(usual.batches, most_rows, "sampling")),
+        vocabulary_(chosen.width.value_or(usual.vocabulary)),
         real_(real),
-        on_(new_stream()) {
-    llmkit::detail::executor<llmkit::gpu>::force_shape(on_, {.threads = chosen.threads, .splits = chosen.splits});
-    if (chosen.in_step) in_step_.emplace();
-    table_layout layout{.compared_with = "read-once floor"};
+        on_(new_stream()),
+        has_targets_(chosen.variant().empty()) {
+    using place = llmkit::detail::executor<llmkit::gpu>;
+    place::force_shape(on_, {.threads = chosen.threads, .splits = chosen.splits});
+    if (chosen.shared_kib > 0) place::limit_shared_memory(on_, chosen.shared_kib << 10);
+    if (chosen.in_step || usual.in_step) in_step_.emplace();
+    start_table("read-once floor");
+  }
+
+  void start_table(const std::string& compared_with) {
+    table_layout layout{.compared_with = compared_with};
     for (const int batch : batches_) layout.columns.push_back("batch " + std::to_string(batch));
-    out.start_table(layout);
+    out_.start_table(layout);
+  }
+
+  [[nodiscard]] int batch_in(std::size_t column) const { return batches_[column]; }
+
+  /// Microseconds back to back for each of many calls on the same logits, from fewer replays than a case gets.
+  template <class T>
+  std::vector<double> time_each(const std::vector<step_work<T>>& calls, shape rows, int batch) {
+    constexpr int replays = 3;
+    const auto logits = fill<T>(rows, batch, vocabulary_);
+    std::vector<double> taken;
+    for (const step_work<T>& call : calls) {
+      call(on_, logits(0), 0);
+      taken.push_back(microseconds<replays>(on_.stream(), [&](int i) { call(on_, logits(i), i); }));
+    }
+    return taken;
   }
 
   /// Times `call`, after `prepare` has seen every step. Both are kept, in case a later target needs this case.
@@ -98,8 +131,10 @@ class sampling_cases {
     for (const std::string& name : work.relative.cases) slowest = std::max(slowest, cases_.at(name).taken[column]);
     if (slowest > 0) return work.relative.times * slowest + work.relative.plus;
 
-    const auto usual = static_cast<std::size_t>(std::ranges::find(batches, batches_[column]) - batches.begin());
-    if (in_step_ || usual == batches.size() || (work.width == 0 && vocabulary_ != usual_vocabulary)) return 0;
+    const auto usual =
+        static_cast<std::size_t>(std::ranges::find(usual_.batches, batches_[column]) - usual_.batches.begin());
+    if (!has_targets_ || usual == usual_.batches.size() || (work.width == 0 && vocabulary_ != usual_.vocabulary))
+      return 0;
     return work.times_the_floor[usual] > 0 ? work.times_the_floor[usual] * floor : work.at_most[usual];
   }
 
@@ -113,26 +148,35 @@ class sampling_cases {
     });
   }
 
+  /// Fills the pool, and returns a function that gives each step's logits.
   template <class T>
-  timing measure(const workload& work, int batch, const step_work<T>& call, const step_work<T>& prepare) {
+  std::function<llmkit::row_span<T>(int step)> fill(shape kind, int batch, int width) {
     const auto rows = static_cast<std::size_t>(batch);
-    const int width = work.width > 0 ? work.width : vocabulary_;
-    const std::size_t bytes = rows * width * sizeof(T);
-    const std::size_t pitch = (bytes + 255) / 256 * 256;
+    const std::size_t pitch = (rows * width * sizeof(T) + 255) / 256 * 256;
     if (pitch > pool_size_) {
       pool_size_ = std::max(pitch, usual_pool_bytes);
       pool_ = allocate<std::byte>(pool_size_);
     }
     const std::size_t buffers = std::min(std::max(pitch, usual_pool_bytes) / pitch, std::size_t{calls_per_graph});
-    const auto buffer = [&](std::size_t i) { return reinterpret_cast<T*>(pool_.get() + i % buffers * pitch); };
+    const auto buffer = [=, this](std::size_t i) { return reinterpret_cast<T*>(pool_.get() + i % buffers * pitch); };
     for (std::size_t i = 0; i < buffers; ++i) {
-      fill_rows<<<2048, 256, 0, on_.stream()>>>(buffer(i), work.rows, i * rows, rows, width, real_);
+      fill_rows<<<2048, 256, 0, on_.stream()>>>(buffer(i), kind, i * rows, rows, width, real_);
     }
-    for (int i = 0; prepare && i < calls_per_graph; ++i) prepare(on_, llmkit::rows(buffer(i), batch, width), i);
-    const auto enqueue = [&](int i) { call(on_, llmkit::rows(buffer(i), batch, width), i); };
+    return [=](int step) { return llmkit::rows(buffer(step), batch, width); };
+  }
+
+  template <class T>
+  timing measure(const workload& work, int batch, const step_work<T>& call, const step_work<T>& prepare) {
+    const int width = work.width > 0 ? work.width : vocabulary_;
+    const std::size_t count = static_cast<std::size_t>(batch) * width;
+    const std::size_t bytes = count * sizeof(T);
+    const auto logits = fill<T>(work.rows, batch, width);
+    for (int i = 0; prepare && i < calls_per_graph; ++i) prepare(on_, logits(i), i);
+
+    const auto enqueue = [&](int i) { call(on_, logits(i), i); };
     enqueue(0);  // sets the scratch aside before the capture
-    const auto enqueue_floor = [&](int i) { read_once(on_.stream(), buffer(i), bytes, sink_.get()); };
-    const auto input_of = [&](int i) { return std::as_writable_bytes(std::span(buffer(i), rows * width)); };
+    const auto enqueue_floor = [&](int i) { read_once(on_.stream(), logits(i).data_handle(), bytes, sink_.get()); };
+    const auto input_of = [&](int i) { return std::as_writable_bytes(std::span(logits(i).data_handle(), count)); };
     const auto time_of = [&](const auto& calls) {
       return in_step_ ? in_step_->microseconds(on_.stream(), input_of, calls) : microseconds(on_.stream(), calls);
     };
@@ -143,10 +187,12 @@ class sampling_cases {
   }
 
   report& out_;
+  method usual_;
   std::vector<int> batches_;
   int vocabulary_;
   real_rows real_;
   llmkit::gpu on_;
+  bool has_targets_;
   std::optional<step_timer> in_step_;
   device_buffer<std::byte> pool_;
   std::size_t pool_size_ = 0;
@@ -164,5 +210,11 @@ void time_drafts(sampling_cases& cases, inputs& in);
 void time_dynamic(sampling_cases& cases, inputs& in);
 void time_compiled(sampling_cases& cases, inputs& in);
 void time_row_chains(sampling_cases& cases, inputs& in);
+
+// These are for `in_decode_step`.
+void time_step_cuts(sampling_cases& cases, inputs& in);
+void time_step_penalties(sampling_cases& cases, inputs& in);
+void time_step_dynamic(sampling_cases& cases, inputs& in);
+void time_random_chains(report& out, sampling_cases& cases, inputs& in);
 
 }  // namespace bench
