@@ -6,10 +6,12 @@ namespace manual::decoding_page {
 
 matrix<int> masks_at(int position);
 
-extern int capacity, length, slots;
+extern int capacity, length, slot, slots;
+extern std::uint16_t* counts;
+extern std::uint32_t* prompt_bits;
 extern int *texts, *lengths, *prompt_lengths, *accepted, *next, *labels, *ids;
 extern bool* mask;
-extern std::span<int> eos;
+extern std::span<int> eos, prompt;
 extern matrix<int> drafts;
 extern matrix<bool> attention_mask;
 extern matrix<float> draft_logits;

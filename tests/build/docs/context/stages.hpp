@@ -16,6 +16,8 @@ struct settings {
 
 extern settings request;
 extern int *table, *slots, *lengths, *prompt_lengths;
+extern std::uint16_t* counts;
+extern std::uint32_t* prompt_bits;
 extern int requests, max_length;
 extern lk::mirostat_state* states;
 
