@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -105,8 +106,8 @@ struct detail::executor<gpu> {
   /// For tests and tuning: lays out launches as on a GPU with less shared memory.
   static void limit_shared_memory(gpu& on, int per_multiprocessor) {
     shared_memory_limits& limits = on.shared_memory_;
-    limits.per_multiprocessor = smaller(limits.per_multiprocessor, per_multiprocessor);
-    limits.per_block = smaller(limits.per_block, per_multiprocessor - 1024);
+    limits.per_multiprocessor = std::min(limits.per_multiprocessor, per_multiprocessor);
+    limits.per_block = std::min(limits.per_block, per_multiprocessor - 1024);
   }
 
   static launch_shape forced_shape(const gpu& on) { return on.forced_; }
