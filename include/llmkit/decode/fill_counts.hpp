@@ -29,9 +29,10 @@ struct fill_counts_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
     auto& own = *reinterpret_cast<storage*>(memory);
+    const auto first_id = static_cast<std::uint64_t>(block) * range;
     const auto for_each_in_range = [&](const id_view& ids, auto visit) {
       sweep<4>(
-          team, ids.size(), [&](int i) { return static_cast<std::uint64_t>(ids[i]) - std::uint64_t{range} * block; },
+          team, ids.size(), [&](int i) { return static_cast<std::uint64_t>(ids[i]) - first_id; },
           [&](int /*i*/, std::uint64_t offset) {
             if (offset < range) visit(static_cast<int>(offset));
           });
