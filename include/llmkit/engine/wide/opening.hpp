@@ -83,7 +83,10 @@ LLMKIT_DETAIL_INLINE int open_lazily(Row& row) {
 
   int size = 0;
   if (row.base_maps == 0 || row.is_plain_overlay) {
-    with_widest_vectors([&] { size = lazy_shortlist(as_plain(row), mapped).make(opening_count(mapped)); });
+    // Left as a call, this reads the row through memory, and nvcc 13.0 may never finish inferring address spaces.
+    with_widest_vectors([&]() __attribute__((always_inline)) {
+      size = lazy_shortlist(as_plain(row), mapped).make(opening_count(mapped));
+    });
   }
   if (size > 0) {
     row = mapped;
