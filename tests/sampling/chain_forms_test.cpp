@@ -161,6 +161,11 @@ TEST_CASE("so is a row that touches far more ids than max_touches says") {
   stored_case understated(*without_scratch, call);
   use_row_chains(understated, {chain}, {0, 0, 0}, 10);
   check_middle_row_refused(run(understated), expected);
+
+  // A lazy penalty needs no room, but the update of a state after it does.
+  const auto states = understated.memory.filled(3, lk::mirostat_state{});
+  use_row_chains(understated, {chain | lk::mirostat(5, 0.1f, states)}, {0, 0, 0}, 0);
+  CHECK(understated.sample_tokens_only().tokens[1] == lk::dead_token);
 }
 
 }  // namespace llmkit_test

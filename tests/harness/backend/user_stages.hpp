@@ -66,9 +66,8 @@ struct near_best {
 
 /// Touches ids with amounts of its own, and changes the other ids too. It is off for a row without ids.
 struct favour {
-  struct mentions {
-    lk::id_view ids;
-    [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return ids.size(); }
+  /// The engine must not take it for its base, whose amounts are all 1.
+  struct mentions : lk::each_id {
     LLMKIT_HOST_DEVICE lk::touch operator[](int i) const { return {ids[i], amount_at(i)}; }
   };
 
@@ -79,7 +78,7 @@ struct favour {
   lk::id_list ids = {};
   int most_ids = 0;
   float others_lose = 0;
-  LLMKIT_HOST_DEVICE mentions touches(int row) const { return {ids[row]}; }
+  LLMKIT_HOST_DEVICE mentions touches(int row) const { return {{ids[row]}}; }
   int max_touches() const { return most_ids; }
   LLMKIT_HOST_DEVICE float operator()(float score, lk::coord /*at*/, lk::tally seen) const {
     return score + (seen.sum + 4 * seen.largest);

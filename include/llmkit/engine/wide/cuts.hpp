@@ -34,6 +34,7 @@ class wide_cut {
   LLMKIT_DETAIL_INLINE int run() {
     if (request_.kind == cut_kind::all || request_.count >= row_.width) return 0;
     if (request_.kind == cut_kind::first && request_.count <= max_long_count) row_.has_few = true;
+    row_.known_total = 0;
     bool tries_all = settle_threshold();
 
     key shortlist_floor = tries_all ? larger(row_.floor, lowest_) : row_.floor;
@@ -50,9 +51,11 @@ class wide_cut {
       // Whether a shortlist fails depends on timing. The row must still end up on one, with the search's help.
       const bool failed = wanted > 0 && size == 0;
       const search_goal goal = failed ? first_entries(wanted, shortlist_floor) : own_goal();
-      const key last = last_for(goal);
-      shortlist_floor = failed ? last : row_.floor;
-      if (!failed && is_settled_by(last)) break;
+      const prefix_end found = prefix_for(goal);
+      shortlist_floor = failed ? found.last : row_.floor;
+      if (failed || !is_settled_by(found.last)) continue;
+      row_.known_total = found.total;
+      break;
     }
     row_.floor = larger(row_.floor, lowest_);
     return 0;
@@ -112,13 +115,12 @@ class wide_cut {
            20 * goal.target <= static_cast<std::uint64_t>(row_.width);
   }
 
-  /// The key with which the goal is reached.
-  LLMKIT_DETAIL_INLINE key last_for(const search_goal& goal) {
+  LLMKIT_DETAIL_INLINE prefix_end prefix_for(const search_goal& goal) {
     if constexpr (!Row::features::may_reorder) {
       if (suits_counting(goal)) {
         row_.has_sums = false;
         const row_prefix wanted{score_of(goal.lowest), static_cast<int>(goal.target)};
-        return larger(goal.lowest, out_of_line(row_, [=](const Row& row) { return counted_floor(row, wanted); }));
+        return {larger(goal.lowest, out_of_line(row_, [=](const Row& row) { return counted_floor(row, wanted); }))};
       }
     }
 

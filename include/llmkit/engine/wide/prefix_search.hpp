@@ -19,6 +19,11 @@ struct search_goal {
   mass spare = 0;  ///< As in `mass_goal`.
 };
 
+struct prefix_end {
+  key last = 0;    ///< The crossing entry, or 0 if all live entries together fall short of the target.
+  mass total = 0;  ///< Of the entries from `last` up, if the search has weighed them; or else 0.
+};
+
 template <class Row>
 class prefix_search {
   using part = typename Row::part;
@@ -27,14 +32,15 @@ class prefix_search {
   LLMKIT_DETAIL_INLINE prefix_search(const Row& row, const search_goal& goal)
       : row_(row),
         by_count_(goal.weight == weigh_by::count),
+        target_(goal.target),
         spare_(goal.spare),
         search_{{goal.lowest, make_key(row.best_base, 0) + 1}, goal.target} {}
 
-  /// Collective. The key of the crossing entry, or 0 if all live entries together fall short of the target.
-  LLMKIT_DETAIL_INLINE key find() {
+  /// Collective.
+  LLMKIT_DETAIL_INLINE prefix_end find() {
     const bins_type bins = bins_for_row();
     int count = INT32_MAX;  // of the candidates
-    if (!bound_by_tiles(bins) && !shrink_by_score(bins, count)) return 0;
+    if (!bound_by_tiles(bins) && !shrink_by_score(bins, count)) return {};
 
     // From here on the range is known to reach the target. Should a map's last bit say otherwise, all of it stays.
     LLMKIT_DETAIL_NO_UNROLL
@@ -44,7 +50,7 @@ class prefix_search {
         const int finalists = sift_candidates(row_.team, row_.shared(), count, search_.range);
         if (finalists <= shortlist_capacity) return among_finalists(finalists);
       }
-      if (!shrink_by_key(count)) return low();
+      if (!shrink_by_key(count)) return {low()};
     }
   }
 
@@ -215,15 +221,23 @@ class prefix_search {
     });
   }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE key among_finalists(int count) const {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE prefix_end among_finalists(int count) const {
     search_phase& memory = row_.shared().search();
-    return crossing_finalist(
+    const key last = crossing_finalist(
         row_.team, row_.shared(), memory.finalists, memory.finalist_weights, count, search_.target,
         [&](key entry) { return weight_of(entry); }, low());
+    if (by_count_) return {last};
+
+    mass own = 0;
+    for_each_index(row_.team, count,
+                   [&](int i) { own += memory.finalists[i] >= last ? memory.finalist_weights[i] : 0; });
+    const mass before_range = target_ - search_.target;
+    return {last, before_range + row_.team.sum(own)};
   }
 
   const Row& row_;
   bool by_count_;
+  std::uint64_t target_;
   mass spare_;
   radix_select<mass_histogram> search_;
 };

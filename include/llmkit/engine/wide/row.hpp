@@ -36,6 +36,7 @@ struct wide_row {
   step_set base_maps = 0;
   step_set lead_maps = 0;
   key floor = lowest_live_key;
+  mass known_total = 0;  ///< Of the live entries, if the last cut has weighed them; or else 0.
   float best_base = removed;
   float best = removed;  ///< After the maps so far; `removed` if the row is dead.
   int best_tile = 0;
@@ -49,8 +50,9 @@ struct wide_row {
   bool has_few = false;           ///< Whether a count has left no more entries than a long list holds.
   std::uint8_t blocks = 1;        ///< Of the row's cluster, which only the first pass or a draw may use.
 
-  /// Chooses the statistics that the next pass computes for each tile.
+  /// Chooses the statistics that the next pass computes for each tile, and forgets the others.
   LLMKIT_DETAIL_INLINE void expect(summary kind) {
+    known_total = 0;
     fresh = kind;
     has_sums = kind == summary::sums || kind == summary::entropy;
   }
@@ -317,6 +319,7 @@ struct wide_row {
 
   /// Collective. The mass of the live entries.
   [[nodiscard]] LLMKIT_DETAIL_INLINE mass total_mass() const {
+    if (known_total != 0) return known_total;
     return has_sums && floor == lowest_live_key ? mass_of_tiles(floor) : mass_of_entries(floor, has_few);
   }
 };
