@@ -1,6 +1,11 @@
 // Penalties that run on a few candidates give what they give on the whole row, from a history and from counts.
 #include <doctest/doctest.h>
 
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
 #include "support/checks.hpp"
 #include "support/lazy_cases.hpp"
 
@@ -36,6 +41,25 @@ TEST_CASE("a reward lifts a token from the end of the row") {
       CHECK(run(under_test(), call).drawn.tokens == std::vector<std::int64_t>{19'999});
     }
   }
+}
+
+// One draw in a hundred is too close to the edge of the nucleus, and walks the row once more.
+TEST_CASE("a lazy row whose min_tokens gives way draws as it would without that stage") {
+  constexpr int width = 20'000;
+  constexpr int ends = 224;
+  std::vector<float> row(width, -INFINITY);
+  std::fill_n(row.begin(), ends, 0.0f);
+  row[5000] = 0.1f;
+  std::vector<std::uint32_t> only_ends(width / 32);
+  std::fill_n(only_ends.begin(), ends / 32, ~0u);
+  std::vector<std::int64_t> long_list(16 * ends);
+  for (int i = 0; i < 16 * ends; ++i) long_list[i] = i % ends;
+
+  const test_case plain{.rows = matrix(500, row), .chain = {min_p(0.5f), bitmask(only_ends), top_p(0.5f)}};
+  test_case lazy = plain;
+  lazy.chain.insert(lazy.chain.begin(), min_tokens(5, long_list, {{1, 2}, 2, 2}));
+  CHECK(stored_case(under_test(), lazy).sample_tokens_only().tokens ==
+        stored_case(under_test(), plain).sample_tokens_only().tokens);
 }
 
 }  // namespace llmkit_test

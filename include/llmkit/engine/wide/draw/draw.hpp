@@ -165,7 +165,7 @@ struct draw_on_full_path {
 
     walk_end end{.open_rule = row.steps.rules()};
     LLMKIT_DETAIL_NO_UNROLL
-    for (bool may_leave_open = !reads_total;; may_leave_open = false) {
+    for (bool may_leave_open = !reads_total;; may_leave_open = false, opened = {}) {
       end = walk(row, walk_goal{.rules = end.open_rule, .reads_total = reads_total, .only_draws = may_leave_open},
                  opened);
       if (end.listed > 0) {
