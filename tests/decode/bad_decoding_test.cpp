@@ -81,6 +81,8 @@ TEST_CASE_FIXTURE(decode_fixture, "drafts that do not fit are refused") {
   frozen.length = 1;
   CHECK_REFUSED("the chain reads a history that does not grow",
                 under_test().verify(draft_settings{}.chain(frozen, states, memory), lk::rows(logits, 8, 10), sound));
+  const auto swapped = memory.copy_of(std::vector{1, 0});
+  CHECK_REFUSED("a history that does not grow", verify_with([&](auto& call) { call.state.slots = swapped; }));
 }
 
 TEST_CASE_FIXTURE(decode_fixture, "labels and masks that do not fit the logits are refused") {

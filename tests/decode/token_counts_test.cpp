@@ -131,11 +131,16 @@ TEST_CASE("advance and the verifiers keep counts current, so that the text is th
   CHECK(memory.read(by_counts.tables.counts) == counts);
   CHECK(memory.read(by_drafts.tables.counts) == counts);
 
+  const auto verify = [&](const lk::token_counts& seen, const lk::decode_state& state) {
+    under_test().verify(dynamic_chain(lk::presence_penalty(1, seen, {.skip_prompt = true})), of_draft.view(),
+                        {lk::rows(memory.filled(6, 0), slots, drafted), {}, 5, state, out});
+  };
   lk::decode_state forgetful = by_drafts.state;
   forgetful.counts = {};
-  CHECK_REFUSED("reads token_counts that do not grow",
-                under_test().verify(penalised(by_drafts.tables.seen), of_draft.view(),
-                                    {lk::rows(memory.filled(6, 0), slots, drafted), {}, 5, forgetful, out}));
+  CHECK_REFUSED("reads token_counts that do not grow", verify(by_drafts.tables.seen, forgetful));
+  const auto table = lk::rows(std::span<const std::uint16_t>(by_drafts.tables.counts), slots, width);
+  verify({table}, by_drafts.state);
+  CHECK_REFUSED("do not grow", verify({lk::per_row(table, memory.copy_of(std::vector{1, 2, 0}))}, by_drafts.state));
 }
 
 TEST_CASE("a penalty refuses what counts cannot tell") {
@@ -154,6 +159,10 @@ TEST_CASE("a penalty refuses what counts cannot tell") {
   CHECK_REFUSED("has 64 entries a row; for 65 ids it must have 65", draw(lk::presence_penalty(1, seen), 65));
   const lk::token_counts mixed{seen.generated, lk::per_row(lk::rows(memory.filled(2, 0u), 1, 2), memory.filled(1, 0))};
   CHECK_REFUSED("have different slots", draw(lk::presence_penalty(1, mixed)));
+  const auto slot = memory.filled(1, 1);
+  const lk::token_counts uneven{lk::per_row(lk::rows(memory.filled(128, 0), 2, 64), slot),
+                                lk::per_row(lk::rows(memory.filled(2, 0u), 1, 2), slot)};
+  CHECK_REFUSED("prompt has 1 slots; it must have the 2", draw(lk::presence_penalty(1, uneven)));
 }
 
 TEST_CASE("row_chains refuses the row of such a penalty") {

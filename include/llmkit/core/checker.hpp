@@ -65,7 +65,7 @@ class checker {
       detail::require_by_slot(name, "its length", past.length);
       detail::require_by_slot(name, "its prompt_length", past.prompt_length);
     }
-    claims_->note_history(detail::source_access::of(past.length).values.data);
+    claims_->note_history(detail::source_access::of(past.length));
   }
 
   /// Requires a count for every id of a row, and a bit for each if there are any.
@@ -77,6 +77,11 @@ class checker {
     require_for_each_id(detail::text_of(name, ": prompt"), seen.prompt, (width_ + 31) / 32);
     if (detail::source_access::of(seen.generated).slots != detail::source_access::of(seen.prompt).slots) {
       detail::refuse(name, ": generated and prompt have different slots; give both as per_row(table, slots)");
+    }
+    if (detail::source_access::of(seen.prompt).slots.given() &&
+        seen.prompt.slot_count() < seen.generated.slot_count()) {
+      detail::refuse(name, ": prompt has ", seen.prompt.slot_count(), " slots; it must have the ",
+                     seen.generated.slot_count(), " of generated");
     }
   }
 

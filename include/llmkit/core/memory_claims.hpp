@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <llmkit/core/arrays.hpp>
 #include <llmkit/core/errors.hpp>
+#include <llmkit/core/param.hpp>
 #include <llmkit/core/region.hpp>
 #include <llmkit/core/rows.hpp>
 #include <llmkit/core/token_counts.hpp>
@@ -46,14 +47,14 @@ class memory_claims {
   }
 
   void note_state(std::string_view name, const slot_map& slots) { states_.push_back({std::string(name), slots}); }
-  void note_history(const void* lengths) { history_lengths_.push_back(lengths); }
+  void note_history(const source_access::source& lengths) { history_lengths_.push_back(lengths); }
   void note_counts(const token_counts& seen) { counts_.push_back(seen); }
 
   /// The states of stages that rows find through slots.
   [[nodiscard]] const std::vector<slotted_state>& states() const { return states_; }
 
-  /// For each history, its array of lengths; null for a plain number.
-  [[nodiscard]] const std::vector<const void*>& history_lengths() const { return history_lengths_; }
+  /// For each history, where its lengths lie.
+  [[nodiscard]] const std::vector<source_access::source>& history_lengths() const { return history_lengths_; }
 
   /// Those that stages read.
   [[nodiscard]] const std::vector<token_counts>& counts() const { return counts_; }
@@ -88,7 +89,7 @@ class memory_claims {
   reach_test why_unreachable_;
   std::vector<claim> claims_;
   std::vector<slotted_state> states_;
-  std::vector<const void*> history_lengths_;
+  std::vector<source_access::source> history_lengths_;
   std::vector<token_counts> counts_;
 };
 

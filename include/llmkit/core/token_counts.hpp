@@ -102,6 +102,12 @@ class slot_rows {
 
   bool operator==(const slot_rows&) const = default;
 
+  /// Whether each row finds the same entries in both, be they const or not.
+  [[nodiscard]] bool reads_like(slot_rows other) const {
+    other.is_writable_ = is_writable_;
+    return *this == other;
+  }
+
  private:
   friend struct source_access;
 

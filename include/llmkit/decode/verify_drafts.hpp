@@ -124,14 +124,17 @@ class verification {
   /// it.
   template <class OfPositions>
   void require_growing_past(std::string_view name, const call_checker& call) const {
-    for (const void* lengths : call.claims().history_lengths()) {
-      if (by_position<OfPositions> || lengths == state_.lengths.in.data()) continue;
+    if (by_position<OfPositions>) return;
+    const input_array& slots = state_.slots;
+    for (const source_access::source& lengths : call.claims().history_lengths()) {
+      if (lengths.values.data == state_.lengths.in.data() && lengths.slots.data() == slots.data()) continue;
       refuse(name, " reads a history that does not grow with the sequences; give it state.history(), ",
              "or pass a function that gives the chain for a position");
     }
     for (const token_counts& seen : call.claims().counts()) {
-      if (by_position<OfPositions> || seen.generated.memory().data == state_.counts.generated.memory().data) continue;
-      refuse(name, " reads token_counts that do not grow with the sequences; set state.counts to them");
+      if (seen.generated.reads_like(state_.counts.generated)) continue;
+      refuse(name,
+             " reads token_counts that do not grow with the sequences; set state.counts to them, with the same slots");
     }
   }
 
