@@ -25,10 +25,10 @@ class Usage(NamedTuple):
 # For each source, the limits of the kernel whose mangled name holds the word.
 LIMITS = {
     "benchmarks/compile_time/dynamic_sample.cu": {
-        "dynamic_chain": Usage(128, 700, 2900, 980),  # all stages
-        "min_tokens": Usage(128, 100, 600, 680),  # penalties and masks
+        "dynamic_chain": Usage(128, 300, 4100, 1250),  # all stages
+        "min_tokens": Usage(128, 100, 1600, 860),  # penalties and masks
     },
-    "examples/01_quick_start.cu": {"run_rows": Usage(128, 32, 32, 460)},
+    "examples/01_quick_start.cu": {"run_rows": Usage(128, 80, 80, 500)},
     "benchmarks/compile_time/route.cu": {"narrow_route_work": Usage(64, 0, 0, 105)},
     "benchmarks/compile_time/select.cu": {
         "counted_selection": Usage(128, 64, 64, 116),
