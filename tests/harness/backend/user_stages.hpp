@@ -68,6 +68,7 @@ struct near_best {
 struct favour {
   /// The engine must not take it for its base, whose amounts are all 1.
   struct mentions : lk::each_id {
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): hiding it is what this source tests
     LLMKIT_HOST_DEVICE lk::touch operator[](int i) const { return {ids[i], amount_at(i)}; }
   };
 
