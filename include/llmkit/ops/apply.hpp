@@ -5,8 +5,7 @@
 #include <cuda_fp16.h>
 
 #include <llmkit/kernels/apply.hpp>
-#include <llmkit/ops/call_checker.hpp>
-#include <llmkit/runtime/run_job.hpp>
+#include <llmkit/ops/logit_source.hpp>
 #include <type_traits>
 
 namespace llmkit {
@@ -15,27 +14,26 @@ namespace llmkit {
 /// `out` has the shape of `in` and any score type, and may be `in` itself. A row whose best score does not fit that
 /// type is shifted, so that it is 0. Padding rows are not written. `noise` gives stages their coin. A stage's state is
 /// read, and left as it is.
-template <detail::place On, class Chain, detail::batch_view In, detail::matrix_view Out>
+template <detail::place On, class Chain, detail::logits_like In, detail::matrix_view Out>
 void apply(On&& on, const Chain& chain, const In& in, const rng& noise, const Out& out) {
   using element = typename Out::element_type;
   static_assert(!std::is_const_v<element>, "apply writes to `out`, so its elements cannot be const");
-  const auto input = detail::as_batch("input", in);
+  const auto input = detail::as_logits("input", in);
   const auto output = detail::as_matrix<element>("output", out);
-  if (output.count != input.scores.count || output.width != input.scores.width) {
-    detail::refuse("output has ", output.count, " rows of width ", output.width, "; it must have ", input.scores.count,
-                   " of width ", input.scores.width, ", as the input has");
+  if (output.count != input.count() || output.width != input.width()) {
+    detail::refuse("output has ", output.count, " rows of width ", output.width, "; it must have ", input.count(),
+                   " of width ", input.width(), ", as the input has");
   }
-  detail::call_checker call(on, input.scores.count, input.scores.width);
-  if (!output.memory().is_same_as(input.scores.memory())) call.reads("the input", input.scores);
-  call.arguments().require("first_rows: count", input.live_rows);
+  const detail::region written = output.memory();
+  detail::call_checker call = detail::check_logits(on, "the input", input, &written);
   call.runs(chain, noise, detail::chain_use::reads);
   call.writes("output", output);
 
-  detail::run_job<detail::operation::apply>(on, chain, input, detail::apply_job{noise, output});
+  input.template run<detail::operation::apply>(on, chain, detail::apply_job{noise, output});
 }
 
 /// Applies a chain that needs no noise.
-template <detail::place On, class Chain, detail::batch_view In, detail::matrix_view Out>
+template <detail::place On, class Chain, detail::logits_like In, detail::matrix_view Out>
 void apply(On&& on, const Chain& chain, const In& in, const Out& out) {
   llmkit::apply(on, chain, in, rng{}, out);
 }

@@ -4,24 +4,23 @@
 #include <concepts>
 #include <llmkit/kernels/sample.hpp>
 #include <llmkit/ops/check_scores.hpp>
-#include <llmkit/runtime/run_job.hpp>
+#include <llmkit/ops/logit_source.hpp>
 
 namespace llmkit {
 
 namespace detail {
 
-template <bool Scores, class On, class Chain, class T>
-void sample_into(On& on, const Chain& chain, const batch<T>& input, const rng& noise, const sample_outputs& out) {
+template <bool Scores, class On, class Chain, logit_source Source>
+void sample_into(On& on, const Chain& chain, const Source& input, const rng& noise, const sample_outputs& out) {
   const score_outputs scores{out.logprobs, out.ranks, out.top_ids, out.top_logprobs, out.status};
-  call_checker call(on, input.scores.count, input.scores.width);
-  call.reads_batch("logits", input);
+  call_checker call = check_logits(on, "logits", input);
   call.runs(chain, noise, chain_use::draws);
   call.writes("tokens", out.tokens);
   check_score_outputs(call, scores);
   const slot_map slots = call.require_own_states(chain, [&](int row) { return row < input.live_rows[0]; });
-  using job = sample_job<batch_results<Scores || runs_compiled<On, operation::sample, Chain, T>>>;
-  run_job<operation::sample>(on, chain, input,
-                             job{noise, {out.tokens, scores, out.raw}, {slots, input.live_rows, input.scores.count}});
+  using job = sample_job<batch_results<Scores || Source::template is_compiled<On, Chain>>>;
+  input.template run<operation::sample>(
+      on, chain, job{noise, {out.tokens, scores, out.raw}, {slots, input.live_rows, input.count()}});
 }
 
 }  // namespace detail
@@ -29,15 +28,15 @@ void sample_into(On& on, const Chain& chain, const batch<T>& input, const rng& n
 /// Runs `chain` on each row of `logits`, and draws a token from the softmax of what it leaves.
 ///
 /// The draw is exact, and depends on nothing but the row, the chain and `noise`. `logits` is not modified.
-template <detail::place On, class Chain, detail::batch_view Logits>
+template <detail::place On, class Chain, detail::logits_like Logits>
 void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise, const sample_outputs& out) {
-  detail::sample_into<true>(on, chain, detail::as_batch("logits", logits), noise, out);
+  detail::sample_into<true>(on, chain, detail::as_logits("logits", logits), noise, out);
 }
 
 /// Draws the tokens alone, which compiles sooner.
-template <detail::place On, class Chain, detail::batch_view Logits, std::convertible_to<detail::id_output> Tokens>
+template <detail::place On, class Chain, detail::logits_like Logits, std::convertible_to<detail::id_output> Tokens>
 void sample(On&& on, const Chain& chain, const Logits& logits, const rng& noise, Tokens&& tokens) {
-  detail::sample_into<false>(on, chain, detail::as_batch("logits", logits), noise,
+  detail::sample_into<false>(on, chain, detail::as_logits("logits", logits), noise,
                              sample_outputs{.tokens = static_cast<Tokens&&>(tokens)});
 }
 
