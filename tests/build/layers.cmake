@@ -14,6 +14,7 @@ set(kernels_uses kernels engine/wide engine/narrow engine/top_k ${engine/chain_u
 set(runtime_uses runtime stages ${kernels_uses})
 set(ops_uses ops ${runtime_uses})
 set(decode_uses decode ${ops_uses})
+set(head_uses head ${ops_uses})
 set(text_uses text ${stages_uses})
 set(io_uses io text ${ops_uses})
 set(profile_uses profile io runtime ${core_uses})

@@ -6,6 +6,9 @@ namespace llmkit {
 /// The most entries in a row. At this width a row's mass still fits 64 bits of fixed point.
 inline constexpr int max_width = 1 << 22;
 
+/// The most columns of an `lm_head`.
+inline constexpr int max_depth = 1 << 14;
+
 /// The most rows in a batch, and the most slots, pairs or entries in a list of indices. A grid's threads can step past
 /// it within an `int`.
 inline constexpr int max_count = 1 << 30;

@@ -143,6 +143,13 @@ template <class S>
 concept keeps_order = has_static_keeps_order<S> && static_cast<bool>(S::keeps_order);
 
 template <class S>
+concept has_static_is_monotone = requires { requires !std::is_member_pointer_v<decltype(&S::is_monotone)>; };
+
+/// Whether a map that reorders never takes a higher score of an id below a lower score of the same id.
+template <class S>
+concept is_monotone = has_static_is_monotone<S> && static_cast<bool>(S::is_monotone);
+
+template <class S>
 concept has_static_takes_removed = requires { requires !std::is_member_pointer_v<decltype(&S::takes_removed)>; };
 
 template <class S>

@@ -16,6 +16,7 @@ enum class row_status : std::uint32_t {
   saw_nan = 2,    ///< The input held a NaN, which was removed.
   refused = 4,    ///< The row is past a limit that the host could not check. It is `dead` too.
   truncated = 8,  ///< A list of indices did not fit its output.
+  stale = 16,     ///< The weights of an `lm_head` have changed since its `refresh`, so the row was computed in full.
 };
 
 LLMKIT_HOST_DEVICE constexpr row_status operator|(row_status a, row_status b) {

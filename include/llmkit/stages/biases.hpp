@@ -13,6 +13,8 @@ namespace llmkit {
 namespace detail {
 
 struct add_amounts {
+  static constexpr bool is_monotone = true;
+
   LLMKIT_HOST_DEVICE float operator()(float score, coord /*at*/, tally amounts) const { return score + amounts.sum; }
 };
 

@@ -14,6 +14,8 @@ using penalty_effects = type_set<repetition, subtraction<false>, subtraction<tru
 
 /// It serves all three penalties, so that a kernel has one map for them.
 struct counted_penalty {
+  static constexpr bool is_monotone = true;
+
   void* counts = nullptr;
   void* prompt = nullptr;
   int width = 0;  ///< 0 if the stage is off.

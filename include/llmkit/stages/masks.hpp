@@ -11,11 +11,15 @@ namespace llmkit {
 namespace detail {
 
 struct remove_touched {
+  static constexpr bool is_monotone = true;
+
   [[nodiscard]] LLMKIT_HOST_DEVICE static bool only_lowers() { return true; }
   LLMKIT_HOST_DEVICE float operator()(float /*score*/, coord /*at*/, tally /*mentions*/) const { return removed; }
 };
 
 struct remove_untouched {
+  static constexpr bool is_monotone = true;
+
   LLMKIT_HOST_DEVICE float operator()(float score, coord /*at*/, tally /*mentions*/) const { return score; }
   LLMKIT_HOST_DEVICE float operator()(float /*score*/, coord /*at*/) const { return removed; }
 };

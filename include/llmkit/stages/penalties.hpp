@@ -80,6 +80,8 @@ struct penalty_stage {
   static constexpr const char* name = Effect::name;
 
   struct bound : Effect {
+    static constexpr bool is_monotone = true;
+
     [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const {
       return this->penalty == Effect{}.penalty || !Effect::is_valid(this->penalty);
     }

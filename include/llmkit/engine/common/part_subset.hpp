@@ -93,6 +93,11 @@ class part_subset {
     for (int w = 0; w < word_count; ++w) words_[w] &= other.words_[w];
   }
 
+  LLMKIT_DETAIL_INLINE void set(int i, bool is_member) {
+    std::uint32_t& word = words_[word_count == 1 ? 0 : i / 32];
+    word = is_member ? word | single_bit(i % 32) : word & ~single_bit(i % 32);
+  }
+
   LLMKIT_DETAIL_INLINE void remove(const part_subset& other) {
     for (int w = 0; w < word_count; ++w) words_[w] &= ~other.words_[w];
   }

@@ -133,7 +133,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
 
   // First, so that binding hides behind the loads.
   tile_stream<Team, T> stream(team, scores, width, span, share.turns_ahead);
-  constexpr bool may_draw_in_cluster = Team::has_clusters && drawing_job<Job>;
+  constexpr bool may_draw_in_cluster = Team::has_clusters && (drawing_job<Job> || cluster_job<Job>);
   float sampled = 0;
   if (may_draw_in_cluster && share.is_cluster && team.thread_rank() >= Team::size() - Team::warp_size) {
     sampled = sample_of(team.warp(), stored_row<Team, T>{scores, width});

@@ -23,17 +23,60 @@ class cluster_draw {
       : row_(row), span_(span), start_(start), sampled_(sampled) {}
 
   /// Collective over the cluster. Returns false, in all blocks, if the row must be summarised after all. Otherwise the
-  /// first block has called `finish(outcome, saw_nan)`, and its first warp knew those.
+  /// first block has called `finish(outcome, saw_nan)`, and its first warp knew those. A count takes no entry below
+  /// `least`.
   template <class Finish>
-  LLMKIT_DETAIL_INLINE bool run(bool reads_total, Finish finish) {
+  LLMKIT_DETAIL_INLINE bool run(bool reads_total, Finish finish, key least = 0) {
     if (!suits_chain(reads_total)) return false;
     const step_set rules = row_.steps.rules();
     if (rules == 0 && draw_in_parts(finish)) return true;
     if constexpr (Row::features::may_count) {
-      if (rules != 0 && draw_from_first(row_.steps.first_step(rules).request.count, reads_total, finish)) return true;
+      if (rules != 0 && draw_from_first(row_.steps.first_step(rules).request.count, least, reads_total, finish))
+        return true;
     }
     row_.cluster().sync();  // the storage is about to be put to other uses
     return false;
+  }
+
+  struct first_entries {
+    int listed = 0;
+    key floor = 0;
+    row_bins bins = {};
+    cluster_histogram::crossing last = {};
+    bool met_nan = false;  ///< In this thread.
+  };
+
+  /// Collective over the cluster. Calls `take(base scores, subset)` on the block's share of the row's first `count`
+  /// entries, and of the others in the last one's bin. It lists none if those are more than `most`, or may lie below
+  /// `least`. A barrier of the cluster must follow.
+  template <class Take>
+  LLMKIT_DETAIL_INLINE first_entries take_first(int count, int most, key least, Take take) const {
+    const auto cluster = row_.cluster();
+    const auto warp = row_.team.warp();
+    binned_phase& memory = shared().walk().list_search.binned;
+    if (in_last_warp()) {
+      const row_bins bins = bins_around(warp, sampled_, 0.5f, 2);
+      if (warp.thread_rank() == 0) memory.bins = bins;
+    }
+    memory.counts.clear(cluster);
+    const held_row<team_type, T> held(row_.team, input(), span_, start_);
+    row_.team.sync();
+
+    const row_bins bins = memory.bins;
+    held.for_each_part([&](const part& scores, bool is_repeat) {
+      if (!is_repeat) memory.counts.count_all(cluster, bins, row_.plain_base_of(scores).scores);
+    });
+    const cluster_histogram::crossing found = memory.counts.crossing_of(cluster, count);
+    const int listed = found.before + found.inside;
+    const float lowest = bins.lowest_in(found.bin);
+    const key floor = make_key(lowest, last_id);
+    if (found.bin < 0 || listed > most || floor < least) return {};
+
+    const bool met_nan = held.for_each_part([&](const part& scores, bool is_repeat) {
+      const part base = row_.plain_base_of(scores);
+      if (!is_repeat) take(base, part::subset::at_least(base.scores, lowest));
+    });
+    return {listed, floor, bins, found, met_nan};
   }
 
  private:
@@ -66,32 +109,14 @@ class cluster_draw {
   }
 
   template <class Finish>
-  LLMKIT_DETAIL_INLINE bool draw_from_first(int count, bool reads_total, Finish finish) {
+  LLMKIT_DETAIL_INLINE bool draw_from_first(int count, key least, bool reads_total, Finish finish) {
     const auto cluster = row_.cluster();
     const auto warp = row_.team.warp();
-    binned_phase& memory = shared().walk().list_search.binned;
-    if (in_last_warp()) {
-      const row_bins bins = bins_around(warp, sampled_, 0.5f, 2);
-      if (warp.thread_rank() == 0) memory.bins = bins;
-    }
-    memory.counts.clear(cluster);
-    const held_row<team_type, T> held(row_.team, input(), span_, start_);
-    row_.team.sync();
-
-    const row_bins bins = memory.bins;
-    held.for_each_part([&](const part& scores, bool is_repeat) {
-      if (!is_repeat) memory.counts.count_all(cluster, bins, row_.plain_base_of(scores).scores);
-    });
-    const cluster_histogram::crossing found = memory.counts.crossing_of(cluster, count);
-    const int listed = found.before + found.inside;
-    if (found.bin < 0 || listed > (count <= shortlist_capacity ? finalist_capacity : long_list_capacity)) return false;
-
-    const float lowest = bins.lowest_in(found.bin);
-    const bool met_nan = held.for_each_part([&](const part& scores, bool is_repeat) {
-      const part base = row_.plain_base_of(scores);
-      if (!is_repeat) append(base, part::subset::at_least(base.scores, lowest));
-    });
-    if (met_nan) row_.team.set_bits(shared().part.saw_nan, 1);
+    const first_entries first = take_first(count, count <= shortlist_capacity ? finalist_capacity : long_list_capacity,
+                                           least, [&](const part& base, const auto& chosen) { append(base, chosen); });
+    const int listed = first.listed;
+    if (listed == 0) return false;
+    if (first.met_nan) row_.team.set_bits(shared().part.saw_nan, 1);
     cluster.sync();
     if (!cluster.is_first()) {
       cluster.leave();
@@ -110,7 +135,7 @@ class cluster_draw {
     if (count <= shortlist_capacity) {
       finish(draw_from_few(count, listed, reads_total), saw_nan);
     } else {
-      const edge_search first_cut{bins.range_of(found.bin), found.before, found.inside};
+      const edge_search first_cut{first.bins.range_of(first.last.bin), first.last.before, first.last.inside};
       finish(draw_from_long_list(row_, reads_total, listed, first_cut), saw_nan);
     }
     return true;

@@ -16,6 +16,10 @@ concept drawing_job = requires(const Job& job, int row, draw_outcome drawn, row_
   job.write(row, drawn, status);
 };
 
+/// A job that makes its own use of a cluster, in `run_in_cluster(row, cluster_draw)`.
+template <class Job>
+concept cluster_job = Job::uses_cluster;
+
 /// Collective over the cluster. Returns false if the row must be summarised.
 template <class Row, class T, drawing_job Job>
 LLMKIT_DETAIL_INLINE bool draw_in_cluster(const Row& row, const Job& job, int index, tile_span span,
@@ -43,7 +47,9 @@ LLMKIT_DETAIL_INLINE bool draw_without_sums(Row row, const Job& job, int index, 
 template <class Row, class Stream, class Job>
 LLMKIT_DETAIL_INLINE bool try_direct_draw(const Row& row, const Job& job, int index, tile_span span,
                                           const Stream& stream, bool is_cluster, float sampled) {
-  if constexpr (drawing_job<Job> && Row::team_type::has_clusters) {
+  if constexpr (cluster_job<Job> && Row::team_type::has_clusters) {
+    return is_cluster && job.run_in_cluster(row, cluster_draw(row, span, stream, sampled));
+  } else if constexpr (drawing_job<Job> && Row::team_type::has_clusters) {
     return is_cluster && draw_in_cluster(row, job, index, span, stream, sampled);
   } else if constexpr (drawing_job<Job> && Row::team_type::warp_size == 1) {
     return draw_without_sums(row, job, index, stream);
