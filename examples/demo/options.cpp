@@ -150,7 +150,7 @@ Its stages, without their optional arguments (docs/text.md has those):
   repetition_penalty(penalty, $history), and likewise presence_penalty and frequency_penalty
   ban($ids)   allow($ids)   bitmask($ids)   logit_bias($ids, $values)
   min_tokens(count, $ids, $history)   sequence_bias($ids, $ends, $values, $history)
-  mirostat(tau, eta, $mirostat)   adaptive_p(target, decay, $adaptive_p)
+  mirostat(tau, eta, $mirostat)   adaptive_p(target, decay, $adaptive_p)   softcap(cap)
 
 What the $names stand for, in every row:
   --history I,J,.. $history, the ids of the tokens so far; the draws are not added to it

@@ -86,6 +86,10 @@ TEST_CASE_FIXTURE(valid_route, "a bias that is to choose needs a cut") {
 TEST_CASE_FIXTURE(valid_route, "routing stages refuse bad arguments") {
   check_refused("bias: values has 11 entries a row; it must have 12", lk::bias(logits.first(11)));
   check_refused("bias: values is null", lk::bias(static_cast<const float*>(nullptr)));
+  check_refused("scale_each: factors has 11 entries a row; it must have 12", lk::scale_each(logits.first(11)));
+  check_refused("clamped_normalize: min_sum is -1", lk::clamped_normalize(-1));
+  check_refused("sparse_mixer: jitter is -1", lk::sparse_mixer(-1));
+  check_refused("softcap: cap is -1", lk::softcap(-1));
   check_refused("normalize: epsilon is -1", lk::normalize(-1));
   check_refused("scale: factor is inf", lk::scale(INFINITY));
   check_refused("choose_by cannot hold another choose_by", lk::choose_by(lk::choose_by(lk::top_k(2))));

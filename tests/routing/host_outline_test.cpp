@@ -25,7 +25,8 @@ TEST_CASE("every preset fits an outline, and a chain with a stage more or less d
   for (const lk::dynamic_chain& preset : std::initializer_list<lk::dynamic_chain>{
            routers::deepseek_v2(), routers::deepseek_v3(bias), routers::deepseek_v4(bias),
            routers::deepseek_v4_by_table(experts), routers::kimi_k2(bias), routers::glm_4_5(bias), routers::qwen3_moe(),
-           routers::mixtral(), routers::gpt_oss(), routers::llama4()}) {
+           routers::mixtral(), routers::gpt_oss(), routers::llama4(), routers::gemma4(bias), routers::ernie_4_5(bias),
+           routers::phimoe()}) {
     CHECK(fits_outline(preset));
     CHECK_FALSE(fits_outline(preset | lk::top_p(0.5f)));
     CHECK_FALSE(fits_outline(lk::temperature(2) | preset));

@@ -46,6 +46,29 @@ TEST_CASE("the gates have their values") {
   CHECK(left_by({normalize(0)}, {0, 0}) == scores{0, 0});
 }
 
+TEST_CASE("a sum below its floor is not raised to 1, and each expert may have a factor") {
+  CHECK(are_close(left_by({clamped_normalize(2)}, {1, 3, -inf, 0}), {0.25f, 0.75f, -inf, 0}));
+  CHECK(are_close(left_by({clamped_normalize(8)}, {1, 3}), {0.125f, 0.375f}));
+  CHECK(left_by({clamped_normalize(0)}, {0, 0}) == scores{0, 0});
+  CHECK(left_by({scale_each(scores{2, 0, -1, 0})}, {3, 5, 7, -inf}) == scores{6, 0, -7, -inf});
+}
+
+TEST_CASE("the sparse mixer weighs each of the best two against its close rivals alone") {
+  const auto share = [](float depth) { return 1 / (1 + std::exp(-depth)); };
+  const choice apart = chosen_by({sparse_mixer()}, {1, 3, 2, 0}, 2);
+  CHECK(apart.experts == ids{1, 2});
+  CHECK(apart.weights == scores{1, 1});
+
+  // 98 lies just on the edge for 100, and 97 is a rival of 98 alone.
+  CHECK(are_close(left_by({sparse_mixer()}, {97, 100, 50, 98}), {-inf, share(2), -inf, share(1)}));
+  CHECK(are_close(left_by({sparse_mixer()}, {-100, -98, -103}), {1, share(2), -inf}));
+  CHECK(are_close(left_by({sparse_mixer()}, {0, -1e-3f, 0, 0}), {1.0f / 3, -inf, 0.5f, -inf}));
+
+  const choice alone = chosen_by({sparse_mixer()}, {-inf, -inf, -5}, 2);
+  CHECK(alone.experts == ids{2, 0});
+  CHECK(alone.weights == scores{1, 0});
+}
+
 TEST_CASE("the bias chooses and orders the experts, and never reaches their weights") {
   const choice got = chosen_by(biased({0, 0, 1, 0.5f}, 2), {0.9f, 0.8f, 0.1f, 0.5f}, 2, false);
   CHECK(got.experts == ids{2, 3});
@@ -157,6 +180,11 @@ TEST_CASE("each preset routes as its model's code does") {
   check_preset(routers::mixtral(), 8, 2, {softmax(), top_k(2), normalize()});
   check_preset(routers::gpt_oss(), 32, 4, {top_k(4), softmax()});
   check_preset(routers::llama4(), 16, 1, {top_k(1), sigmoid()});
+  check_preset(routers::gemma4(correction), 128, 8,
+               {softmax(), start_choice(), top_k(8), end_choice(), normalize(), scale_each(values)});
+  check_preset(routers::ernie_4_5(correction), 64, 6,
+               {softmax(), start_choice(), bias(values), top_k(6), end_choice(), clamped_normalize(1e-12f)});
+  check_preset(routers::phimoe(), 16, 2, {sparse_mixer(0.01f)});
 
   std::vector<int> token_ids(tokens);
   std::ranges::generate(token_ids, [&] { return random.below(3); });  // 2 lies outside the table

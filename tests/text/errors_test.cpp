@@ -72,7 +72,7 @@ TEST_CASE("an unknown name is told the nearest") {
 }
 
 TEST_CASE("a name that is far off, or as near to two, is told no guess") {
-  for (const std::string name : {"beam", "x", "min_k", "max_p", "top", "top_", "top_q", "softcap", "length_penalty"}) {
+  for (const std::string name : {"beam", "x", "min_k", "max_p", "top", "top_", "top_q", "hardcap", "length_penalty"}) {
     check_refused("^" + name + "(1)", "'" + name + "'; docs/text.md lists the stages");
   }
   check_refused("xtc(0.1, 0.5, ^min_keep=2)", "'min_keep'; it takes threshold, probability, protected_ids");

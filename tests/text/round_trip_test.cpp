@@ -70,6 +70,10 @@ TEST_CASE("each stage has the defaults of its function") {
       {"sqrt_softplus()", lk::sqrt_softplus()},
       {"normalize()", lk::normalize()},
       {"scale(2.5)", lk::scale(2.5f)},
+      {"scale_each($values)", lk::scale_each(a.values)},
+      {"clamped_normalize(0.5)", lk::clamped_normalize(0.5f)},
+      {"softcap(30)", lk::softcap(30)},
+      {"sparse_mixer()", lk::sparse_mixer()},
       {"bias($values)", lk::bias(a.values)},
       {"top_groups(8, 4)", lk::top_groups({.groups = 8, .keep = 4})},
       {"pick($ids)", lk::pick(a.ids)},
@@ -96,6 +100,7 @@ TEST_CASE("optional arguments have the names of their options") {
       {"xtc(0.1, 0.5, protected_ids=$ids)", lk::xtc(0.1f, 0.5f, {.protected_ids = a.ids})},
       {"dynamic_temperature(1, 0.5, exponent=2)", lk::dynamic_temperature(1, 0.5f, 2)},
       {"top_groups(8, 3, best=1, zero_rejected=true)", lk::top_groups({8, 3, 1, true})},
+      {"sparse_mixer(jitter=0.5)", lk::sparse_mixer(0.5f)},
       {"normalize(epsilon=0.5)", lk::normalize(0.5f)},
   };
   check_both_ways(all, a.names);

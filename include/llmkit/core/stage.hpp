@@ -56,6 +56,10 @@ concept masks = requires(const S& stage, int row) {
 template <class S>
 concept adapts = requires(const S& stage, const row_stats& row) { stage.adapt(row); };
 
+/// For a built-in stage whose map depends on more than `row_stats`: `adapt` is called on what `after(survey)` returns.
+template <class S>
+concept surveys = adapts<S> && requires { requires S::surveys; };
+
 template <class S>
 concept updates_state = requires(const S& stage, coord token, float logprob) { stage.after_draw(token, logprob); };
 
@@ -180,6 +184,10 @@ inline constexpr stats needs_of<S> = S::needs;
 /// For built-in stages.
 template <class S>
 inline constexpr bool never_asks_threshold = false;
+
+/// For a built-in map that keeps the order, and takes tens of instructions.
+template <class S>
+concept is_long_map = requires { requires S::is_long; };
 
 /// Whether a draw changes its state.
 template <class Stage>

@@ -8,6 +8,7 @@
 #include <llmkit/ops/call_checker.hpp>
 #include <llmkit/stages/choosing.hpp>
 #include <llmkit/stages/gating.hpp>
+#include <llmkit/stages/softcap.hpp>
 #include <llmkit/stages/temperature.hpp>
 #include <llmkit/stages/truncation.hpp>
 
@@ -15,7 +16,8 @@ namespace llmkit::detail {
 
 /// The stages that leave it to `k` which of the experts stay. `top_groups` does so within the groups that it keeps.
 using weighing_stages = type_set<sigmoid_stage, softmax_stage, sqrt_softplus_stage, temperature_stage, bias_stage,
-                                 scale_stage, normalize_stage, top_groups_stage, choice_start, choice_end>;
+                                 scale_stage, scale_each_stage, softcap_stage, normalize_stage, clamped_normalize_stage,
+                                 top_groups_stage, choice_start, choice_end>;
 
 /// Whether a `choose_by` holds a bias that no cut follows up. The best `k` weights would stay, as if it were not there.
 template <class Chain>

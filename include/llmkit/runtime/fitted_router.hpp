@@ -13,13 +13,20 @@ using router_array = stage_array<routing_stages>;
 
 // There are several, since each jump over a missing stage costs a miss in the instruction cache.
 using normalize_and_scale = static_chain<optional_link<normalize_stage>, optional_link<scale_stage>>;
-using router_outlines =
-    type_set<static_chain<sigmoid_stage, choice_start, bias_stage, optional_link<top_groups_stage>, top_k_stage,
-                          choice_end, normalize_and_scale>,
-             static_chain<top_k_stage, optional_link<softmax_stage>, optional_link<sigmoid_stage>, normalize_and_scale>,
-             static_chain<softmax_stage, optional_link<top_groups_stage>, top_k_stage, normalize_and_scale>,
-             static_chain<sqrt_softplus_stage, choice_start, optional_link<pick_stage>, optional_link<bias_stage>,
-                          top_k_stage, choice_end, normalize_and_scale>>;
+using router_outlines = type_set<
+    static_chain<sigmoid_stage, choice_start, bias_stage, optional_link<top_groups_stage>, top_k_stage, choice_end,
+                 normalize_and_scale>,
+    static_chain<top_k_stage, optional_link<softmax_stage>, optional_link<sigmoid_stage>, normalize_and_scale>,
+    static_chain<softmax_stage, optional_link<top_groups_stage>, top_k_stage, normalize_and_scale>,
+    static_chain<sqrt_softplus_stage, choice_start, optional_link<pick_stage>, optional_link<bias_stage>, top_k_stage,
+                 choice_end, normalize_and_scale>,
+    static_chain<softmax_stage, choice_start, bias_stage, top_k_stage, choice_end,
+                 optional_link<clamped_normalize_stage>, optional_link<scale_stage>>,
+    static_chain<optional_link<scale_stage>, optional_link<softcap_stage>, sigmoid_stage, choice_start, bias_stage,
+                 top_k_stage, choice_end, normalize_and_scale>,
+    static_chain<choice_start, optional_link<bias_stage>, top_k_stage, choice_end, optional_link<softmax_stage>,
+                 optional_link<sigmoid_stage>, optional_link<normalize_stage>, optional_link<scale_each_stage>>,
+    static_chain<sparse_mixer_stage, top_k_stage>>;
 
 /// Fills the links of an outline with a chain's stages, in order.
 class outline_filler {

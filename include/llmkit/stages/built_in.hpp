@@ -11,6 +11,8 @@
 #include <llmkit/stages/masks.hpp>
 #include <llmkit/stages/penalties.hpp>
 #include <llmkit/stages/repetition.hpp>
+#include <llmkit/stages/softcap.hpp>
+#include <llmkit/stages/sparse_mixer.hpp>
 #include <llmkit/stages/temperature.hpp>
 #include <llmkit/stages/truncation.hpp>
 #include <llmkit/stages/xtc.hpp>
@@ -30,7 +32,8 @@ using listing_stages = union_of<plain_stages,
 /// What `route` runs of a `dynamic_chain` in one warp.
 using routing_stages = type_set<top_k_stage, choice_start, choice_end, sigmoid_stage, bias_stage, normalize_stage,
                                 scale_stage, top_groups_stage, softmax_stage, sqrt_softplus_stage, pick_stage,
-                                bitmask_stage, ban_stage, temperature_stage, top_p_stage, min_p_stage>;
+                                bitmask_stage, ban_stage, temperature_stage, top_p_stage, min_p_stage, softcap_stage,
+                                scale_each_stage, clamped_normalize_stage, sparse_mixer_stage>;
 
 /// What `select` runs of a `dynamic_chain` by counting.
 using counting_stages = type_set<top_k_stage, above_stage, temperature_stage>;

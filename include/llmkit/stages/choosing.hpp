@@ -1,26 +1,13 @@
 // Stages that decide which experts stay, apart from what they weigh.
 #pragma once
 
-#include <cuda/std/span>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/choice.hpp>
 #include <llmkit/core/list.hpp>
+#include <llmkit/stages/bias_values.hpp>
 #include <llmkit/stages/common.hpp>
 
 namespace llmkit {
-
-/// A `value_list` that is as long as the row, so that a bare pointer will do too.
-struct bias_values : value_list {
-  using value_list::value_list;
-
-  LLMKIT_HOST_DEVICE constexpr bias_values(const value_list& values) : value_list(values) {}
-
-  template <detail::array_like Pointer>
-    requires(!detail::sized_array_like<Pointer> && detail::lists_as<detail::element_of<Pointer>, float>)
-  constexpr bias_values(Pointer&& first)
-      : value_list(cuda::std::span<const float>(detail::as_array(first).data, max_list)) {}
-};
-
 namespace detail {
 
 struct bias_stage {
@@ -41,13 +28,7 @@ struct bias_stage {
 
   [[nodiscard]] LLMKIT_HOST_DEVICE bound bind(int row) const { return {values[row]}; }
 
-  void check(const checker& call) const {
-    // A bare pointer claims to be far longer than the row.
-    call.require("bias: values", values.first(call.width() > 0 ? call.width() : 1));
-    if (values.given() && values.width() < call.width()) {
-      refuse("bias: values has ", values.width(), " entries a row; it must have ", call.width(), ", as the scores do");
-    }
-  }
+  void check(const checker& call) const { require_value_for_each_id(call, "bias: values", values); }
   void arguments(auto& each) { each("values", values); }
 };
 

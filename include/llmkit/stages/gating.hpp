@@ -5,6 +5,7 @@
 #include <llmkit/core/arithmetic.hpp>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/param.hpp>
+#include <llmkit/stages/bias_values.hpp>
 #include <llmkit/stages/common.hpp>
 
 namespace llmkit {
@@ -88,6 +89,30 @@ struct normalize_stage {
   void arguments(auto& each) { each("epsilon", epsilon, usual_epsilon); }
 };
 
+struct clamped_normalize_stage {
+  static constexpr const char* name = "clamped_normalize";
+
+  struct bound {
+    static constexpr stats needs = stats::sum;
+
+    float min_sum = NAN;
+
+    [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return std::isnan(min_sum); }
+    [[nodiscard]] LLMKIT_HOST_DEVICE normalize_stage::adapted adapt(const row_stats& row) const {
+      return {larger(row.sum, min_sum)};
+    }
+  };
+
+  param<float> min_sum;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE bound bind(int row) const { return {min_sum.value_or(row, NAN)}; }
+
+  void check(const checker& call) const {
+    call.require("clamped_normalize: min_sum", min_sum, "0 or more", is_not_negative);
+  }
+  void arguments(auto& each) { each("min_sum", min_sum); }
+};
+
 struct scale_stage {
   static constexpr const char* name = "scale";
 
@@ -108,6 +133,27 @@ struct scale_stage {
   void arguments(auto& each) { each("factor", factor); }
 };
 
+struct scale_each_stage {
+  static constexpr const char* name = "scale_each";
+
+  struct bound {
+    static constexpr bool takes_removed = true;
+
+    value_view factors;
+
+    LLMKIT_HOST_DEVICE float operator()(float score, coord at) const {
+      return product(score, at.id < factors.size() ? factors[at.id] : 1);
+    }
+  };
+
+  value_list factors;
+
+  [[nodiscard]] LLMKIT_HOST_DEVICE bound bind(int row) const { return {factors[row]}; }
+
+  void check(const checker& call) const { require_value_for_each_id(call, "scale_each: factors", factors); }
+  void arguments(auto& each) { each("factors", factors); }
+};
+
 }  // namespace detail
 
 /// `1 / (1 + exp(-score))`.
@@ -124,7 +170,18 @@ LLMKIT_HOST_DEVICE constexpr auto normalize(param<float> epsilon = detail::norma
   return chain(detail::normalize_stage{epsilon});
 }
 
+/// Divides the live scores by their sum, or by `min_sum` if that is larger. A score of 0 stays 0.
+LLMKIT_HOST_DEVICE constexpr auto clamped_normalize(param<float> min_sum) {
+  return chain(detail::clamped_normalize_stage{min_sum});
+}
+
 /// Multiplies the scores by `factor`. Off at 1.
 LLMKIT_HOST_DEVICE constexpr auto scale(param<float> factor) { return chain(detail::scale_stage{factor}); }
+
+/// Multiplies each score by `factors[id]`. `factors` is a list, or a pointer to a row's width of floats. Off for a row
+/// that has none.
+LLMKIT_HOST_DEVICE constexpr auto scale_each(const bias_values& factors) {
+  return chain(detail::scale_each_stage{factors});
+}
 
 }  // namespace llmkit

@@ -3,6 +3,7 @@
 
 #include <llmkit/stages/choosing.hpp>
 #include <llmkit/stages/gating.hpp>
+#include <llmkit/stages/sparse_mixer.hpp>
 #include <llmkit/stages/truncation.hpp>
 
 namespace llmkit::routers {
@@ -53,5 +54,18 @@ LLMKIT_HOST_DEVICE constexpr auto gpt_oss() { return top_k(4) | softmax(); }
 
 /// Llama 4, with 16 or 128 experts.
 LLMKIT_HOST_DEVICE constexpr auto llama4() { return top_k(1) | sigmoid(); }
+
+/// Gemma 4, with 128 experts. `factors` is the checkpoint's `per_expert_scale`. The experts are listed by their logits.
+LLMKIT_HOST_DEVICE constexpr auto gemma4(const bias_values& factors) {
+  return choose_by(top_k(8)) | softmax() | scale_each(factors);
+}
+
+/// ERNIE-4.5-21B, with 64 experts.
+LLMKIT_HOST_DEVICE constexpr auto ernie_4_5(const bias_values& correction) {
+  return softmax() | choose_by(bias(correction) | top_k(6)) | clamped_normalize(1e-12f);
+}
+
+/// Phi-3.5-MoE, with 16 experts.
+LLMKIT_HOST_DEVICE constexpr auto phimoe() { return sparse_mixer(0.01f) | top_k(2); }
 
 }  // namespace llmkit::routers

@@ -90,6 +90,7 @@ lk::dynamic_chain stage_from(const fields& its, const lk::history& past) {
   if (name == "temperature") return lk::temperature(its.real("t"));
   if (name == "dynamic_temperature")
     return lk::dynamic_temperature(its.real("t"), its.real("delta"), its.real_or("exponent", 1));
+  if (name == "softcap") return lk::softcap(its.real("cap"));
   if (name == "top_k") return lk::top_k(its.whole("k"));
   if (name == "top_p") return lk::top_p(its.real("p"), {its.min_keep(), its.flag("drop_crossing")});
   if (name == "min_p") return lk::min_p(its.real("p"), {its.min_keep()});

@@ -158,6 +158,8 @@ std::vector<test_case> engine_tour() {
   add(narrow, {"flat", "few values"},
       {top_k(90), start_choice(), best_groups({30, 9, 3, true}), top_k(20), end_choice(), sqrt_softplus(),
        normalize()});
+  add(splittable, {"flat", "few values"}, {softcap(30), top_p(0.9f), scale_each(tilt), sparse_mixer(0.2f)});
+  add(narrow, {"flat", "few values"}, {softcap(30), top_k(90), sparse_mixer(0.2f), clamped_normalize(1.5f)});
 
   // `score_tokens` for no entries, and for more than a shortlist or a row holds.
   for (const int top : {0, 1024}) {

@@ -51,7 +51,8 @@ bool chooses_without_cut(const std::vector<stage>& chain) {
   const auto has = [&](std::string_view name) {
     return std::ranges::any_of(chain, [&](const stage& each) { return each.name.starts_with(name); });
   };
-  return has("choose_by(") && has("bias(") && !has("top_k(") && !has("top_p(") && !has("min_p(") && !has("pick(");
+  return has("choose_by(") && has("bias(") && !has("top_k(") && !has("top_p(") && !has("min_p(") && !has("pick(") &&
+         !has("sparse_mixer(");
 }
 
 /// Gives `call` the first chain from `make` that the host accepts, and a `k` that fits it.
@@ -92,6 +93,7 @@ route_case random_router(dice& random) {
     if (is_wanted) chain.push_back(next);
   };
   if (random.chance(0.1)) chain.push_back(random.chance(0.5) ? bitmask(any.mask()) : ban(any.ids(20)));
+  add_if(random.chance(0.1), softcap(5));
   add_if(gates_first, gate);
   add_if(chooses, start_choice());
   if (random.chance(0.7)) chain.push_back(bias(any.bias_for_each_id()));
@@ -100,7 +102,8 @@ route_case random_router(dice& random) {
   chain.push_back(random.chance(0.9) ? top_k(call.k) : top_k(per_row(std::vector(any.rows, random_k(random, width)))));
   add_if(chooses, end_choice());
   add_if(!gates_first, gate);
-  add_if(random.chance(0.6), normalize());
+  add_if(random.chance(0.6), random.chance(0.8) ? normalize() : clamped_normalize(0.5f));
+  if (random.chance(0.1)) chain.push_back(scale_each(any.bias_for_each_id()));
   if (random.chance(0.6)) chain.push_back(scale(any.real({1, 2.5f}, 0.5f, 16)));
   return call;
 }
@@ -168,6 +171,16 @@ std::vector<route_case> route_tour() {
   add(128, 4, {top_k(4), softmax()});
   add(160, 6, {softmax(), best_groups({8, 3, 1}), top_k(6), scale(16)});
   add(256, 2, {sqrt_softplus(), start_choice(), pick({200, 3}), top_k(2), end_choice(), normalize()});
+  add(64, 6, {softmax(), start_choice(), bias(small(64)), top_k(6), end_choice(), clamped_normalize(0.5f)});
+  add(256, 8, {scale(0.5f), softcap(3), sigmoid(), start_choice(), bias(small(256)), top_k(8), end_choice()});
+  add(128, 8, {start_choice(), top_k(8), end_choice(), softmax(), scale_each(small(128))});
+  add(384, 6, {start_choice(), bias(small(384)), top_k(6), end_choice(), sigmoid(), normalize()});
+  add(16, 2, {sparse_mixer(0.2f), top_k(2)});
+
+  // A survey of a list, of a wide row and of its shortlist.
+  add(200, 2, {top_k(per_row(std::vector(6, 20))), sparse_mixer(0.2f)});
+  add(3000, 2, {sparse_mixer(0.2f)});
+  add(3000, 2, {top_k(per_row(std::vector(6, 50))), sparse_mixer(0.2f)});
 
   // A list that is too long, too short, or in another order than the last cut left.
   add(160, 6, {softmax()});

@@ -87,7 +87,11 @@ stage sigmoid();
 stage softmax();
 stage sqrt_softplus();
 stage normalize(const argument<float>& epsilon = 1e-20f);
+stage clamped_normalize(const argument<float>& min_sum);
 stage scale(const argument<float>& factor);
+stage scale_each(const value_table& factors);
+stage softcap(const argument<float>& cap);
+stage sparse_mixer(const argument<float>& jitter = 0.01f);
 stage bias(const value_table& values);
 stage best_groups(lk::group_choice choice);  // with the library's name, calls would be ambiguous
 stage pick(const id_table& ids);

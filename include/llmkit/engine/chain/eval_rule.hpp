@@ -23,14 +23,25 @@ LLMKIT_DETAIL_INLINE void change_step(const Team& team, Change change) {
   team.sync();
 }
 
+/// Collective for a stage that surveys the row.
+template <class Stage, class Reader>
+LLMKIT_DETAIL_INLINE auto adapt_to(const Stage& stage, const row_stats& row, [[maybe_unused]] const Reader& reader) {
+  if constexpr (surveys<Stage>) {
+    return reader.after_survey(stage).adapt(row);
+  } else {
+    return stage.adapt(row);
+  }
+}
+
 /// Collective. What the step at `position`, which reads statistics, makes of `row`. One that adapts is replaced.
-template <class Team, class Plan>
-LLMKIT_DETAIL_INLINE answer eval_rule(const Team& team, const Plan& steps, step_set position, const row_stats& row) {
+template <class Team, class Plan, class Reader>
+LLMKIT_DETAIL_INLINE answer eval_rule(const Team& team, const Plan& steps, step_set position, const row_stats& row,
+                                      const Reader& reader) {
   using features = typename Plan::features;
   answer given;
   steps.template visit<typename features::stats_readers>(position, [&]<class Stage>(const Stage& stage) {
     if constexpr (adapts<Stage>) {
-      const auto adapted = stage.adapt(row);
+      const auto adapted = adapt_to(stage, row, reader);
       const bool on = is_on(adapted, row.index);
       if constexpr (rule<adapted_t<Stage>>) {
         if (on) given.request = cut_access::unwrap(adapted.cut(row));
@@ -77,7 +88,7 @@ LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe
 /// step's map, and a map that has nothing to do is taken out of the plan. A band also gives the prefix that holds it,
 /// which spares that map the rest of the row.
 ///
-/// `reader` looks at the row: it has `measure`, `band_edge` and `head_edge`, as `shortlist` has.
+/// `reader` looks at the row: it has `measure`, `after_survey`, `band_edge` and `head_edge`, as `shortlist` has.
 template <class Team, class Plan, class Reader>
 LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, Plan& steps, step_set position,
                                             [[maybe_unused]] Reader&& reader) {
@@ -86,7 +97,7 @@ LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, P
   if constexpr (features::may_read_stats) {
     if (own.is(step::reads_stats)) {
       const measured row = reader.measure(static_cast<stats>(own.needs));
-      const answer given = eval_rule(team, steps, position, row.stats);
+      const answer given = eval_rule(team, steps, position, row.stats, reader);
       if (given.filter == filter_kind::none) return given.request;
 
       if constexpr (features::may_cut_groups && requires { reader.choose_groups(position, given.groups); }) {

@@ -146,9 +146,14 @@ class plan {
   LLMKIT_DETAIL_INLINE void map_in_order(step_set maps, float (&scores)[Count], Subset& in) const {
     LLMKIT_DETAIL_NO_UNROLL
     while (maps != 0) {
-      visit<typename Features::ordered_maps>(maps, [&](const auto& stage) {
-        LLMKIT_DETAIL_UNROLL
-        for (float& score : scores) score = static_cast<float>(stage(score, coord{row_, 0}));
+      visit<typename Features::ordered_maps>(maps, [&]<class Stage>(const Stage& stage) {
+        // This is inlined in every pass. Where a long map is one type of many, few chains have it, and it stays a loop.
+        if constexpr (is_long_map<Stage> && Features::ordered_maps::size > 2) {
+          transform_in_turns(scores, [&](float score, int /*i*/) { return stage(score, coord{row_, 0}); });
+        } else {
+          LLMKIT_DETAIL_UNROLL
+          for (float& score : scores) score = static_cast<float>(stage(score, coord{row_, 0}));
+        }
       });
       maps &= maps - 1;
       if (maps == 0) [[likely]] {

@@ -11,6 +11,7 @@
 #include <llmkit/core/status.hpp>
 #include <llmkit/engine/chain/bind.hpp>
 #include <llmkit/engine/common/fixed_point_sum.hpp>
+#include <llmkit/engine/common/survey.hpp>
 #include <llmkit/engine/common/sweep.hpp>
 #include <llmkit/engine/narrow/cuts.hpp>
 #include <llmkit/engine/narrow/groups.hpp>
@@ -103,7 +104,9 @@ template <class Row, class Bound>
 LLMKIT_DETAIL_INLINE cut_request eval_narrow_rule(Row& row, const Bound& bound) {
   cut_request request;
   with_stats<Bound>(row, [&](const row_stats& known) {
-    if constexpr (adapts<Bound>) {
+    if constexpr (surveys<Bound>) {
+      map_narrow(row, bound.after(survey(row.warp(), [&](auto visit) { row.for_each_live(visit); })).adapt(known));
+    } else if constexpr (adapts<Bound>) {
       const auto adapted = bound.adapt(known);
       if (!is_on(adapted, row.index())) return;
       if constexpr (rule<adapted_t<Bound>>) cut_prefix(row, cut_access::unwrap(adapted.cut(known)));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cuda/std/bit>
+#include <llmkit/engine/common/survey.hpp>
 #include <llmkit/engine/wide/filters.hpp>
 #include <llmkit/engine/wide/pass/resummarise.hpp>
 
@@ -13,6 +14,18 @@ namespace llmkit::detail {
 template <class Row>
 LLMKIT_DETAIL_OUTLINE float wide_sum(Row row) {
   return measure_sum(row.team, [&](auto visit) { for_each_within(row, INFINITY, [](float) { return true; }, visit); });
+}
+
+/// Collective. It reads entry by entry: routers' rows are seldom wide, and a pass by tiles takes ten times the code.
+template <class Row, surveys Stage>
+LLMKIT_DETAIL_OUTLINE Stage after_wide_survey(Row row, Stage stage) {
+  return stage.after(survey(row.team, [&](auto visit) {
+    for_each_index(row.team, row.width, [&](int id) {
+      const float base = row.base_score(id);
+      const float score = make_key(base, id) >= row.floor ? row.mapped(base) : removed;
+      if (score != removed) visit(score, id);
+    });
+  }));
 }
 
 /// What the tiles must hold first, for a stage with these needs.
@@ -48,6 +61,11 @@ class wide_reader {
     }
     row_.fresh = summary::maxima;
     return result;
+  }
+
+  template <surveys Stage>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE Stage after_survey(const Stage& stage) const {
+    return out_of_line(row_, [=](const Row& row) { return after_wide_survey(row, stage); });
   }
 
   /// Turns the step at `position` into the map that rejects the other groups.

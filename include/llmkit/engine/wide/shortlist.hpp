@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <llmkit/engine/chain/eval_rule.hpp>
+#include <llmkit/engine/common/survey.hpp>
 #include <llmkit/engine/wide/storage.hpp>
 
 namespace llmkit::detail {
@@ -76,6 +77,12 @@ class shortlist {
   [[nodiscard]] LLMKIT_DETAIL_INLINE measured measure(stats needs) const {
     return measure_entries<features::may_measure>(warp_, needs, row_stats{.index = steps_.row(), .max = best()},
                                                   [&](auto visit) { for_each_live(visit); });
+  }
+
+  /// Collective.
+  template <surveys Stage>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE Stage after_survey(const Stage& stage) const {
+    return stage.after(survey(warp_, [&](auto visit) { for_each_live(visit); }));
   }
 
   /// Collective. The last key, in the order of `nearness`, that a band keeps.
