@@ -36,12 +36,12 @@ LLMKIT_DETAIL_INLINE Word unpacked_quad(Word a, Word b, Word c, int index) {
   return static_cast<Word>((index == 0 ? a : (index == 1 ? b : c)) & ~low);
 }
 
-/// All zero for padding.
-struct alignas(16) head_column {
-  float mean = 0;  ///< NaN if a weight is not finite, or so large that a bound could overflow.
-  float scale = 0;
-  float offset = 0;
-  float greatest = 0;  ///< No weight's magnitude is larger.
+/// An array of each, with zeros for padding.
+struct head_columns {
+  float* means = nullptr;  ///< NaN if a weight is not finite, or so large that a bound could overflow.
+  float* scales = nullptr;
+  float* offsets = nullptr;
+  float* greatest = nullptr;  ///< No weight's magnitude is larger.
 };
 
 struct head_shape {
@@ -60,8 +60,10 @@ struct head_copy : head_shape {
   head_copy(scratch_arena& arena, head_shape shape)
       : head_shape(shape),
         codes(arena.take<std::uint32_t>(static_cast<std::size_t>(padded_vocab()) * token_words())),
-        steps(arena.take<float>(static_cast<std::size_t>(padded_vocab()))),
-        columns(arena.take<head_column>(static_cast<std::size_t>(padded_depth()))) {}
+        steps(arena.take<float>(static_cast<std::size_t>(padded_vocab()))) {
+    const auto for_columns = [&] { return arena.take<float>(static_cast<std::size_t>(padded_depth())); };
+    columns = {for_columns(), for_columns(), for_columns(), for_columns()};
+  }
 
   [[nodiscard]] LLMKIT_HOST_DEVICE std::size_t token_words() const {
     return static_cast<std::size_t>(panels()) * panel_words;
@@ -90,7 +92,7 @@ struct head_copy : head_shape {
 
   std::uint32_t* codes = nullptr;
   float* steps = nullptr;
-  head_column* columns = nullptr;
+  head_columns columns;
 };
 
 }  // namespace llmkit::detail

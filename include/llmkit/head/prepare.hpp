@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <llmkit/head/quantise.hpp>
 #include <llmkit/head/rows.hpp>
+#include <type_traits>
 
 namespace llmkit::detail {
 
@@ -32,21 +33,15 @@ struct prepare_work {
     let_next_kernel_start();
     const bool is_live = row < smaller(live_rows[0], rows.count);
 
-    float greatest = 0x1p-60f;
-    for_each_quad(team, [&](int first) {
-      LLMKIT_DETAIL_UNROLL
-      for (int column = first; column < first + 4; ++column) {
-        const auto value_in = [&](const auto* values) { return value_at(values, column); };
-        const float value = is_live && column < copy.depth ? hidden.with_row(row, value_in) : 0;
-        if (is_live) rows.hidden.row(row)[column] = value;
-        greatest = max_of_numbers(fabsf(value * copy.columns[column].scale), greatest);
-      }
-    });
+    row_sums<Team> own;
+    const float greatest = hidden.with_row(
+        is_live ? row : 0, [&](const auto* values) { return read_row(team, row, values, is_live, own); });
     for_each_index(team, rows.words, [&](int i) { rows.exact_ids(row)[i] = 0; });
     const float unit = score_at_ordinal(team.max_word(ordinal_of(greatest))) * (1 / most_units);
+    code_row(team, row, is_live, unit, own);
 
     float all[sums];
-    add_up(team, code_row(team, row, is_live, unit), reinterpret_cast<float*>(memory), all);
+    add_up(team, own, reinterpret_cast<float*>(memory), all);
     if (team.thread_rank() != 0) return;
     const auto [centre, shift, reach, magnitude, squares, lost] = all;
     const float roundings = static_cast<float>(copy.depth / 32 + 64);
@@ -66,45 +61,64 @@ struct prepare_work {
   /// The largest integer whose high and low bytes are both signed.
   static constexpr float most_units = 127 * 256 + 127;
 
+  /// One thread's share. A CPU adds up a whole row, which in floats would round too often.
+  template <class Team, class Sum = std::conditional_t<Team::warp_size == 1, double, float>>
   struct row_sums {
-    double centre = 0;
-    double shift = 0;
-    double reach = 0;  ///< No sum of the magnitudes of a logit's terms is larger.
+    Sum centre = 0;
+    Sum shift = 0;
+    Sum reach = 0;  ///< No sum of the magnitudes of a logit's terms is larger.
     // In units of the hidden state's step:
-    double magnitude = 0;
-    double squares = 0;
-    double lost = 0;  ///< To rounding.
+    Sum magnitude = 0;
+    Sum squares = 0;
+    Sum lost = 0;  ///< To rounding.
   };
 
-  template <class Team, class Visit>
-  LLMKIT_DETAIL_INLINE void for_each_quad(const Team& team, Visit visit) const {
-    for_each_index(team, copy.padded_depth() / 4, [&](int quad) { visit(4 * quad); });
+  /// Copies this thread's share of the row as floats, and returns its greatest scaled magnitude.
+  template <class Team, class T>
+  LLMKIT_DETAIL_INLINE float read_row(const Team& team, int row, const T* values, bool is_live,
+                                      row_sums<Team>& own) const {
+    float greatest = 0x1p-60f;
+    for_each_index(team, is_live ? copy.padded_depth() / 4 : 0, [&](int quad) {
+      const float_quad state = widened_quad(values, 4 * quad, copy.depth);
+      const float_quad means = quad_at(copy.columns.means + 4 * quad);
+      const float_quad scales = quad_at(copy.columns.scales + 4 * quad);
+      const float_quad offsets = quad_at(copy.columns.offsets + 4 * quad);
+      const float_quad of_weights = quad_at(copy.columns.greatest + 4 * quad);
+      LLMKIT_DETAIL_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const float scaled = state[i] * scales[i];
+        greatest = max_of_numbers(fabsf(scaled), greatest);
+        own.centre += state[i] * means[i];
+        own.shift += scaled * offsets[i];
+        own.reach += fabsf(state[i]) * of_weights[i];
+      }
+      floats_of(row)[quad_position<Team>(quad)] = state;
+    });
+    return greatest;
   }
 
-  /// Writes the integers, and returns this thread's share of the sums.
+  /// Writes this thread's share as integers.
   template <class Team>
-  LLMKIT_DETAIL_INLINE row_sums code_row(const Team& team, int row, bool is_live, float unit) const {
+  LLMKIT_DETAIL_INLINE void code_row(const Team& team, int row, bool is_live, float unit, row_sums<Team>& own) const {
     const float per_unit = fast_reciprocal(unit);
-    row_sums own;
-    for_each_quad(team, [&](int first) {
+    for_each_index(team, copy.padded_depth() / 4, [&](int quad) {
+      const float_quad scales = quad_at(copy.columns.scales + 4 * quad);
+      const float_quad state = is_live ? floats_of(row)[quad_position<Team>(quad)] : float_quad{};
       std::int16_t coded[4];
       LLMKIT_DETAIL_UNROLL
       for (int i = 0; i < 4; ++i) {
-        const head_column column = copy.columns[first + i];
-        const float value = is_live ? rows.hidden.row(row)[first + i] : 0;
-        const float scaled = value * column.scale;
-        const float units = product(scaled, per_unit);
+        const float units = product(state[i] * scales[i], per_unit);
         coded[i] = static_cast<std::int16_t>(rounded_low_bits(units));
-        own.centre += value * column.mean;
-        own.shift += scaled * column.offset;
-        own.reach += fabsf(value) * column.greatest;
         own.magnitude += fabsf(units);
         own.squares += units * units;
         own.lost += fabsf(units - static_cast<float>(coded[i]));
       }
-      store<Team>(row, first, coded);
+      store<Team>(row, 4 * quad, coded);
     });
-    return own;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float_quad* floats_of(int row) const {
+    return reinterpret_cast<float_quad*>(rows.hidden.row(row));
   }
 
   /// Puts a quad where it meets the codes of its columns.
@@ -135,12 +149,13 @@ struct prepare_work {
 
   /// Collective. The first warp learns the sums.
   template <class Team>
-  LLMKIT_DETAIL_INLINE static void add_up(const Team& team, const row_sums& own, float* of_warps, float (&all)[sums]) {
+  LLMKIT_DETAIL_INLINE static void add_up(const Team& team, const row_sums<Team>& own, float* of_warps,
+                                          float (&all)[sums]) {
     const auto warp = team.warp();
     const auto sum = [&](float value) {
       return warp.template reduce_lanes<Team::warp_size>(value, [](float a, float b) { return a + b; });
     };
-    const double terms[sums] = {own.centre, own.shift, own.reach, own.magnitude, own.squares, own.lost};
+    const decltype(own.centre) terms[sums] = {own.centre, own.shift, own.reach, own.magnitude, own.squares, own.lost};
     LLMKIT_DETAIL_UNROLL
     for (int i = 0; i < sums; ++i) {
       all[i] = sum(static_cast<float>(terms[i]));

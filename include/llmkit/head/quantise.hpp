@@ -1,6 +1,7 @@
 // Makes the 6-bit copy in three kernels: sums over bands of tokens, each column's figures from those, and the codes.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -74,14 +75,14 @@ struct columns_work : band_layout {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* /*memory*/) const {
     wait_for_previous_kernel();
-    for_each_index(team, panel_columns, [&](int i) {
-      const int column = block * panel_columns + i;
-      copy.columns[column] = column < copy.depth ? describe(column) : head_column{};
-    });
+    for_each_index(team, panel_columns, [&](int i) { describe(block * panel_columns + i); });
   }
 
  private:
-  [[nodiscard]] LLMKIT_DETAIL_INLINE head_column describe(int column) const {
+  LLMKIT_DETAIL_INLINE void describe(int column) const {
+    const auto [means, scales, offsets, greatest] = copy.columns;
+    means[column] = scales[column] = offsets[column] = greatest[column] = 0;
+    if (column >= copy.depth) return;
     column_sums all{.greatest = 0x1p-100f};  // which covers the weights that fast math flushes to zero
     for (int band = 0; band < bands(); ++band) {
       const column_sums own = sums(band, column);
@@ -89,10 +90,10 @@ struct columns_work : band_layout {
     }
     const double mean = all.sum / copy.vocab;
     const auto deviation = static_cast<float>(std::sqrt(larger(all.squares / copy.vocab - mean * mean, 0.0)));
-    return {.mean = all.squares < 0x1p200 ? static_cast<float>(mean) : NAN,
-            .scale = max_of_numbers(deviation, all.greatest * 0x1p-20f),
-            .offset = dither.excess_uniform(column),
-            .greatest = all.greatest};
+    means[column] = all.squares < 0x1p200 ? static_cast<float>(mean) : NAN;
+    scales[column] = max_of_numbers(deviation, all.greatest * 0x1p-20f);
+    offsets[column] = dither.excess_uniform(column);
+    greatest[column] = all.greatest;
   }
 };
 
@@ -117,17 +118,24 @@ struct codes_work {
   /// With any offset, a weight of this many steps has a code from -32 to 31.
   static constexpr float most_steps = 31.49f;
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE float standardised(int token, int column) const {
-    if (token >= copy.vocab || column >= copy.depth) return 0;
-    const head_column own = copy.columns[column];
-    return rough_quotient(difference(value_at(weights.row(token), column), own.mean), own.scale);
+  /// Four adjacent weights of a token, less their columns' means and over their scales.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE float_quad standardised(int token, int first) const {
+    const auto means = quad_at(copy.columns.means + first);
+    const auto scales = quad_at(copy.columns.scales + first);
+    float_quad own = widened_quad(weights.row(smaller(token, copy.vocab - 1)), first, copy.depth);
+    LLMKIT_DETAIL_UNROLL
+    for (int i = 0; i < 4; ++i)
+      own[i] = rough_quotient(difference(own[i], means[i]), max_of_numbers(scales[i], FLT_MIN));
+    return own;
   }
 
   template <class Warp>
   LLMKIT_DETAIL_INLINE void code_token(const Warp& warp, int token) const {
     float greatest = 0x1p-60f;
-    for (int column = warp.thread_rank(); column < copy.depth; column += Warp::size())
-      greatest = max_of_numbers(fabsf(standardised(token, column)), greatest);
+    for_each_index(warp, copy.padded_depth() / 4, [&](int quad) {
+      for (const float weight : standardised(token, 4 * quad).values)
+        greatest = max_of_numbers(fabsf(weight), greatest);
+    });
     const float step = score_at_ordinal(warp.max_word(ordinal_of(greatest))) * (1 / most_steps);
     if (warp.thread_rank() == 0) copy.steps[token] = step;
 
@@ -135,10 +143,13 @@ struct codes_work {
     for_each_index(warp, copy.panels() * panel_units, [&](int unit) {
       std::uint32_t quads[4] = {};
       LLMKIT_DETAIL_UNROLL
-      for (int i = 0; i < unit_columns; ++i) {
-        const int column = unit * unit_columns + i;
-        const float steps = multiply_add(standardised(token, column), per_step, -copy.columns[column].offset);
-        quads[i / 4] |= (rounded_low_bits(steps) & 63) << (8 * (i % 4) + 2);
+      for (int quad = 0; quad < 4; ++quad) {
+        const int first = unit * unit_columns + 4 * quad;
+        const auto offsets = quad_at(copy.columns.offsets + first);
+        const auto own = standardised(token, first);
+        LLMKIT_DETAIL_UNROLL
+        for (int i = 0; i < 4; ++i)
+          quads[quad] |= (rounded_low_bits(multiply_add(own[i], per_step, -offsets[i])) & 63) << (8 * i + 2);
       }
       LLMKIT_DETAIL_UNROLL
       for (int index = 0; index < unit_words; ++index) copy.word<Warp>(token, unit, index) = packed_word(quads, index);

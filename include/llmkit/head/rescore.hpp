@@ -24,7 +24,6 @@ struct rescore_work {
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* /*memory*/) const {
     wait_for_previous_kernel();
-    let_next_kernel_start();
     const auto warp = team.warp();
     const auto whole_rows_from = [&](int first) {
       return warp.bits_where([&](int i) { return first + i < rows.count && asks(first + i, row_need::all_logits); });
@@ -69,18 +68,26 @@ struct rescore_work {
     row_progress& progress = rows.progress[row];
     const auto end = static_cast<int>(progress.listed);
     bool is_stale = false;
+    // Each lane looks after one of the warp's next tokens, so that only the weights' loads wait for each other.
     LLMKIT_DETAIL_NO_UNROLL
-    for (int i = static_cast<int>(progress.rescored) + share.index; i < end; i += share.count) {
-      const int token = rows.list(row)[i];
+    for (int first = static_cast<int>(progress.rescored) + share.index; first < end;
+         first += warp.size() * share.count) {
+      const int own = first + warp.thread_rank() * share.count;
+      const int token = rows.list(row)[own < end ? own : first];
       float& entry = rows.logits.row(row)[token];
-      const float upper = warp.thread_rank() == 0 ? entry : 0;
-      const float width = 2 * rows.terms[row].half_width(rows.steps[token]);
-      const float bias = weights.bias[token];
-      dot_products<T, 1, 1> dot{{weights.row(token)}, {rows.hidden.row(row)}};
-      dot.template compute<32 / sizeof(T)>(warp, weights);
-      if (warp.thread_rank() != 0) continue;
+      const float upper = own < end ? entry : 0;
+      const float step = rows.steps[token];
+      float logit = 0;
+      LLMKIT_DETAIL_NO_UNROLL
+      for (int lane = 0; lane < warp.size() && first + lane * share.count < end; ++lane) {
+        dot_products<T, 1, 1> dot{{weights.row(warp.of_lane(token, lane))}, rows.hidden, {row}};
+        dot.template compute<sizeof(T) == 2 ? 8 : 4>(warp, weights);
+        if (lane == warp.thread_rank()) logit = dot.sums[0][0];
+      }
+      if (own >= end) continue;
 
-      const float logit = dot.sums[0][0] + bias;
+      logit += weights.bias[token];
+      const float width = 2 * rows.terms[row].half_width(step);
       const float lower = upper - 1.001f * width - 0x1p-21f * fabsf(upper);
       is_stale |= fabsf(upper) <= FLT_MAX && !(logit >= lower && logit <= upper);
       entry = logit;
@@ -96,32 +103,23 @@ struct rescore_work {
   LLMKIT_DETAIL_OUTLINE static void compute_all(const rescore_work& self, Warp warp, int first_row,
                                                 std::uint32_t wanted, warp_share share) {
     constexpr int tokens = Warp::warp_size == 1 ? 1 : 4;
-    constexpr int most_rows = 8;
     const int vocab = self.weights.count;
+    const matrix<float> hidden = self.rows.hidden;
     LLMKIT_DETAIL_NO_UNROLL
     while (wanted != 0) {
-      const int count = smaller(cuda::std::popcount(wanted), most_rows);
-      int own_rows[most_rows];
-      LLMKIT_DETAIL_UNROLL
-      for (int& row : own_rows) {
-        row = first_row + (wanted != 0 ? lowest_bit(wanted) : 0);
-        wanted &= wanted - 1;
-      }
+      some_rows own{first_row, 0};
+      for (; wanted != 0 && own.count < some_rows::most; wanted &= wanted - 1)
+        own.offsets |= static_cast<std::uint64_t>(lowest_bit(wanted)) << 8 * own.count++;
       LLMKIT_DETAIL_NO_UNROLL
       for (int first = share.index * tokens; first < vocab; first += share.count * tokens) {
-        dot_products<T, tokens, most_rows> dot{{}, {}, count};
+        dot_products<T, tokens, some_rows::most> dot{{}, hidden, own};
         LLMKIT_DETAIL_UNROLL
         for (int i = 0; i < tokens; ++i) dot.weights[i] = self.weights.row(smaller(first + i, vocab - 1));
-        LLMKIT_DETAIL_UNROLL
-        for (int i = 0; i < most_rows; ++i) dot.hidden[i] = self.rows.hidden.row(own_rows[i]);
-        const int token = first + warp.thread_rank();
-        const float bias = self.weights.bias[smaller(token, vocab - 1)];
         dot.template compute<4 / sizeof(T)>(warp, self.weights);
-        LLMKIT_DETAIL_UNROLL
-        for (int i = 0; i < most_rows * tokens; ++i) {
-          if (i / tokens < count && i % tokens == warp.thread_rank() && token < vocab)
-            self.rows.logits.row(own_rows[i / tokens])[token] = dot.sums[i / tokens][i % tokens] + bias;
-        }
+        for_each_index(warp, own.count * tokens, [&](int i) {
+          if (const int token = first + i % tokens; token < vocab)
+            self.rows.logits.row(own[i / tokens])[token] = dot.sum_at(i) + self.weights.bias[token];
+        });
       }
     }
   }

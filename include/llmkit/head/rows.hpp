@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <llmkit/engine/common/bitmap.hpp>
 #include <llmkit/head/copy.hpp>
+#include <llmkit/head/dot.hpp>
 
 namespace llmkit::detail {
 
@@ -57,7 +58,7 @@ struct head_rows {
     };
     arena.take<std::byte>(measure<wide_scratch>(arena.is_gpu(), wanted, rows, copy.vocab));
     logits = floats(copy.vocab, copy.padded_vocab());
-    hidden = floats(copy.depth, copy.padded_depth());
+    hidden = floats(copy.depth, (copy.depth + warp_columns - 1) / warp_columns * warp_columns);
     coded_hidden = arena.take<std::int16_t>(each(copy.padded_depth()));
     terms = arena.take<bound_terms>(each(1));
     progress = arena.take<row_progress>(each(1));
@@ -77,12 +78,16 @@ struct head_rows {
     return bitmaps_ + std::int64_t{row} * words;
   }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_exact(int row, int id) const {
+    return (exact_ids(row)[id / 32] & bit_of(id)) != 0;
+  }
+
   int count;
   int capacity;  ///< Of a list.
   int words;     ///< Of a bitmap.
   const float* steps;
   matrix<float> logits;
-  matrix<float> hidden;        ///< Padded with zeros.
+  matrix<float> hidden;        ///< In the order of `quad_position`.
   std::int16_t* coded_hidden;  ///< Scaled by the columns' scales, and in the order in which the screen reads it.
   bound_terms* terms;
   row_progress* progress;

@@ -95,25 +95,31 @@ class head_run {
   void screen() const {
     const screen_job job{input_.copy, input_.weights.bias, rows_, input_.live_rows};
     if constexpr (has_warps<On>) {
-      constexpr int rows_at_once = screen_work::most_bundles * bundle_rows;
-      for (int first = 0; first < rows_.count; first += rows_at_once)
-        screen(job, first, smaller(rows_.count - first, rows_at_once));
+      for (int first = 0; first < rows_.count; first += 8 * bundle_rows) {
+        const int bundles = smaller(divided_up(rows_.count - first, bundle_rows), 8);
+        if (bundles <= 4) {
+          screen<screen_work<4>>(job, first, bundles);
+        } else {
+          screen<screen_work<8>>(job, first, bundles);
+        }
+      }
     } else {
       launcher<On>::blocks(on_, block_grid{}, serial_screen_work{job});
     }
   }
 
   /// All warps have as many groups, and all slices as many panels, so that the bus is as busy at the end as before.
-  void screen(const screen_job& job, int first_row, int count) const {
+  template <class Work>
+  void screen(const screen_job& job, int first_row, int bundles) const {
     const int groups = input_.copy.groups();
     const int blocks = smaller(executor<On>::multiprocessors(on_), groups);
-    const int groups_each = divided_up(groups, blocks * screen_work::max_threads / 32);
-    const int panel_bytes = divided_up(count, bundle_rows) * screen_work::bundle_panel_bytes;
+    const int groups_each = divided_up(groups, blocks * Work::max_threads / 32);
+    const int panel_bytes = bundles * Work::bundle_panel_bytes;
     const int slices = divided_up(input_.copy.panels(), most_block_bytes(on_) / panel_bytes);
     const int slice_panels = divided_up(input_.copy.panels(), slices);
     const block_grid grid{blocks, divided_up(groups, blocks * groups_each),
                           static_cast<std::size_t>(slice_panels) * static_cast<std::size_t>(panel_bytes)};
-    launcher<On>::blocks(on_, grid, screen_work{job, first_row, blocks, slice_panels});
+    launcher<On>::blocks(on_, grid, Work{job, first_row, blocks, slice_panels});
   }
 
   void rescore(int round, int rounds) const {

@@ -74,17 +74,19 @@ struct serial_screen_work : screen_job {
   }
 };
 
-/// For a GPU, on up to 32 rows. A warp streams one group of tokens after another through the tensor cores. The hidden
-/// states wait in shared memory; if they do not fit, the block takes a slice of their panels at a time.
+/// For a GPU, on up to so many bundles of rows. A warp streams one group of tokens after another through the tensor
+/// cores. The hidden states wait in shared memory; if they do not fit, the block takes a slice of their panels at a
+/// time.
+template <int MostBundles>
 struct screen_work : screen_job {
-  static constexpr int max_threads = 384;
-  static constexpr int most_bundles = 8;
+  /// The more warps stream, the fuller the bus is. Fewer sums leave registers for more of them.
+  static constexpr int max_threads = MostBundles <= 4 ? 512 : 384;
+  static constexpr int most_bundles = MostBundles;
   static constexpr int bundle_panel_bytes = bundle_rows * panel_columns * sizeof(std::int16_t);
 
   int first_row = 0;
   int blocks = 0;
   int slice_panels = 0;
-  int panels_ahead = 3;  ///< Of prefetches.
 
   template <class Team>
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int block, std::byte* memory) const {
@@ -92,7 +94,7 @@ struct screen_work : screen_job {
     const int groups_at_once = blocks * (Team::size() / Team::warp_size);
     const int own_first = same_in_warp(team.thread_rank() / Team::warp_size) * blocks + block;
     code_stream stream(copy, own_first, groups_at_once, warp.thread_rank());
-    for (int i = 0; i < panels_ahead; ++i) stream.prefetch_next();  // which keeps the bus busy during the wait
+    stream.prefetch_first();  // which keeps the bus busy during the wait
     wait_for_previous_kernel();
     let_next_kernel_start();
     const int count = smaller(live_count() - first_row, most_bundles * bundle_rows);
@@ -134,22 +136,26 @@ struct screen_work : screen_job {
           gap_((groups_apart - 1) * panels_),
           end_(copy.groups() * panels_),
           lane_(lane),
-          loaded_{first_group * panels_, panels_},
-          fetched_(loaded_) {}
+          next_(first_group * panels_),
+          left_(panels_) {}
 
-    LLMKIT_DETAIL_INLINE void prefetch_next() {
+    /// Prefetches all along the way would slow the stream down.
+    LLMKIT_DETAIL_INLINE void prefetch_first() const {
       constexpr int line_words = 32;
-      if (fetched_.panel < end_ && lane_ * line_words < words)
-        prefetch<address_space::global>(words_of(fetched_) + lane_ * line_words);
-      advance(fetched_);
+      const int count = next_ < end_ ? smaller(panels_, 2) * words : 0;
+      for (int i = lane_ * line_words; i < count; i += 32 * line_words)
+        prefetch<address_space::global>(next_words() + i);
     }
 
     LLMKIT_DETAIL_INLINE void load_next() {
-      if (loaded_.panel >= end_) return;
-      const std::uint32_t* own = words_of(loaded_) + 4 * lane_;
+      if (next_ >= end_) return;
+      const std::uint32_t* own = next_words() + 4 * lane_;
       LLMKIT_DETAIL_UNROLL
       for (int i = 0; i < 2 * unit_words; ++i) load_vector<address_space::global, true>(own + 128 * i, packed_[i]);
-      advance(loaded_);
+      ++next_;
+      if (--left_ > 0) return;
+      next_ += gap_;
+      left_ = panels_;
     }
 
     /// The operand for half of the group's tokens and one quad of each unit.
@@ -162,18 +168,8 @@ struct screen_work : screen_job {
    private:
     static constexpr int words = group_tokens * panel_words;
 
-    struct cursor {
-      int panel = 0;  ///< Among those of all groups.
-      int left = 0;   ///< In its group.
-    };
-
-    LLMKIT_DETAIL_INLINE void advance(cursor& at) const {
-      ++at.panel;
-      if (--at.left == 0) at = {at.panel + gap_, panels_};
-    }
-
-    [[nodiscard]] LLMKIT_DETAIL_INLINE const std::uint32_t* words_of(cursor at) const {
-      return codes_ + std::int64_t{at.panel} * words;
+    [[nodiscard]] LLMKIT_DETAIL_INLINE const std::uint32_t* next_words() const {
+      return codes_ + std::int64_t{next_} * words;
     }
 
     const std::uint32_t* codes_;
@@ -181,8 +177,8 @@ struct screen_work : screen_job {
     int gap_;
     int end_;
     int lane_;
-    cursor loaded_;
-    cursor fetched_;
+    int next_;  ///< Among the panels of all groups.
+    int left_;  ///< In its group.
     std::uint32_t packed_[2 * unit_words][4] = {};
   };
 
@@ -209,7 +205,6 @@ struct screen_work : screen_job {
     LLMKIT_DETAIL_UNROLL
     for (int i = 0; i < 8; ++i) stream.unpack(i / 4, i % 4, codes[i / 4][i % 4]);
     stream.load_next();
-    if (panels_ahead > 0) stream.prefetch_next();
 
     LLMKIT_DETAIL_UNROLL
     for (int bundle = 0; bundle < most_bundles; ++bundle) {

@@ -11,8 +11,10 @@
 
 namespace llmkit::detail {
 
-/// The entries to rescore first for a count. On real heads it needs three times as many as it keeps, at the median.
-LLMKIT_HOST_DEVICE constexpr int candidates_for(int count) { return 5 * smaller(count, max_width) + 128; }
+/// The entries to rescore first for a cut. On real heads a count needs three times as many as it keeps, at the median.
+LLMKIT_DETAIL_INLINE int candidates_for(const cut_request& request) {
+  return 5 * smaller(request.count, max_width) + (request.kind == cut_kind::mass ? 768 : 128);
+}
 
 template <class Maps>
 struct monotone_among;
@@ -32,6 +34,19 @@ LLMKIT_DETAIL_INLINE bool keeps_bounds(const Row& row) {
   };
   return reordering == 0 || row.team.bits_where(is_unknown) == 0;
 }
+
+/// Collective over each warp. How far a bound lies above its logit at most, as a rule. It decides only the time.
+template <class Row>
+LLMKIT_DETAIL_INLINE float likely_excess(const Row& row, const head_rows& rows) {
+  constexpr int samples = 32;
+  const auto warp = row.team.warp();
+  std::uint32_t step = 0;
+  for_each_index(warp, samples, [&](int i) { step = larger(step, ordinal_of(rows.steps[i * row.width / samples])); });
+  return 1.2f * rows.terms[row.steps.row()].half_width(score_at_ordinal(warp.max_word(step)));
+}
+
+/// Keys in a draw that differ by less than this may swap when they are measured from another best score.
+LLMKIT_DETAIL_INLINE float key_tolerance(float reach) { return draw_margin + 0x1p-20f * fabsf(reach); }
 
 /// Appends some entries of a part to a list. `listed` goes on past its capacity.
 template <class Row>
@@ -103,6 +118,7 @@ class settler {
       if (request_.count < row_.width) break;
       if (own.is(step::updates_state) || take_maps_before(row_, rules_ & (rules_ - 1))) return false;
     }
+    if (rules_ != 0 && request_.count > head_rows::most_listed / 2) return false;
     // A later step of these kinds may empty the row, or needs all that a mass cut keeps.
     const step_set later = (row_.steps.maps() | row_.steps.rules()) & ~before_first(rules_);
     constexpr auto unforeseen = static_cast<step::role>(step::reorders | step::reads_stats | step::updates_state);
@@ -116,8 +132,7 @@ class settler {
     key needed = 0;
     if (goal_.is_first) {
       const bool counts = !is_threshold || request_.count > 1;
-      needed = counts ? edge_of_first(row_, smaller(candidates_for(request_.count), rows_.capacity))
-                      : make_key(likely_best(), last_id);
+      needed = counts ? edge_of_candidates() : make_key(likely_best(), last_id);
     } else {
       needed = request_.count == 1 ? best_exact_ : reached_by_exact(request_.count);
     }
@@ -145,15 +160,14 @@ class settler {
     key reached = 0;
     for_each_exact([&](key entry) { reached = larger(reached, reach_of(entry)); });
     reach_ = score_of(row_.team.max(reached));
-    reach_ -= draw_margin + 0x1p-20f * fabsf(reach_);
+    reach_ -= key_tolerance(reach_);
     return wants(best_exact_);
   }
 
   /// The exact entries bound the row's mass from below, and the whole row bounds it from above. That leaves the fate of
   /// few entries open, so this draws first, as the engine does, and then looks at the winner alone.
   LLMKIT_DETAIL_INLINE settlement by_mass() {
-    constexpr int first_candidates = 768;
-    if (goal_.is_first) return wants(edge_of_first(row_, smaller(first_candidates, rows_.capacity)));
+    if (goal_.is_first) return wants(edge_of_candidates());
     const int token = best_exact_ >= known_.floor ? draw_within_mass() : -1;
     if (token >= 0) return settled(token);
     return goal_.is_last ? settlement{} : wants(edge_of_first(row_, rows_.capacity - static_cast<int>(known_.listed)));
@@ -245,11 +259,9 @@ class settler {
     all.for_each([&](int i) { chosen.set(i, !is_exact(base.id(i))); });
   }
 
-  /// A base score that the row's true best reaches as a rule. It decides only the time.
+  /// A base score that the row's true best reaches as a rule.
   [[nodiscard]] LLMKIT_DETAIL_INLINE float likely_best() const {
-    const int best = id_of(row_.team.warp().max(row_.base_scores(row_.load(row_.best_tile)).best_key()));
-    const float width = rows_.terms[row_.steps.row()].half_width(rows_.steps[best]);
-    return max_of_numbers(row_.best_base - 1.4f * width, -FLT_MAX);
+    return max_of_numbers(row_.best_base - likely_excess(row_, rows_), -FLT_MAX);
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE Row with_best(float base) const {
@@ -261,9 +273,7 @@ class settler {
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE key key_of(int id) const { return make_key(row_.base_score(id), id); }
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_exact(int id) const {
-    return (rows_.exact_ids(row_.steps.row())[id / 32] & bit_of(id)) != 0;
-  }
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_exact(int id) const { return rows_.is_exact(row_.steps.row(), id); }
 
   template <class Visit>
   LLMKIT_DETAIL_INLINE void for_each_exact(Visit visit) const {
@@ -289,6 +299,10 @@ class settler {
       if (reached == known_.floor) break;
     }
     return reached;
+  }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE key edge_of_candidates() const {
+    return edge_of_first(row_, smaller(candidates_for(request_), rows_.capacity));
   }
 
   /// For a row whose best entry is exact.
@@ -319,11 +333,5 @@ class settler {
   key best_exact_ = make_key(removed, last_id);
   float reach_ = INFINITY;
 };
-
-/// Collective.
-template <class Row>
-LLMKIT_DETAIL_OUTLINE settlement settle(Row row, const head_rows& rows, row_progress known, settle_goal goal) {
-  return settler<Row>(row, rows, known, goal).run();
-}
 
 }  // namespace llmkit::detail

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <llmkit/engine/wide/draw/direct_draw.hpp>
-#include <llmkit/head/settle.hpp>
+#include <llmkit/head/settle_in_cluster.hpp>
 #include <llmkit/kernels/sample.hpp>
 
 namespace llmkit::detail {
@@ -31,7 +31,6 @@ struct settle_job {
   /// No row is finished before the second launch, so that one need not wait to learn of it.
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE window window_of(const Team& /*team*/, const batch<float>& input, int row) const {
-    if (round < rounds) let_next_kernel_start();
     const bool is_open = round < 2 ? row < input.live_rows[0] : rows.progress[row].need != row_need::nothing;
     return {0, is_open ? input.scores.width : 0};
   }
@@ -41,26 +40,26 @@ struct settle_job {
     if (round == rounds && team.thread_rank() == 0 && row >= input.live_rows[0]) draw.pad(row);
   }
 
-  /// Collective over the cluster. A chain that opens with a count lists its candidates from all blocks, and later draws
-  /// as `sample` does, provided that only exact entries take part. Returns false if the row must be summarised.
+  /// Collective over the cluster. Returns false if the row must be summarised.
   template <class Row>
   LLMKIT_DETAIL_INLINE bool run_in_cluster(const Row& row, cluster_draw<Row, float> parts) const {
     const int index = row.steps.row();
     const row_progress known = rows.progress[index];
     const bool is_exact = is_whole(known) || round == rounds;
-    const step_set rules = row.steps.rules();
-    const cut_request request = rules != 0 ? row.steps.first_step(rules).request : cut_request{};
-    if (round == 0) {
-      return request.kind == cut_kind::first && !is_exact && keeps_bounds(row) &&
-             list_in_cluster(row, parts, candidates_for(request.count));
-    }
-    if (!draw.only_draws() || (!is_exact && (request.kind != cut_kind::first || known.is_stale != 0))) return false;
+    const cut_request request = first_request_of(row);
     const auto write = [&](const draw_outcome& drawn, bool saw_nan) {
       if (row.team.thread_rank() != 0) return;
       draw.write(index, drawn, status_of_input(saw_nan) | status_of(known));
       close(index, known);
     };
-    return parts.run(reads_total(), write, is_exact ? 0 : known.floor);
+    if (!is_exact && known.is_stale != 0) return false;
+    if (!is_exact && row.steps.rules() == 0)
+      return only_token() && parts.suits_chain(false) && settle_uncut_in_cluster(row, parts, rows, round == 0, write);
+    if (round == 0) {
+      const bool may_settle = request.kind == cut_kind::first || (request.kind == cut_kind::mass && only_token());
+      return may_settle && !is_exact && list_in_cluster(row, parts, rows, candidates_for(request));
+    }
+    return draw.only_draws() && parts.run(reads_total(), write, is_exact ? 0 : known.floor);
   }
 
   template <class Row>
@@ -71,9 +70,10 @@ struct settle_job {
     if (round == 0 && is_whole(known)) return;
 
     settlement found{row_need::nothing};
-    if (!is_whole(known) && round < rounds) {
-      const settle_goal goal{!reads_total() && draw.only_draws(), round == 0, round + 1 == rounds};
-      found = known.is_stale != 0 ? settlement{} : settle(row, rows, known, goal);
+    if (!is_whole(known) && round < rounds && !is_plainly_settled(row, known)) {
+      const settle_goal goal{only_token(), round == 0, round + 1 == rounds};
+      const auto settle = [this, known, goal](const Row& own) { return settler<Row>(own, rows, known, goal).run(); };
+      found = known.is_stale != 0 ? settlement{} : out_of_line(row, settle);
       row.team.sync();
     }
     if (found.need != row_need::nothing) {
@@ -92,6 +92,15 @@ struct settle_job {
   }
 
  private:
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool only_token() const { return !reads_total() && draw.only_draws(); }
+
+  /// Nothing is cut by a rule that has yet to read statistics.
+  template <class Row>
+  LLMKIT_DETAIL_INLINE static cut_request first_request_of(const Row& row) {
+    const step_set rules = row.steps.rules();
+    return rules != 0 ? row.steps.first_step(rules).request : cut_request{};
+  }
+
   /// Whether all of the row is exact after the round in which it asked.
   LLMKIT_DETAIL_INLINE static bool is_whole(const row_progress& known) { return known.need == row_need::all_logits; }
 
@@ -99,22 +108,22 @@ struct settle_job {
     return known.is_stale != 0 ? row_status::stale : row_status::ok;
   }
 
+  /// Collective. Whether the tiles' maxima alone show that a count or a threshold keeps only exact entries.
+  template <class Row>
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_plainly_settled(const Row& row, const row_progress& known) const {
+    if (round == 0 || known.is_stale != 0 || row.may_give_way) return false;
+    const cut_request request = first_request_of(row);
+    if (Row::features::may_cut_threshold && request.is_threshold()) {
+      if (!request.admits(row.best, row.best) || lowest_admitted(row, request) < known.floor) return false;
+    } else if (request.kind != cut_kind::first) {
+      return false;
+    }
+    return tiles_reaching(row, known.floor) >= request.count;
+  }
+
   LLMKIT_DETAIL_INLINE void close(int row, const row_progress& known) const {
     if (!is_whole(known) && known.is_stale == 0) rescored.write(row, static_cast<int>(known.listed));
     rows.progress[row].need = row_need::nothing;
-  }
-
-  template <class Row>
-  LLMKIT_DETAIL_INLINE bool list_in_cluster(const Row& row, cluster_draw<Row, float>& parts, int count) const {
-    row_progress& progress = rows.progress[row.steps.row()];
-    const auto append = [&](const auto& base, const auto& chosen) {
-      append_ids(row, rows, progress.listed, base, chosen);
-    };
-    const auto cluster = row.cluster();
-    const auto first = parts.take_first(count, smaller(2 * count, rows.capacity), 0, append);
-    if (first.listed > 0 && cluster.is_first() && row.team.thread_rank() == 0) progress.floor = first.floor;
-    cluster.sync();  // the others have read this block's histogram
-    return first.listed > 0;
   }
 };
 

@@ -49,6 +49,29 @@ LLMKIT_DETAIL_INLINE float value_at(const T* values, int i) {
   return widen<T>(load_bits(values + i));
 }
 
+struct alignas(16) float_quad {
+  float values[4];
+
+  LLMKIT_DETAIL_INLINE float& operator[](int i) { return values[i]; }
+  LLMKIT_DETAIL_INLINE float operator[](int i) const { return values[i]; }
+};
+
+/// `first` is aligned to 16 bytes.
+LLMKIT_DETAIL_INLINE float_quad quad_at(const float* first) {
+  std::uint32_t words[4];
+  load_vector<address_space::global, false>(first, words);
+  return {widen<float>(words[0]), widen<float>(words[1]), widen<float>(words[2]), widen<float>(words[3])};
+}
+
+/// Four adjacent values of a row with any alignment, and zeros past its end. No load waits for another.
+template <class T>
+LLMKIT_DETAIL_INLINE float_quad widened_quad(const T* row, int first, int width) {
+  float_quad own;
+  LLMKIT_DETAIL_UNROLL
+  for (int i = 0; i < 4; ++i) own[i] = zero_unless(first + i < width, value_at(row, smaller(first + i, width - 1)));
+  return own;
+}
+
 /// A value of any score type for each token, or none.
 class token_bias {
  public:

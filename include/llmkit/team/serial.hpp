@@ -55,6 +55,10 @@ class serial_team {
     return value;
   }
   template <class T>
+  LLMKIT_HOST_DEVICE static T of_lane(T value, int /*lane*/) {
+    return value;
+  }
+  template <class T>
   LLMKIT_HOST_DEVICE static T of_previous_lane(T value) {
     return value;
   }

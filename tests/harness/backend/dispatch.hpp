@@ -39,6 +39,8 @@ class host_backend_for final : public host_backend {
 
   [[nodiscard]] bool checks_memory() const override { return lk::detail::executor<On>::facts(on_).is_host; }
 
+  On& place() { return on_; }
+
  private:
   bool try_run(const any_chain& chain, const any_input& input, const any_call& call) override {
     return dispatch(on_, chain, input, call);

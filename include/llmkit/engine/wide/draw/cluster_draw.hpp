@@ -79,8 +79,45 @@ class cluster_draw {
     return {listed, floor, bins, found, met_nan};
   }
 
- private:
-  /// Collective over each warp. The plan alone decides it, so all blocks agree.
+  /// Collective over the cluster, for a chain with no cut. Calls `visit(key)` with the keys in the draw of the block's
+  /// entries that come within `slack` of winning, and of some others. Returns false, in all blocks, if those are too
+  /// many or the row is dead. A barrier of the cluster must follow.
+  template <class Visit>
+  LLMKIT_DETAIL_INLINE bool visit_contenders(float slack, Visit visit) const {
+    const auto cluster = row_.cluster();
+    const auto warp = row_.team.warp();
+    const part_summary& own = shared().part;
+    list_contenders(slack);
+    cluster.sync();
+
+    // The contenders get their own noise, and their keys once the row's best score is known.
+    if (in_last_warp()) {
+      const part_summary of_block = cluster.across_blocks(own);
+      const part_summary whole{warp.max_word(of_block.best), 0, warp.max_word(of_block.listed),
+                               warp.max_word(of_block.saw_nan)};
+      if (warp.thread_rank() == 0) shared().whole = whole;
+    }
+    const int count = static_cast<int>(own.listed <= long_list_capacity ? own.listed : 0);
+    const key* list = shared().walk().long_list;
+    const int first = row_.team.thread_rank();
+    const float first_noise = first < count ? log_variable(shared().noise, id_of(list[first])) : 0;
+    row_.team.sync();
+    const part_summary whole = shared().whole;
+    const float best = row_.mapped(score_at_ordinal(whole.best));
+    if (best == removed || whole.listed > long_list_capacity) return false;
+
+    for_each_index(row_.team, count, [&](int i) {
+      const float noise = i == first ? first_noise : log_variable(shared().noise, id_of(list[i]));
+      const float below_best = row_.mapped(score_of(list[i])) - best;
+      visit(make_key(below_best - noise, id_of(list[i])));
+    });
+    return true;
+  }
+
+  /// After `visit_contenders`.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool saw_nan() const { return shared().whole.saw_nan != 0; }
+
+  /// Collective over each warp. Whether `run` takes the chain. The plan alone decides it, so all blocks agree.
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool suits_chain(bool reads_total) const {
     if (const step_set rules = row_.steps.rules(); rules != 0) {
       const cut_request request = row_.steps.first_step(rules).request;
@@ -92,6 +129,7 @@ class cluster_draw {
     return !row_.steps.has_role(row_.team, step::defeats_cluster) && !row_.steps.is_invalid(row_.team);
   }
 
+ private:
   [[nodiscard]] LLMKIT_DETAIL_INLINE bool in_last_warp() const {
     return row_.team.thread_rank() >= team_type::size() - team_type::warp_size;
   }
@@ -149,8 +187,8 @@ class cluster_draw {
   }
 
   /// A tile's least variable gives a score that the winner reaches, and bounds the noise of the tile's other entries.
-  /// This lists the few of the block's part that could still win.
-  LLMKIT_DETAIL_INLINE void list_contenders() const {
+  /// This lists the few of the block's part that could still come within `slack` of the winner.
+  LLMKIT_DETAIL_INLINE void list_contenders(float slack) const {
     const auto warp = row_.team.warp();
     part_summary& own = shared().part;
     auto stream = start_;
@@ -175,7 +213,7 @@ class cluster_draw {
       row_.team.sync();
 
       const float reached = score_at_ordinal(own.reached);
-      const float needed = multiply_add(fabsf(reached), -0x1p-21f, reached) - gumbel_at_most(least.uniform);
+      const float needed = multiply_add(fabsf(reached), -0x1p-21f, reached) - gumbel_at_most(least.uniform) - slack;
       part mapped = base;
       auto in = part::subset::all();
       row_.steps.map_in_order(row_.lead_maps, mapped.scores, in);
@@ -184,38 +222,13 @@ class cluster_draw {
     }
   }
 
-  /// The contenders get their own noise, and their keys once the row's best score is known.
   template <class Finish>
   LLMKIT_DETAIL_INLINE bool draw_in_parts(Finish finish) const {
     const auto cluster = row_.cluster();
-    const auto warp = row_.team.warp();
-    const part_summary& own = shared().part;
-    list_contenders();
-    cluster.sync();
-
-    if (in_last_warp()) {
-      const part_summary of_block = cluster.across_blocks(own);
-      const part_summary whole{warp.max_word(of_block.best), 0, warp.max_word(of_block.listed),
-                               warp.max_word(of_block.saw_nan)};
-      if (warp.thread_rank() == 0) shared().whole = whole;
-    }
-    const int count = static_cast<int>(own.listed <= long_list_capacity ? own.listed : 0);
-    const key* list = shared().walk().long_list;
-    const int first = row_.team.thread_rank();
-    const float first_noise = first < count ? log_variable(shared().noise, id_of(list[first])) : 0;
-    row_.team.sync();
-    const part_summary whole = shared().whole;
-    const float best = row_.mapped(score_at_ordinal(whole.best));
-    if (best == removed || whole.listed > long_list_capacity) return false;
-
     key winner = 0;
-    for_each_index(row_.team, count, [&](int i) {
-      const float noise = i == first ? first_noise : log_variable(shared().noise, id_of(list[i]));
-      const float below_best = row_.mapped(score_of(list[i])) - best;
-      winner = larger(winner, make_key(below_best - noise, id_of(list[i])));
-    });
+    if (!visit_contenders(0, [&](key entry) { winner = larger(winner, entry); })) return false;
     winner = cluster.max_where(winner, cluster.is_first() && row_.in_first_warp());
-    if (cluster.is_first()) finish(draw_outcome{id_of(winner), 0}, whole.saw_nan != 0);
+    if (cluster.is_first()) finish(draw_outcome{id_of(winner), 0}, saw_nan());
     cluster.leave();
     return true;
   }
