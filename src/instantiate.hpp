@@ -5,6 +5,7 @@
 #include <llmkit/decode/perplexity.hpp>
 #include <llmkit/decode/verify_drafts.hpp>
 #include <llmkit/kernels/sample.hpp>
+#include <llmkit/kernels/score_tokens.hpp>
 #include <llmkit/runtime/run_route.hpp>
 #include <llmkit/runtime/run_select.hpp>
 
@@ -25,7 +26,7 @@ void run_compiled(On& on, const spliced_chain& chain, const batch<T>& input, con
 #define LLMKIT_APPLY(On, T)     \
   LLMKIT_JOB(On, T, apply_job); \
   LLMKIT_JOB(On, T, scale_job)
-#define LLMKIT_SCORE_TOKENS(On, T) LLMKIT_JOB(On, T, score_job)
+#define LLMKIT_SCORE_TOKENS(On, T) LLMKIT_JOB(On, T, score_tokens_job<true>)
 #define LLMKIT_SELECT(On, T) LLMKIT_JOB(On, T, select_job)
 #define LLMKIT_ROUTE(On, T) LLMKIT_JOB(On, T, route_job)
 #define LLMKIT_PERPLEXITY(On, T) LLMKIT_JOB(On, T, loss_job)

@@ -22,7 +22,7 @@ inline constexpr int max_history = 1 << 20;
 /// The most entries in a row's list of ids, values or mask words.
 inline constexpr int max_list = 1 << 22;
 
-/// The most entries that `score_tokens` or `route` lists for a row.
+/// The most entries that `score_tokens` or `route` lists for a row, and the most tokens that `score_tokens` looks up.
 inline constexpr int max_top = 1024;
 
 /// The most groups in a row, and the most entries that make a group's score.

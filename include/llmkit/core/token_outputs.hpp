@@ -18,6 +18,20 @@ struct score_outputs {
   /// `rows(pointer, batch, n)`: their log-probabilities, padded with -inf.
   detail::output_table<detail::output_array<float>> top_logprobs = {};
   detail::output_array<row_status> status = {};
+  /// For each row, in nats. A dead row or a padding row gets 0.
+  detail::output_array<float> entropy = {};
+};
+
+/// `score_outputs` for a list of tokens in each row.
+struct score_list_outputs {
+  /// `rows(pointer, batch, m)`, for lists of `m` tokens.
+  detail::output_table<detail::output_array<float>> logprobs = {};
+  /// `rows(pointer, batch, m)`, 32 or 64 bits wide.
+  detail::output_table<detail::id_output> ranks = {};
+  detail::output_table<detail::id_output> top_ids = {};
+  detail::output_table<detail::output_array<float>> top_logprobs = {};
+  detail::output_array<row_status> status = {};
+  detail::output_array<float> entropy = {};
 };
 
 /// Only `tokens` is required. The others are what `score_outputs` has for the token that was drawn.

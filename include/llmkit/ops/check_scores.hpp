@@ -21,6 +21,17 @@ inline void check_score_outputs(call_checker& call, const score_outputs& out) {
   may_list("top_ids", out.top_ids);
   may_list("top_logprobs", out.top_logprobs);
   call.may_write("status", out.status);
+  call.may_write("entropy", out.entropy);
+}
+
+/// For an output with a column for each of a row's `tokens`.
+template <class Array>
+void check_list_output(call_checker& call, std::string_view name, const output_table<Array>& table,
+                       const id_list& tokens) {
+  if (table.given() && table.width() != tokens.width()) {
+    refuse(name, " has width ", table.width(), "; it must have ", tokens.width(), ", one for each of a row's tokens");
+  }
+  call.may_write(name, table);
 }
 
 }  // namespace llmkit::detail

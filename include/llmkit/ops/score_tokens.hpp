@@ -1,4 +1,4 @@
-// The log-probability and rank of given tokens, and the likeliest tokens of each row.
+// The log-probability and rank of given tokens, the likeliest tokens of each row, and its entropy.
 #pragma once
 
 #include <llmkit/kernels/score_tokens.hpp>
@@ -12,6 +12,26 @@ namespace detail {
 template <class Tokens>
 concept token_array = array_like<Tokens> && wide_integer<element_of<Tokens>>;
 
+/// Either `tokens` or the list is left out.
+template <bool Lists, class On, class Chain, class T>
+void score_into(On& on, const Chain& chain, const batch<T>& input, const rng& noise, const input_array& tokens,
+                const list_scorer& listed, const score_outputs& out) {
+  call_checker call(on, input.scores.count, input.scores.width);
+  call.reads_batch("logits", input);
+  call.runs(chain, noise, chain_use::scores);
+  if constexpr (Lists) {
+    call.arguments().require("tokens", listed.tokens, max_top);
+    check_list_output(call, "logprobs", listed.logprobs, listed.tokens);
+    check_list_output(call, "ranks", listed.ranks, listed.tokens);
+  } else {
+    call.reads("tokens", tokens);
+  }
+  check_score_outputs(call, out);
+  if (!call.has_output()) refuse("score_tokens has no output; give it at least one");
+  using job = score_tokens_job<Lists || runs_compiled<On, operation::score_tokens, Chain, T>>;
+  run_job<operation::score_tokens>(on, chain, input, job{{noise, tokens, {out}}, {out.entropy, listed}});
+}
+
 }  // namespace detail
 
 /// Runs `chain` on each row of `logits`, and looks up the row's entry of `tokens` in what it leaves. `chain()` gives
@@ -19,20 +39,29 @@ concept token_array = array_like<Tokens> && wide_integer<element_of<Tokens>>;
 template <detail::place On, class Chain, detail::batch_view Logits, detail::token_array Tokens>
 void score_tokens(On&& on, const Chain& chain, const Logits& logits, const rng& noise, Tokens&& tokens,
                   const score_outputs& out) {
-  const auto input = detail::as_batch("logits", logits);
-  const detail::input_array given(detail::as_array(tokens));
-  detail::call_checker call(on, input.scores.count, input.scores.width);
-  call.reads_batch("logits", input);
-  call.runs(chain, noise, detail::chain_use::scores);
-  call.reads("tokens", given);
-  detail::check_score_outputs(call, out);
-  if (!call.has_output()) detail::refuse("score_tokens has no output; give it at least one");
-  detail::run_job<detail::operation::score_tokens>(on, chain, input, detail::score_job{noise, given, {out}});
+  detail::score_into<false>(on, chain, detail::as_batch("logits", logits), noise,
+                            detail::input_array(detail::as_array(tokens)), {}, out);
 }
 
 /// Scores tokens after a chain that needs no noise.
 template <detail::place On, class Chain, detail::batch_view Logits, detail::token_array Tokens>
 void score_tokens(On&& on, const Chain& chain, const Logits& logits, Tokens&& tokens, const score_outputs& out) {
+  llmkit::score_tokens(on, chain, logits, rng{}, tokens, out);
+}
+
+/// Looks up a list of up to `max_top` tokens in each row: one list for the batch, or a table with one for each row.
+template <detail::place On, class Chain, detail::batch_view Logits>
+void score_tokens(On&& on, const Chain& chain, const Logits& logits, const rng& noise, const id_list& tokens,
+                  const score_list_outputs& out) {
+  detail::score_into<true>(
+      on, chain, detail::as_batch("logits", logits), noise, {}, {tokens, out.logprobs, out.ranks},
+      {.top_ids = out.top_ids, .top_logprobs = out.top_logprobs, .status = out.status, .entropy = out.entropy});
+}
+
+/// Scores lists of tokens after a chain that needs no noise.
+template <detail::place On, class Chain, detail::batch_view Logits>
+void score_tokens(On&& on, const Chain& chain, const Logits& logits, const id_list& tokens,
+                  const score_list_outputs& out) {
   llmkit::score_tokens(on, chain, logits, rng{}, tokens, out);
 }
 

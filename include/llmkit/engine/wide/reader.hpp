@@ -30,7 +30,7 @@ LLMKIT_DETAIL_OUTLINE Stage after_wide_survey(Row row, Stage stage) {
 
 /// What the tiles must hold first, for a stage with these needs.
 LLMKIT_DETAIL_INLINE summary first_summary_for(stats needs) {
-  if (has(needs, stats::entropy)) return summary::entropy;
+  if (has(needs, stats::entropy)) return has(needs, stats::count) ? summary::entropy_and_count : summary::entropy;
   if (has(needs, stats::log_sum)) return summary::sums;
   return reads_spread(needs) ? summary::spread : summary::maxima;
 }
@@ -47,7 +47,7 @@ class wide_reader {
     measured result{.stats = {.index = row_.steps.row(), .max = row_.best}};
     if (has(needs, stats::log_sum | stats::entropy)) {
       const bool with_entropy = features::may_read_entropy && has(needs, stats::entropy);
-      require(with_entropy ? summary::entropy : summary::sums);
+      require(with_entropy ? first_summary_for(needs) : summary::sums);
       measure_mass(row_.team, with_entropy, [&](auto visit) { for_each_mass(with_entropy, visit); }, result);
     }
     if constexpr (features::may_read_spread) {
@@ -113,7 +113,7 @@ class wide_reader {
       if (with_entropy) {
         const tile_moments moments(row_.shared(), row_.summaries.sums, row_.tiles());
         group.weighted_depth = factor * multiply_add(bounded_depth(best, row_.best), sum, moments.seconds[tile]);
-        group.count = moments.counts[tile];
+        if (row_.fresh == summary::entropy_and_count) group.count = moments.counts[tile];
       }
       visit(group);
     });

@@ -16,6 +16,11 @@
 
 namespace llmkit::detail {
 
+struct found_entry {
+  key base_key = 0;
+  float score = removed;  ///< After the maps and the cuts so far.
+};
+
 /// A call that is not inlined takes it by value, in registers.
 template <thread_team Team, class Features, class T>
 struct wide_row {
@@ -54,7 +59,7 @@ struct wide_row {
   LLMKIT_DETAIL_INLINE void expect(summary kind) {
     known_total = 0;
     fresh = kind;
-    has_sums = kind == summary::sums || kind == summary::entropy;
+    has_sums = kind == summary::sums || holds_entropy(kind);
   }
 
   /// Makes the row dead, because it broke a rule that the host could not check.
@@ -202,6 +207,13 @@ struct wide_row {
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE float base_score(int id) const { return base_of(id).score; }
+
+  /// An id outside the row counts as removed.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE found_entry look_up(std::int64_t any_id) const {
+    const auto id = static_cast<int>(any_id);
+    const key entry = any_id >= 0 && any_id < width ? make_key(base_score(id), id) : 0;
+    return {entry, entry >= floor ? mapped(score_of(entry)) : removed};
+  }
 
   /// Calls `visit(span)` for runs of tiles that are short enough for the storage.
   template <class Visit>

@@ -10,6 +10,7 @@
 #include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
 #include <llmkit/engine/wide/walk.hpp>
+#include <type_traits>
 
 namespace llmkit::detail {
 
@@ -44,6 +45,23 @@ concept windowed_job = requires(const Job& job, const Team& team, const batch<T>
   { job.window_of(team, input, row) } -> std::same_as<window>;
   job.skip(team, input, row);
 };
+
+/// A job that may measure the entropy of what the chain leaves.
+template <class Job>
+concept entropy_job = requires(const Job& job) {
+  { job.reads_entropy() } -> std::same_as<bool>;
+};
+
+template <class Features>
+struct features_with_entropy : Features {
+  static constexpr stats may_measure = Features::may_measure | stats::entropy;
+  static constexpr bool may_read_entropy = true;
+  static constexpr bool may_read_moments = true;
+};
+
+template <class Chain, class Job>
+using features_for =
+    std::conditional_t<entropy_job<Job>, features_with_entropy<features_of<Chain>>, features_of<Chain>>;
 
 template <class Row>
 struct summarised_row {
@@ -90,6 +108,9 @@ template <class Row, row_job Job>
 LLMKIT_DETAIL_INLINE bool plan_first_pass(Row& row, const Job& job, [[maybe_unused]] int blocks) {
   take_maps_before(row, row.steps.rules());
   row.expect(summary_for(row, row.steps.rules(), job.reads_total()));
+  if constexpr (entropy_job<Job>) {
+    if (job.reads_entropy() && row.steps.rules() == 0) row.expect(summary::entropy);
+  }
   bool is_complete = true;
   if constexpr (Row::features::may_lower && requires { requires Job::walks_and_draws; }) {
     is_complete = !defer_lowering_maps(row, blocks);
@@ -126,7 +147,7 @@ LLMKIT_DETAIL_INLINE bool start_overlay(Row& row, Stream& stream, const row_shar
 template <thread_team Team, class Chain, class T, row_job Job>
 LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, const Chain& chain, const T* scores,
                                      int width, const Job& job, int index, const row_share& share) {
-  using features = features_of<Chain>;
+  using features = features_for<Chain, Job>;
   const int tiles = tiles_in(width);
   const int tiles_each = share.count == 1 ? tiles : share.tiles_each;
   const tile_span span{smaller(share.index * tiles_each, tiles), smaller((share.index + 1) * tiles_each, tiles)};

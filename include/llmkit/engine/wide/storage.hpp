@@ -44,7 +44,11 @@ struct tile_summaries {
 };
 
 /// What a pass over the row leaves for each tile besides its maximum.
-enum class summary : std::uint8_t { maxima, sums, entropy, spread };
+enum class summary : std::uint8_t { maxima, sums, entropy, entropy_and_count, spread };
+
+LLMKIT_DETAIL_INLINE bool holds_entropy(summary kind) {
+  return kind == summary::entropy || kind == summary::entropy_and_count;
+}
 
 /// Where the overlay goes. `in_shared` is the team's own; `in_global` is the row's, and only for a team that has the
 /// row to itself.
@@ -122,6 +126,17 @@ struct reorder_phase {
   std::uint64_t weights[shortlist_capacity];
 };
 
+/// Ranking a list of tokens.
+struct rank_phase {
+  static constexpr int counter_capacity = 2 * max_top;
+
+  key sorted[max_top];
+  union {
+    key listed[max_top];
+    std::uint32_t counters[counter_capacity];
+  };
+};
+
 /// Listing a token's experts.
 struct route_phase {
   float weights[max_top];
@@ -148,6 +163,7 @@ struct walk_memory {
     draw_phase draw;
     moments_phase moments;
     reorder_phase reorder;
+    rank_phase ranks;
     float group_scores[max_groups];
     std::byte compaction[sizeof(search_phase)];
   };

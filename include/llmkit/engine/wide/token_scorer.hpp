@@ -8,7 +8,17 @@ namespace llmkit::detail {
 
 static_assert(max_top <= candidate_capacity);
 
-/// Writes all of `out` but its status.
+/// For a caller of `walk_and_score` who reads nothing else off the row.
+struct no_further_scores {
+  [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
+  LLMKIT_DETAIL_INLINE static void pad(int /*row*/) {}
+  template <class Row>
+  LLMKIT_DETAIL_INLINE static void score_on_wide(Row& /*row*/, float /*log_total*/) {}
+  template <class Shortlist>
+  LLMKIT_DETAIL_INLINE static void score_on_list(const Shortlist& /*list*/, int /*row*/, float /*log_total*/) {}
+};
+
+/// Writes all of `out` but its status and its entropy.
 struct token_scorer {
   score_outputs out;
 
@@ -26,20 +36,22 @@ struct token_scorer {
   }
 
   /// Collective. Runs `rules` on a wide row, and scores `id` in what is left. The first warp learns if that is nothing.
-  /// `known_log_total` spares a row with no rules its sums.
-  template <class Row>
-  LLMKIT_DETAIL_INLINE bool walk_and_score(Row& row, step_set rules, int id,
-                                           const float* known_log_total = nullptr) const {
+  /// `known_log_total` spares a row with no rules its sums. `further` sees the row before it is cut to the top list.
+  template <class Row, class Further = no_further_scores>
+  LLMKIT_DETAIL_INLINE bool walk_and_score(Row& row, step_set rules, int id, const float* known_log_total = nullptr,
+                                           const Further& further = {}) const {
+    const bool wants_total = reads_total() || further.reads_total();
     walk_end end;
     bool was_wide = false;
     float log_total = 0;
     LLMKIT_DETAIL_NO_UNROLL
-    for (walk_goal goal{.rules = rules, .reads_total = reads_total()};; goal = walk_goal{.most_entries = top()}) {
+    for (walk_goal goal{.rules = rules, .reads_total = wants_total};; goal = walk_goal{.most_entries = top()}) {
       end = walk(row, goal);
       if (was_wide || end.listed > 0 || row.best == removed) break;
       was_wide = true;
-      if (reads_total()) log_total = known_log_total != nullptr ? *known_log_total : log_of(row.total_mass());
+      if (wants_total) log_total = known_log_total != nullptr ? *known_log_total : log_of(row.total_mass());
       score_on_wide(row, id, log_total);
+      further.score_on_wide(row, log_total);
     }
 
     if (end.listed == 0) {
@@ -47,7 +59,11 @@ struct token_scorer {
       list_all_that_is_left(row, log_total);
     } else if (row.in_first_warp()) {
       const auto list = list_left(row, end);
-      list_top(list, row.steps.row(), was_wide ? log_total : score_on_list(list, row.steps.row(), id));
+      if (!was_wide) {
+        log_total = score_on_list(list, row.steps.row(), id);
+        further.score_on_list(list, row.steps.row(), log_total);
+      }
+      list_top(list, row.steps.row(), log_total);
     }
     return is_dead(row, end);
   }
@@ -75,16 +91,16 @@ struct token_scorer {
   template <class Row>
   LLMKIT_DETAIL_INLINE void score_on_wide(const Row& row, int id, float log_total) const {
     if (!out.logprobs.given() && !out.ranks.given()) return;
-    const key entry = id >= 0 && id < row.width ? make_key(row.base_score(id), id) : 0;
-    const float score = entry >= row.floor ? row.mapped(score_of(entry)) : removed;
+    const found_entry own = row.look_up(id);
     int rank = 0;
-    if (score != removed && out.ranks.given()) {
+    if (own.score != removed && out.ranks.given()) {
       int ahead = 0;
-      row.visit_down_to(entry,
-                        [&](typename Row::part scores) { ahead += static_cast<int>(scores.from(entry).size()); });
+      row.visit_down_to(own.base_key, [&](typename Row::part scores) {
+        ahead += static_cast<int>(scores.from(own.base_key).size());
+      });
       rank = row.team.total(ahead);
     }
-    if (row.team.thread_rank() == 0) write_token(row.steps.row(), score - row.best - log_total, rank);
+    if (row.team.thread_rank() == 0) write_token(row.steps.row(), own.score - row.best - log_total, rank);
   }
 
   /// Returns the logarithm of the list's mass.

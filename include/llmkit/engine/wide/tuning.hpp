@@ -126,8 +126,9 @@ constexpr overlay_pool pool_in(std::byte* memory, std::size_t bytes, std::uint32
   return {memory, counters, units * arena_alignment, row_bytes};
 }
 
+/// Any row has room for its entropy, which `score_tokens` may ask for.
 LLMKIT_HOST_DEVICE constexpr std::size_t summary_floats(int width, bool moments) {
-  return (moments ? 4 : 2) * static_cast<std::size_t>(tiles_in(width));
+  return (moments ? 4 : 3) * static_cast<std::size_t>(tiles_in(width));
 }
 
 /// For a team that has a row to itself. It keeps what follows aligned.

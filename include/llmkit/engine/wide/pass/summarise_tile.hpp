@@ -8,12 +8,12 @@ namespace llmkit::detail {
 
 /// Two more values for each tile. They lie with the sums, in shared or in global memory.
 struct tile_moments {
-  float* counts = nullptr;
   float* seconds = nullptr;  ///< The weighted depth, or the deviation. The sums then hold the mean depth.
+  float* counts = nullptr;   ///< Global memory has room for them only if a stage reads moments.
 
   LLMKIT_DETAIL_INLINE tile_moments(row_storage& shared, float* sums, int tiles)
-      : counts(sums == shared.walk().sums ? shared.walk().moments.counts : sums + tiles),
-        seconds(sums == shared.walk().sums ? shared.walk().moments.seconds : counts + tiles) {}
+      : seconds(sums == shared.walk().sums ? shared.walk().moments.seconds : sums + tiles),
+        counts(sums == shared.walk().sums ? shared.walk().moments.counts : seconds + tiles) {}
 };
 
 /// Its members are collective over each warp. `tile` is -1 for all lanes but the one that writes.
@@ -61,9 +61,10 @@ class tile_summariser {
   };
 
   LLMKIT_DETAIL_INLINE void write_moments(int tile, const part& scores, float best) const {
-    const float count = sum_of([&](int i) { return scores.scores[i] > removed ? 1.0f : 0.0f; });
+    const bool has_count = row_.fresh != summary::entropy;
+    const float count = has_count ? sum_of([&](int i) { return scores.scores[i] > removed ? 1.0f : 0.0f; }) : 0;
     two_sums sums;
-    if (features::may_read_entropy && (!features::may_read_spread || row_.fresh == summary::entropy)) {
+    if (features::may_read_entropy && (!features::may_read_spread || holds_entropy(row_.fresh))) {
       sums = weigh(scores, best);
     } else {
       sums = spread(scores, best, count);
@@ -72,7 +73,7 @@ class tile_summariser {
     const tile_moments moments(row_.shared(), into_.sums, row_.tiles());
     into_.sums[tile] = sums.first;
     moments.seconds[tile] = sums.second;
-    moments.counts[tile] = count;
+    if (has_count) moments.counts[tile] = count;
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE two_sums weigh(const part& scores, float best) const {
