@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <llmkit/core/config.hpp>
 #include <llmkit/core/list.hpp>
+#include <llmkit/core/token_sequences.hpp>
 
 namespace llmkit {
 
@@ -36,6 +37,8 @@ struct repeats {
   id_view breakers = {};    ///< A run stops short of the latest of these.
   int at_least = 1;         ///< A token after a shorter run is not mentioned.
   int at_most = INT32_MAX;  ///< A longer run counts as this long.
+  /// If it is given, `breakers` holds sequences, as in `token_sequences`. Otherwise each of its ids is one breaker.
+  id_view breaker_ends = {};
 
   [[nodiscard]] LLMKIT_HOST_DEVICE int size() const { return tokens.size(); }
 
@@ -44,6 +47,21 @@ struct repeats {
 };
 
 namespace detail {
+
+/// Whether the token `id` is a whole breaker.
+LLMKIT_DETAIL_INLINE bool is_breaker(const repeats& asked, int id) {
+  if (!asked.breaker_ends.given()) return asked.breakers.contains(id);
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int j = 0; j < asked.breaker_ends.size(); ++j) {
+    const id_view breaker = sequence_at(asked.breakers, asked.breaker_ends, j);
+    if (breaker.size() == 1 && breaker[0] == id) return true;
+  }
+  return false;
+}
+
+/// For a built-in map of `repeats`, which has no room for their lists: a token that is a whole breaker keeps its score.
+template <class Bound>
+concept skips_breakers = Bound::skips_breakers;
 
 /// For `max_touches`: the stage mentions at most so many entries of a row's list.
 struct some_of {

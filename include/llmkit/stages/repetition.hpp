@@ -15,6 +15,9 @@ struct dry_options {
   param<int> allowed_length = 2;  ///< Continuing a shorter run costs nothing.
   param<int> last_n = -1;         ///< Only the newest this many tokens count; all do if it is negative.
   id_list breakers = {};          ///< Tokens that end a run, and that are never penalised.
+  /// For breakers of several tokens. `breakers` then holds them back to back, and this their ends, as in
+  /// `token_sequences`. Only a breaker of one token is never penalised.
+  id_list breaker_ends = {};
 };
 
 namespace detail {
@@ -24,15 +27,15 @@ struct dry_stage {
   static constexpr float greatest_exponent = 60;
 
   struct bound {
-    id_view breakers;
+    static constexpr bool skips_breakers = true;
+
     float multiplier = 0;
     float log_base = 0;
     float allowed_length = 0;
 
     [[nodiscard]] LLMKIT_HOST_DEVICE bool off(int /*row*/) const { return !(multiplier > 0 && log_base >= 0); }
     [[nodiscard]] LLMKIT_HOST_DEVICE static bool only_lowers() { return true; }
-    LLMKIT_HOST_DEVICE float operator()(float score, coord at, tally run) const {
-      if (breakers.contains(at.id)) return score;
+    LLMKIT_HOST_DEVICE float operator()(float score, coord /*at*/, tally run) const {
       return score - multiplier * expf(fminf((run.largest - allowed_length) * log_base, greatest_exponent));
     }
   };
@@ -42,15 +45,20 @@ struct dry_stage {
   dry_options options;
 
   [[nodiscard]] LLMKIT_HOST_DEVICE bound bind(int row) const {
-    return {options.breakers[row], multiplier[row], log_base(row), static_cast<float>(options.allowed_length[row])};
+    return {multiplier[row], log_base(row), static_cast<float>(options.allowed_length[row])};
   }
   [[nodiscard]] LLMKIT_HOST_DEVICE repeats touches(int row) const {
     const int last_n = options.last_n.value_or(row, -1);
     const int shortest = larger(options.allowed_length[row], 1);
     const float growth = log_base(row);
     const float until_capped = growth > 0 ? fminf(greatest_exponent / growth + 2, max_history) : 0;
-    return {past[row].last(last_n < 0 ? max_history : last_n), options.breakers[row], shortest,
-            smaller(shortest, max_history) + static_cast<int>(until_capped)};
+    const id_view ends = options.breaker_ends[row];
+    const bool has_lost_ends = options.breaker_ends.given() && !ends.given();  // their slot is off
+    return {.tokens = past[row].last(last_n < 0 ? max_history : last_n),
+            .breakers = options.breakers[row].first(has_lost_ends ? 0 : max_list),
+            .at_least = shortest,
+            .at_most = smaller(shortest, max_history) + static_cast<int>(until_capped),
+            .breaker_ends = ends};
   }
   [[nodiscard]] some_of max_touches() const {
     return {past.tokens, options.last_n.is_within(0, INT32_MAX) ? options.last_n[0] : INT32_MAX};
@@ -68,6 +76,10 @@ struct dry_stage {
     call.require("dry: allowed_length", options.allowed_length);
     call.require("dry: last_n", options.last_n);
     call.require("dry: breakers", options.breakers);
+    call.require("dry: breaker_ends", options.breaker_ends);
+    if (options.breaker_ends.given() && !options.breakers.given()) {
+      refuse("dry has breaker_ends but no breakers; it needs both");
+    }
   }
   void arguments(auto& each) {
     each("multiplier", multiplier);
@@ -76,6 +88,7 @@ struct dry_stage {
     each("allowed_length", options.allowed_length, dry_options{}.allowed_length);
     each("last_n", options.last_n, -1);
     each("breakers", options.breakers, id_list{});
+    each("breaker_ends", options.breaker_ends, id_list{});
   }
 };
 

@@ -147,7 +147,8 @@ class lazy_shortlist {
       if (!mentions.is_mentioned(cell) || entry < lowest_live_key) return;
       raw_.steps.template visit<typename features::touch_maps>(position, [&](const auto& stage) {
         const coord at{raw_.steps.row(), id_of(entry)};
-        entries()[i] = make_key(clean(static_cast<float>(stage(score_of(entry), at, mentions[cell]))), at.id);
+        const float score = run_touch_map(stage, raw_.steps.first_step(position), score_of(entry), at, mentions[cell]);
+        entries()[i] = make_key(score, at.id);
       });
     });
   }

@@ -224,8 +224,9 @@ class overlay_builder {
         row_.steps.template visit<typename features::touch_maps>(left, [&](const auto& stage) {
           LLMKIT_DETAIL_UNROLL
           for (int j = 0; j < Batch::size; ++j) {
-            if (scores[j] != removed)
-              scores[j] = clean(static_cast<float>(stage(scores[j], coord{row_.steps.row(), ids[j]}, own[j])));
+            if (scores[j] == removed) continue;
+            scores[j] =
+                run_touch_map(stage, row_.steps.first_step(left), scores[j], {row_.steps.row(), ids[j]}, own[j]);
           }
         });
       }

@@ -17,6 +17,18 @@ LLMKIT_DETAIL_INLINE void if_repeats([[maybe_unused]] const step& own, [[maybe_u
   }
 }
 
+/// What the stage of the step `own` makes of a live score that it has mentioned.
+template <class Stage>
+LLMKIT_DETAIL_INLINE float run_touch_map(const Stage& stage, [[maybe_unused]] const step& own, float score, coord at,
+                                         tally mentions) {
+  if constexpr (skips_breakers<Stage>) {
+    bool skips = false;
+    own.source.visit_as<repeats>([&](const repeats& asked) { skips = is_breaker(asked, at.id); });
+    if (skips) return score;
+  }
+  return clean(static_cast<float>(stage(score, at, mentions)));
+}
+
 template <class Sources>
 LLMKIT_DETAIL_INLINE int mention_count(const step& own) {
   int count = 0;

@@ -8,6 +8,22 @@
 
 namespace llmkit::detail {
 
+/// Collective over one warp. `text` is not empty.
+template <class Warp>
+LLMKIT_DETAIL_INLINE bool ends_with_breaker(const Warp& warp, const id_view& text, const repeats& asked) {
+  bool breaks = false;
+  if (asked.breaker_ends.given()) {
+    for_each_index(warp, asked.breaker_ends.size(), [&](int j) {
+      const id_view breaker = sequence_at(asked.breakers, asked.breaker_ends, j);
+      breaks |= breaker.size() > 0 && ends_with(text, breaker);
+    });
+  } else {
+    const std::int64_t last = text[text.size() - 1];
+    for_each_index(warp, asked.breakers.size(), [&](int i) { breaks |= asked.breakers[i] == last; });
+  }
+  return warp.any(breaks);
+}
+
 /// Collective. The longest that a run may count as.
 template <class Team>
 LLMKIT_DETAIL_INLINE int longest_run(const Team& team, const repeats& asked) {
@@ -17,10 +33,7 @@ LLMKIT_DETAIL_INLINE int longest_run(const Team& team, const repeats& asked) {
   const auto warp = team.warp();
   LLMKIT_DETAIL_NO_UNROLL
   for (int steps = team.thread_rank() / Team::warp_size; steps < longest; steps += Team::size() / Team::warp_size) {
-    const std::int64_t token = asked.tokens[asked.size() - 1 - steps];
-    bool breaks = false;
-    for_each_index(warp, asked.breakers.size(), [&](int i) { breaks |= asked.breakers[i] == token; });
-    if (warp.any(breaks)) longest = steps;
+    if (ends_with_breaker(warp, asked.tokens.first(asked.size() - steps), asked)) longest = steps;
   }
   return static_cast<int>(least_across(team, static_cast<key>(longest)));
 }
