@@ -41,6 +41,8 @@ set_tests_properties(demo.odd_values demo.odd_values_not_shown PROPERTIES FIXTUR
 
 llmkit_add_demo_test(chain "Chain:  top_k\\(2\\) . ban\\(.ids\\)\n.*cup of\"\n +kept 1 of 50257\n +100.00% +8887 "
   --chain "TOP_K( 2 )|ban($IDS)" --ids 6891)
+llmkit_add_demo_test(list_in_text "Chain:  top_k\\(2\\) . ban\\(.6891, 7.\\)\n.*cup of\"\n +kept 1 of 50257\n +100.00% +8887 "
+  --chain "top_k(2) | ban([6891,7])")
 llmkit_add_demo_test(empty_chain "Chain:  no stages\n.*kept 50257 of" --on cpu "--chain= ")
 llmkit_add_demo_test(history "cup of\"\n +kept 1 of 50257\n +100.00% +8887 "
   --chain "no_repeat_ngram(2, $history) | top_k(1)" --history 286,6891,286)

@@ -34,8 +34,9 @@ std::string point_at(std::string_view text, std::size_t position) {
 
 }  // namespace
 
-lk::dynamic_chain parse(const std::string& text, const named_arrays& arrays) try {
-  return lk::parse_chain(text, names_of(arrays));
+template <class On>
+lk::parsed_chain parse(On& on, const std::string& text, const named_arrays& arrays) try {
+  return {on, text, names_of(arrays)};
 } catch (const lk::parse_error& error) {
   const char* const hint = text[error.position()] == '$'
                                ? "$history, $ids, $values and $ends each need the option of that name; see --help."
@@ -43,9 +44,13 @@ lk::dynamic_chain parse(const std::string& text, const named_arrays& arrays) try
   throw std::invalid_argument(std::string(error.what()) + "\n" + point_at(text, error.position()) + "\n" + hint);
 }
 
+template lk::parsed_chain parse(lk::cpu& on, const std::string& text, const named_arrays& arrays);
+template lk::parsed_chain parse(lk::gpu& on, const std::string& text, const named_arrays& arrays);
+
 std::string chain_as_printed(const options& chosen) {
-  owning_chain<std::vector> chain(chosen, 1);
-  return chain.get().size() == 0 ? "no stages" : lk::to_string(chain.get(), names_of(chain.arrays()));
+  lk::cpu on;
+  owning_chain<std::vector> chain(on, chosen, 1);
+  return chain.get().size() == 0 ? "no stages" : lk::to_string(chain.parsed(), names_of(chain.arrays()));
 }
 
 }  // namespace demo

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <llmkit/sampling.hpp>
+#include <llmkit/text.hpp>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,7 +23,8 @@ struct named_arrays {
 };
 
 /// Throws `std::invalid_argument`, with a caret under the mistake.
-llmkit::dynamic_chain parse(const std::string& text, const named_arrays& arrays);
+template <class On>
+llmkit::parsed_chain parse(On& on, const std::string& text, const named_arrays& arrays);
 
 /// The chosen chain as llmkit prints it. Throws as `parse` does.
 std::string chain_as_printed(const options& chosen);
@@ -31,19 +33,21 @@ std::string chain_as_printed(const options& chosen);
 template <template <class...> class Vector>
 class owning_chain {
  public:
-  owning_chain(const options& chosen, std::int64_t rows)
+  template <class On>
+  owning_chain(On& on, const options& chosen, std::int64_t rows)
       : history_(chosen.history),
         ids_(chosen.ids),
         ends_(chosen.ends),
         values_(chosen.values),
         mirostat_(std::vector<llmkit::mirostat_state>(rows)),
         adaptive_p_(std::vector<llmkit::adaptive_p_state>(rows)),
-        chain_(parse(chosen.chain, arrays())) {}
+        chain_(parse(on, chosen.chain, arrays())) {}
 
   owning_chain(const owning_chain&) = delete;
   owning_chain& operator=(const owning_chain&) = delete;
 
-  [[nodiscard]] const llmkit::dynamic_chain& get() const { return chain_; }
+  [[nodiscard]] const llmkit::dynamic_chain& get() const { return chain_.chain(); }
+  [[nodiscard]] const llmkit::parsed_chain& parsed() const { return chain_; }
 
   named_arrays arrays() {
     return {view(history_), view(ids_), view(ends_), view(values_), view(mirostat_), view(adaptive_p_)};
@@ -65,7 +69,7 @@ class owning_chain {
   Vector<float> values_;
   Vector<llmkit::mirostat_state> mirostat_;
   Vector<llmkit::adaptive_p_state> adaptive_p_;
-  llmkit::dynamic_chain chain_;
+  llmkit::parsed_chain chain_;
 };
 
 }  // namespace demo

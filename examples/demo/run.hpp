@@ -33,7 +33,7 @@ results run(Backend& backend, const options& chosen, const npy::array& array) {
   namespace lk = llmkit;
   const std::int64_t shown = rows_shown(chosen, array);
 
-  const owning_chain<Vector> chain(chosen, array.rows());
+  const owning_chain<Vector> chain(backend.on, chosen, array.rows());
   const Vector<float> logits = array.values;
   Vector<int> tokens(array.rows());
   const auto sample = [&](std::int64_t count, int step) {

@@ -23,9 +23,9 @@ struct cpu_backend {
 std::vector<float> scores_left(const options& chosen, const npy::array& logits) {
   namespace lk = llmkit;
   const std::int64_t shown = rows_shown(chosen, logits);
-  const owning_chain<std::vector> chain(chosen, shown);
-  std::vector<float> scores(shown * logits.width());
   lk::cpu on;
+  const owning_chain<std::vector> chain(on, chosen, shown);
+  std::vector<float> scores(shown * logits.width());
   lk::apply(on, chain.get(), lk::rows(logits.values, shown, logits.width()), lk::rng{.seed = chosen.seed, .step = 0},
             lk::rows(scores, shown, logits.width()));
   return scores;

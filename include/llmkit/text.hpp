@@ -6,5 +6,6 @@
 LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/text/bindings.hpp>
 #include <llmkit/text/parse.hpp>
+#include <llmkit/text/parsed_chain.hpp>
 #include <llmkit/text/print.hpp>
 LLMKIT_DETAIL_END_INCLUDES

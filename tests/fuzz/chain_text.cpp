@@ -1,5 +1,6 @@
 // Text is refused at a position within it, or else its chain prints as text that reads back the same.
 #include <cstdint>
+#include <llmkit/runtime/cpu.hpp>
 #include <llmkit/text.hpp>
 #include <string>
 #include <vector>
@@ -25,24 +26,26 @@ lk::bindings make_names() {
   return names;
 }
 
-void check_round_trip(const lk::dynamic_chain& chain, lk::bindings names) {
-  const std::string printed = lk::to_string(chain, names);
-  const lk::dynamic_chain again = lk::parse_chain(printed, names);
-  require(again.size() == chain.size() && lk::to_string(again, names) == printed);
+void check_round_trip(lk::cpu& on, const lk::parsed_chain& parsed, const lk::bindings& names) {
+  const std::string printed = lk::to_string(parsed, names);
+  if (printed.size() > lk::max_chain_bytes) return;  // a long list gains a space for each entry
+  const lk::parsed_chain again(on, printed, names);
+  require(again.chain().size() == parsed.chain().size() && lk::to_string(again, names) == printed);
 }
 
 }  // namespace
 
 void try_input(std::string_view input) {
   static const lk::bindings names = make_names();
-  lk::dynamic_chain chain;
+  lk::cpu on;
+  lk::parsed_chain parsed;
   try {
-    chain = lk::parse_chain(input, names);
+    parsed = {on, input, names};
   } catch (const lk::parse_error& error) {
     check_message(error);
     return require(error.position() <= input.size());
   }
-  check_round_trip(chain, names);
+  check_round_trip(on, parsed, names);
 }
 
 }  // namespace llmkit_test

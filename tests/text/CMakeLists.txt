@@ -1,7 +1,7 @@
 # The text form of chains. These tests compile no engine.
 
-set(text_tests bindings_test.cpp errors_test.cpp foreign_names_test.cpp fuzz_test.cpp parse_test.cpp print_test.cpp
-  round_trip_test.cpp)
+set(text_tests bindings_test.cpp errors_test.cpp foreign_names_test.cpp fuzz_test.cpp lists_test.cpp parse_test.cpp
+  print_test.cpp round_trip_test.cpp)
 add_executable(llmkit-test-text chains.cpp under_nvcc_test.cu ${text_tests})
 target_link_libraries(llmkit-test-text PRIVATE llmkit_test_plain_main llmkit_test_sanitizers)
 target_compile_definitions(llmkit-test-text PRIVATE

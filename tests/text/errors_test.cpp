@@ -105,7 +105,9 @@ TEST_CASE("a value of the wrong kind") {
     check_refused("above(^" + number + ")", "expected a number for above's threshold");
   }
   check_refused("top_p(0.9, drop_crossing=^1)", "expected true or false for top_p's drop_crossing");
-  check_refused("ban(^[1, 2])", "expected the $name of a list of ids for ban's ids, but found '['");
+  check_refused("ban(^2)", "expected the $name of a list of ids for ban's ids, but found '2'");
+  check_refused("ban(^[1, 2])",
+                "nothing would own this list; give ban's ids as a $name, or read the text with parsed_chain");
   check_refused("dry(1, ^past)", "expected the $name of a history");
 }
 

@@ -109,7 +109,7 @@ TEST_CASE("a whole number may be written as a float") {
 template <class T>
 T read(std::string_view text) {
   lk::detail::text::scanner in(text);
-  return lk::detail::text::read_value<T>(in, {}, "the test");
+  return lk::detail::text::read_value<T>(in, {lk::bindings()}, "the test");
 }
 
 TEST_CASE("types that no built-in stage has yet are read too") {

@@ -1,6 +1,7 @@
 // The types that a stage's arguments may have. The text form knows these, and no stage.
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <llmkit/core/errors.hpp>
@@ -44,11 +45,11 @@ inline constexpr bool is_state = false;
 template <class T>
 inline constexpr bool is_state<row_state<T>> = true;
 
-/// What can only be written as `$name`.
+/// What lies in memory, and so prints as a `$name`.
 template <class T>
 concept in_memory = is_list<T> || is_state<T> || std::same_as<T, history> || std::same_as<T, token_counts>;
 
-/// The number in a `param`, or the object in a `row_state`.
+/// The number in a `param` or a `list`, or the object in a `row_state`.
 template <class T>
 struct inner {
   using type = T;
@@ -58,12 +59,25 @@ struct inner<param<T>> {
   using type = T;
 };
 template <class T>
+struct inner<list<T>> {
+  using type = T;
+};
+template <class T>
 struct inner<row_state<T>> {
   using type = T;
 };
 
 template <class T>
 using inner_t = typename inner<T>::type;
+
+/// `to_chars` gives the shortest digits that read back.
+template <class Number>
+std::string number_text(Number value) {
+  if constexpr (std::floating_point<Number>) {
+    if (std::isnan(value)) return "nan";
+  }
+  return text_of(value);
+}
 
 /// For messages, and to tell the types of bindings apart: unlike the address of a tag, it is the same in every shared
 /// library.

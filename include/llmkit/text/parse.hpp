@@ -16,20 +16,20 @@
 
 namespace llmkit {
 
-/// The most bytes in a chain's text. The longest chain prints in a quarter of that.
+/// The most bytes in a chain's text. The longest chain without lists prints in a quarter of that.
 inline constexpr std::size_t max_chain_bytes = 65536;
 
 namespace detail::text {
 
 struct known_stage {
   std::string_view name = {};
-  void (*append)(dynamic_chain& chain, scanner& in, const bindings& names) = nullptr;  ///< Null for `choose_by`.
+  void (*append)(dynamic_chain& chain, scanner& in, const text_scope& scope) = nullptr;  ///< Null for `choose_by`.
 };
 
 template <class Stage>
-void append_stage(dynamic_chain& chain, scanner& in, const bindings& names) {
+void append_stage(dynamic_chain& chain, scanner& in, const text_scope& scope) {
   Stage stage{};
-  argument_reader<> reader(Stage::name, in, names);
+  argument_reader<> reader(Stage::name, in, scope);
   stage.arguments(reader);
   reader.read();
   chain |= stage;
@@ -51,9 +51,9 @@ inline bool names_token_counts(scanner ahead, const bindings& names) {
 
 /// A penalty has two forms under one name.
 template <class Effect>
-void append_penalty(dynamic_chain& chain, scanner& in, const bindings& names) {
-  if (names_token_counts(in, names)) return append_stage<counted_penalty_stage<Effect>>(chain, in, names);
-  append_stage<penalty_stage<Effect>>(chain, in, names);
+void append_penalty(dynamic_chain& chain, scanner& in, const text_scope& scope) {
+  if (names_token_counts(in, scope.names)) return append_stage<counted_penalty_stage<Effect>>(chain, in, scope);
+  append_stage<penalty_stage<Effect>>(chain, in, scope);
 }
 
 template <class Effect>
@@ -118,7 +118,7 @@ const known_stage& read_name(type_set<Stages...> /*stages*/, scanner& in) {
 /// Reads stages with `|`, `;` or `,` between them. `IsInner` says that they stand in a `choose_by`, whose end is still
 /// to come.
 template <class Stages, bool IsInner>
-void read_stages(dynamic_chain& chain, scanner& in, const bindings& names) {
+void read_stages(dynamic_chain& chain, scanner& in, const text_scope& scope) {
   do {
     const std::size_t position = in.position();
     const known_stage& stage = read_name(Stages{}, in);
@@ -127,14 +127,14 @@ void read_stages(dynamic_chain& chain, scanner& in, const bindings& names) {
       refuse_at(position, stage.name, " would be stage ", size, "; a chain has at most max_stages, ", max_stages);
     }
     if (!is_choice) {
-      stage.append(chain, in, names);
+      stage.append(chain, in, scope);
     } else if constexpr (IsInner) {
       refuse_at(position, "choose_by cannot hold another choose_by");
     } else {
       if (!in.take('(')) in.expected("'(' after choose_by");
       chain |= choice_start{};
       if (!in.take(')')) {
-        read_stages<Stages, true>(chain, in, names);
+        read_stages<Stages, true>(chain, in, scope);
         if (!in.take(')')) in.expected("'|' or the ')' of choose_by");
       }
       chain |= choice_end{};
@@ -142,23 +142,29 @@ void read_stages(dynamic_chain& chain, scanner& in, const bindings& names) {
   } while (take_separator(in));
 }
 
+template <class Stages>
+dynamic_chain read_chain(std::string_view text, const text_scope& scope) {
+  if (text.size() > max_chain_bytes) {
+    refuse_at(max_chain_bytes, "the text has ", text.size(), " bytes; the most is ", max_chain_bytes);
+  }
+  dynamic_chain parsed;
+  scanner in(text);
+  if (in.at_end()) return parsed;
+  read_stages<Stages, false>(parsed, in, scope);
+  if (!in.at_end()) in.expected("'|' or the end");
+  return parsed;
+}
+
 }  // namespace detail::text
 
 /// Reads text such as `top_k(40) | top_p(0.95, min_keep=2) | dry(0.8, $past)`; docs/text.md has the rules. Throws
 /// `parse_error`. The chain points at the arrays in `names`, but neither at that table nor at the text.
+/// So a list must be a `$name`; `parsed_chain` also takes `[2, 7]`.
 ///
 /// It is a template only so that a program which parses nothing does not compile it.
 template <class Stages = detail::built_in_stages>
 [[nodiscard]] dynamic_chain parse_chain(std::string_view text, const bindings& names = {}) {
-  if (text.size() > max_chain_bytes) {
-    detail::text::refuse_at(max_chain_bytes, "the text has ", text.size(), " bytes; the most is ", max_chain_bytes);
-  }
-  dynamic_chain parsed;
-  detail::text::scanner in(text);
-  if (in.at_end()) return parsed;
-  detail::text::read_stages<Stages, false>(parsed, in, names);
-  if (!in.at_end()) in.expected("'|' or the end");
-  return parsed;
+  return detail::text::read_chain<Stages>(text, {names});
 }
 
 }  // namespace llmkit

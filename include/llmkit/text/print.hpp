@@ -1,7 +1,6 @@
 // From any chain to text.
 #pragma once
 
-#include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <llmkit/core/chain.hpp>
@@ -35,14 +34,13 @@ template <class T>
 std::string value_text(const T& value, std::string_view stem, bindings& names) {
   if constexpr (std::same_as<T, bool>) {
     return value ? "true" : "false";
-  } else if constexpr (std::floating_point<T>) {
-    return std::isnan(value) ? "nan" : text_of(value);  // `to_chars` gives the shortest digits that read back
-  } else if constexpr (std::integral<T>) {
-    return text_of(value);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return number_text(value);
   } else if constexpr (is_param<T>) {
     return value.is_number() ? value_text(value[0], stem, names) : text_of("$", name_for(value, stem, names));
   } else if constexpr (in_memory<T>) {
-    return text_of("$", name_for(value, stem, names));
+    const std::string name = name_for(value, stem, names);
+    return name.starts_with('[') ? name : text_of("$", name);  // a `parsed_chain` names its lists by their entries
   } else {
     return "...";  // only a user's stage has other types
   }

@@ -19,7 +19,7 @@ namespace llmkit::detail::text {
 struct argument {
   std::string_view name = {};
   void* member = nullptr;
-  void (*read)(void* member, scanner& in, const bindings& names, std::string_view role) = nullptr;
+  void (*read)(void* member, scanner& in, const text_scope& scope, std::string_view role) = nullptr;
   bool is_real = false;
   bool required = true;
   bool given = false;
@@ -31,7 +31,8 @@ struct argument {
 template <class Argument = argument>
 class argument_reader {
  public:
-  argument_reader(std::string_view stage, scanner& in, const bindings& names) : stage_(stage), in_(in), names_(names) {}
+  argument_reader(std::string_view stage, scanner& in, const text_scope& scope)
+      : stage_(stage), in_(in), scope_(scope) {}
 
   template <class T>
   void operator()(const char* name, T& member) {
@@ -67,8 +68,8 @@ class argument_reader {
 
  private:
   template <class T>
-  static void read_into(void* member, scanner& in, const bindings& names, std::string_view role) {
-    *static_cast<T*>(member) = read_value<T>(in, names, role);
+  static void read_into(void* member, scanner& in, const text_scope& scope, std::string_view role) {
+    *static_cast<T*>(member) = read_value<T>(in, scope, role);
   }
 
   void read_argument() {
@@ -95,7 +96,7 @@ class argument_reader {
 
   void read_value_of(Argument& target) {
     const word value = in_.next_word();
-    target.read(target.member, in_, names_, text_of(stage_, "'s ", target.name));
+    target.read(target.member, in_, scope_, text_of(stage_, "'s ", target.name));
     target.given = true;
     after_zero_ = target.is_real && value.text == "0" ? value.position + 2 : 0;
   }
@@ -138,7 +139,7 @@ class argument_reader {
 
   std::string_view stage_;
   scanner& in_;
-  const bindings& names_;
+  const text_scope& scope_;
   std::vector<Argument> arguments_;
   std::size_t next_ = 0;        ///< The argument that a value without a name goes to.
   std::size_t after_zero_ = 0;  ///< If the last value was a float written `0`, the position just past "0,".
