@@ -150,9 +150,10 @@ Its stages, without their optional arguments (docs/text.md has those):
   repetition_penalty(penalty, $history), and likewise presence_penalty and frequency_penalty
   ban($ids)   allow($ids)   bitmask($ids)   logit_bias($ids, $values)
   min_tokens(count, $ids, $history)   sequence_bias($ids, $ends, $values, $history)
+  thinking_budget(budget, [open ids], [close ids], $history)
   mirostat(tau, eta, $mirostat)   adaptive_p(target, decay, $adaptive_p)   softcap(cap)
 
-What the $names stand for, in every row:
+A list may be spelled out, as in ban([2, 7]). What the $names stand for, in every row:
   --history I,J,.. $history, the ids of the tokens so far; the draws are not added to it
   --ids I,J,..     $ids: token ids, or the 32-bit words of a bitmask
   --values X,Y,..  $values: a bias for each id, or for each sequence

@@ -38,6 +38,18 @@ TEST_CASE("tokens are scored raw, or in the row that the chain leaves") {
   CHECK(are_close(got.top_logprobs, logs_of({0.6f, 0.4f, 0, 0.6f, 0.4f, 0})));
 }
 
+TEST_CASE("the entropy is that of the row that the chain leaves, and 0 for a dead row or padding") {
+  for (const int width : {4, 20'000, 262'300}) {
+    CAPTURE(width);
+    test_case call{.rows = matrix(6, scores(width, 5)),
+                   .chain = {top_k(per_row<int>({0, 3, 1, width - 1, 0, 0}))},
+                   .first_rows = 5};
+    call.rows[4] = scores(width, -inf);
+    const auto all = static_cast<float>(width);
+    CHECK(are_close(score(call, wide_ids(6), 2).entropy, logs_of({all, 3, 1, all - 1, 1, 1})));
+  }
+}
+
 TEST_CASE("a token outside the row has no rank, even if its low half is in it") {
   const wide_ids outside{-1, -100, 3, std::int64_t{1} << 32, INT64_MIN + 1};
   const scored_tokens got = score({.rows = matrix(outside.size(), {1, 2, 3}), .wide_integers = true}, outside, 0);
@@ -130,6 +142,8 @@ TEST_CASE("each output is the same when it is asked for alone, and a top list ma
   const auto top_ids = memory.filled<std::int64_t>(std::size_t{count} * (top + 1), unwritten);
   const auto top_logprobs = memory.filled<float>(std::size_t{count} * top, unwritten);
   const auto status = memory.filled(count, lk::row_status::refused);
+  const auto entropy = memory.filled<float>(count, unwritten);
+  ask({.entropy = entropy});
   ask({.logprobs = logprobs});
   ask({.ranks = ranks});
   ask({.top_ids = lk::rows(top_ids, count, top, top + 1)});
@@ -141,7 +155,9 @@ TEST_CASE("each output is the same when it is asked for alone, and a top list ma
                     memory.read(ranks),
                     memory.read(top_ids),
                     memory.read(top_logprobs),
-                    memory.read(status)};
+                    memory.read(status),
+                    {},
+                    memory.read(entropy)};
   CHECK(std::erase(got.top_ids, unwritten) == count);
   CHECK(difference(got, expected) == "");
 }

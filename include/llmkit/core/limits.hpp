@@ -22,6 +22,9 @@ inline constexpr int max_history = 1 << 20;
 /// The most entries in a row's list of ids, values or mask words.
 inline constexpr int max_list = 1 << 22;
 
+/// The most tokens in a marker of `thinking_budget`, and in its message.
+inline constexpr int max_marker = 128;
+
 /// The most entries that `score_tokens` or `route` lists for a row, and the most tokens that `score_tokens` looks up.
 inline constexpr int max_top = 1024;
 

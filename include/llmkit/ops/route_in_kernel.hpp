@@ -37,8 +37,9 @@ template <int MaxExperts, class Chain, detail::score_type T, detail::wide_intege
 __device__ __forceinline__ row_status route(route_storage<MaxExperts>& storage, const Chain& chain,
                                             const single_row<T>& logits, const rng& noise, int k, Id* ids,
                                             float* weights) {
-  static_assert(detail::runs_narrow<Chain>,
-                "a warp cannot route with dry, no_repeat_ngram or a dynamic_chain, which may hold them");
+  static_assert(
+      detail::runs_narrow<Chain>,
+      "a warp cannot route with dry, no_repeat_ngram, thinking_budget or a dynamic_chain, which may hold them");
   using threads = detail::users_warp_threads;
   detail::require_device_members(chain);
   if (!threads::has_whole_warps() || logits.width > MaxExperts || k < 1 || k > logits.width || logits.index < 0 ||

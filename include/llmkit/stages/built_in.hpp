@@ -14,6 +14,7 @@
 #include <llmkit/stages/softcap.hpp>
 #include <llmkit/stages/sparse_mixer.hpp>
 #include <llmkit/stages/temperature.hpp>
+#include <llmkit/stages/thinking_budget.hpp>
 #include <llmkit/stages/truncation.hpp>
 #include <llmkit/stages/xtc.hpp>
 
@@ -42,7 +43,7 @@ using built_in_stages =
     union_of<listing_stages,
              type_set<dry_stage, top_n_sigma_stage, typical_stage, xtc_stage, allow_stage, sequence_bias_stage,
                       no_repeat_ngram_stage, epsilon_cutoff_stage, eta_cutoff_stage, dynamic_temperature_stage,
-                      above_stage, mirostat_stage, adaptive_p_stage>,
+                      above_stage, mirostat_stage, adaptive_p_stage, thinking_budget_stage>,
              routing_stages>;
 
 }  // namespace llmkit::detail

@@ -113,12 +113,18 @@ lk::dynamic_chain stage_from(const fields& its, const lk::history& past) {
   if (name == "no_repeat_ngram") return lk::no_repeat_ngram(its.whole("n"), past);
   if (name == "sequence_bias") return lk::sequence_bias(its.sequences(), its.for_all_rows<float>("biases"), past);
   if (name == "min_tokens") return lk::min_tokens(its.whole("count"), its.ids(), past);
+  if (name == "thinking_budget") {
+    const auto marker = [&](const char* key) { return its.for_all_rows<std::int64_t>(key); };
+    return lk::thinking_budget(its.whole("budget"), {marker("open"), marker("close"), marker("message")}, past);
+  }
   if (name == "dry") {
     return lk::dry(its.real("multiplier"), past,
                    {.base = its.real("base"),
                     .allowed_length = its.whole("allowed_length"),
                     .last_n = its.whole_or("last_n", -1),
-                    .breakers = its.for_all_rows<std::int64_t>("breakers")});
+                    .breakers = its.for_all_rows<std::int64_t>("breakers"),
+                    .breaker_ends = its.stage.contains("breaker_ends") ? its.for_all_rows<std::int64_t>("breaker_ends")
+                                                                       : lk::id_list()});
   }
 
   if (name == "mirostat") return lk::mirostat(its.real("tau"), its.real("eta"), its.fresh<lk::mirostat_state>());

@@ -17,11 +17,42 @@ std::unordered_map<std::int64_t, weights> weights_in(tokens past, int sustain, i
   return seen;
 }
 
+bool ends_with(tokens text, tokens tail) {
+  return tail.size() <= text.size() && std::ranges::equal(text.last(tail.size()), tail);
+}
+
+std::vector<tokens> sequences_in(tokens all, tokens ends) {
+  std::vector<tokens> sequences;
+  for (std::int64_t begin = 0; const std::int64_t end : ends) {
+    sequences.push_back(begin >= 0 && begin < end && end <= std::ssize(all) ? all.subspan(begin, end - begin)
+                                                                            : tokens());
+    begin = end;
+  }
+  return sequences;
+}
+
+std::vector<tokens> one_by_one(tokens ids) {
+  std::vector<tokens> sequences;
+  for (const std::int64_t& id : ids) sequences.emplace_back(&id, 1);
+  return sequences;
+}
+
+std::optional<tokens> open_thought(tokens past, tokens open, tokens close) {
+  for (std::size_t end = past.size(); end > 0 && !ends_with(past.first(end), close); --end) {
+    if (ends_with(past.first(end), open)) return past.subspan(end);
+  }
+  return {};
+}
+
 // The Z-algorithm, on the tokens from the newest back.
-std::unordered_map<std::int64_t, int> runs_in(tokens past, tokens breakers) {
+std::unordered_map<std::int64_t, int> runs_in(tokens past, const std::vector<tokens>& breakers) {
   const std::vector<std::int64_t> back(past.rbegin(), past.rend());
   const auto size = static_cast<int>(back.size());
-  const auto unbroken = static_cast<int>(std::ranges::find_first_of(back, breakers) - back.begin());
+  int unbroken = 0;
+  const auto breaks = [&](tokens breaker) {
+    return !breaker.empty() && ends_with(past.first(size - unbroken), breaker);
+  };
+  while (unbroken < size && std::ranges::none_of(breakers, breaks)) ++unbroken;
 
   std::unordered_map<std::int64_t, int> longest;
   std::vector<int> match(size + 1);

@@ -121,4 +121,17 @@ std::string fault_in_token_scores(const row& expected, const std::vector<float>&
   return "";
 }
 
+std::string fault_in_entropy(const std::vector<float>& scores, float entropy) {
+  const double best = std::ranges::max(scores);
+  double mass = 0;
+  double weighted_depth = 0;
+  for (const float score : scores) {
+    if (score == -INFINITY) continue;
+    mass += std::exp(score - best);
+    weighted_depth += std::exp(score - best) * (best - score);
+  }
+  const double exact = mass > 0 ? std::log(mass) + weighted_depth / mass : 0;
+  return std::abs(entropy - exact) <= 2e-5 ? "" : text("the entropy is ", entropy, ", not ", exact);
+}
+
 }  // namespace llmkit_test::reference

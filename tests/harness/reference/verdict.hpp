@@ -28,4 +28,7 @@ struct token_scores {
 std::string fault_in_token_scores(const row& expected, const std::vector<float>& scores, std::int64_t token,
                                   const token_scores& got);
 
+/// `scores` are as for `fault_in_token_scores`.
+std::string fault_in_entropy(const std::vector<float>& scores, float entropy);
+
 }  // namespace llmkit_test::reference

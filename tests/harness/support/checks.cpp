@@ -111,6 +111,9 @@ std::string fault_in_scored(const scored_tokens& all, const results& got, int ro
   const scored_tokens own = of_row(all, row);
   if (must_agree(got, expected) && own.status[0] != got.drawn.status[row])
     return text("scoring has the status ", static_cast<unsigned>(own.status[0]));
+  if (!own.entropy.empty()) {
+    if (std::string fault = reference::fault_in_entropy(scores, own.entropy[0]); !fault.empty()) return fault;
+  }
   return reference::fault_in_token_scores(expected, scores, own.tokens[0],
                                           {own.logprobs[0], own.ranks[0], own.top_ids, own.top_logprobs});
 }
@@ -163,8 +166,14 @@ results run(stored_case& stored) {
 scored_tokens of_row(const scored_tokens& all, int row) {
   const std::size_t rows = all.tokens.size();
   if (rows == 0) return {};
-  return {part_of(all.tokens, row, rows),  part_of(all.logprobs, row, rows),     part_of(all.ranks, row, rows),
-          part_of(all.top_ids, row, rows), part_of(all.top_logprobs, row, rows), part_of(all.status, row, rows)};
+  return {part_of(all.tokens, row, rows),
+          part_of(all.logprobs, row, rows),
+          part_of(all.ranks, row, rows),
+          part_of(all.top_ids, row, rows),
+          part_of(all.top_logprobs, row, rows),
+          part_of(all.status, row, rows),
+          {},
+          part_of(all.entropy, row, rows)};
 }
 
 results of_row(const results& all, int row) {
@@ -197,7 +206,7 @@ std::string difference(const scored_tokens& a, const scored_tokens& b) {
   return first_of({difference_in("scored logprobs", a.logprobs, b.logprobs), difference_in("ranks", a.ranks, b.ranks),
                    difference_in("top_ids", a.top_ids, b.top_ids),
                    difference_in("top_logprobs", a.top_logprobs, b.top_logprobs),
-                   difference_in("scored status", a.status, b.status)});
+                   difference_in("scored status", a.status, b.status), difference_in("entropy", a.entropy, b.entropy)});
 }
 
 std::string difference(const results& a, const results& b) {

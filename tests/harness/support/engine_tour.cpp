@@ -113,6 +113,18 @@ std::vector<test_case> engine_tour() {
   add(splittable, {"clustered"},
       {dry(2, loop, {.base = 1.002f}), no_repeat_ngram(100, {some_ids(400, 7, narrow)}), top_k(20)});
 
+  add(narrow, {"flat"}, {dry(1, {some_ids(300, 300, 3)}, {.breakers = {0, 1, 2, 3}, .breaker_ends = id_table{3, 4}})});
+
+  // A thinking budget whose marker is far back, near, closed or not reached: on the wide row, and on a shortlist.
+  std::vector<std::int64_t> thoughts = some_ids(9000, 9000, 200);
+  thoughts[40] = thoughts[8000] = 250;
+  thoughts[8500] = 260;
+  const history thinking{thoughts, per_row<int>({7000, 8400, 9000, 100})};
+  const stage budget = thinking_budget(300, {.open = {250}, .close = {260}}, thinking);
+  add(splittable, {"flat", "peaked", "flat", "clustered"}, {presence_penalty(1, thinking), budget, top_k(40)});
+  add(splittable, {"flat", "dead"}, {budget, presence_penalty(1, thinking), top_p(0.9f)}, {.type = dtype::bf16});
+  add(narrow, {"rising", "falling"}, {top_k(100), budget, temperature(2)});
+
   // Masks: first, after a cut on the wide row, and on a shortlist.
   add(splittable, {"flat", "peaked"}, {bitmask(any_mask(splittable)), temperature(0.5f), top_k(50), top_p(0.9f)},
       {.type = dtype::f16});

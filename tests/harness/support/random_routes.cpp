@@ -128,7 +128,7 @@ route_case random_narrow_route_among(int experts, dice& random) {
       for (stage& own : random_users_stages(any)) chain.push_back(std::move(own));
       if (random.chance(0.5)) chain.push_back(random_routing_stage(any));
     }
-    std::erase_if(chain, [](const stage& each) { return each.measures_runs; });
+    std::erase_if(chain, [](const stage& each) { return each.searches_history; });
     return chain;
   });
 }

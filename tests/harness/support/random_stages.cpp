@@ -4,6 +4,8 @@
 #include <climits>
 #include <cmath>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 namespace llmkit_test {
 namespace {
@@ -38,6 +40,53 @@ stage any_sequence_bias(chooser& any) {
   const id_table all_tokens = any.any_table([&] { return tokens; });
   const id_table all_ends = any.any_table([&] { return ends; });
   return sequence_bias(all_tokens, all_ends, any.biases(static_cast<int>(ends.size())), past);
+}
+
+/// Up to `most` neighbouring tokens of `text`, which often end it.
+std::vector<std::int64_t> any_stretch(chooser& any, std::span<const std::int64_t> text, int most) {
+  const int size = static_cast<int>(text.size());
+  const int end = size - any.random.below(std::min(size, any.random.one_of({0, 4, 30, size})) + 1);
+  const auto stretch = text.first(end).last(std::min(end, 1 + any.random.below(most)));
+  return {stretch.begin(), stretch.end()};
+}
+
+/// Breakers of several tokens come from the first row's history.
+stage any_dry(chooser& any) {
+  const auto multiplier = any.real({-1, 0, 0.8f}, 0.1f, 3);
+  const history past = any.past();
+  dry_options options{any.real({0.5f, 1, 1.001f, 1.01f, 1.75f}, 1, 2), any.whole({-2, 0, 1, 2, 2, 5, 70, INT_MAX}),
+                      any.whole({-1, -1, -1, 0, 3, 150, INT_MAX}), any.random.chance(0.5) ? id_table() : any.ids(2)};
+  if (any.random.chance(0.4)) {
+    std::vector<std::int64_t> tokens;
+    std::vector<std::int64_t> ends(any.random.one_of({0, 1, 2, 40}));
+    for (std::int64_t& end : ends) {
+      const std::vector<std::int64_t> breaker = any_stretch(any, past.or_empty(0), 5);
+      if (any.random.chance(ends.size() > 2 ? 0.95 : 0.2)) tokens.push_back(any.id());
+      tokens.insert(tokens.end(), breaker.begin(), breaker.end());
+      end = any.random.chance(0.9) ? std::ssize(tokens) : any.random.one_of({0, -1, INT_MAX});
+    }
+    options.breakers = any.any_table([&] { return tokens; });
+    options.breaker_ends = any.any_table([&] { return ends; });
+  }
+  return dry(multiplier, past, options);
+}
+
+/// The opening marker comes from the first row's history, and often the start of the others too.
+stage any_thinking_budget(chooser& any) {
+  constexpr int padded = 5;
+  const auto budget = any.whole({-1, 0, 0, 0, 1, 3, 20, INT_MAX});
+  const history past = any.past();
+  const auto marker = [&](double seen_chance, double unseen_chance) {
+    return any.any_table([&] {
+      std::vector<std::int64_t> tokens;
+      if (any.random.chance(seen_chance)) tokens = any_stretch(any, past.or_empty(0), padded - 1);
+      if (any.random.chance(unseen_chance)) tokens.push_back(any.id());
+      tokens.resize(padded, -1);
+      return tokens;
+    });
+  };
+  return thinking_budget(
+      budget, {marker(0.95, 0), marker(0.5, 0.9), any.random.chance(0.5) ? id_table() : marker(0.5, 0.5)}, past);
 }
 
 /// Fresh, or else `used()`.
@@ -99,18 +148,13 @@ constexpr stage_maker other_stages[] = {
     [](chooser& any) { return any_penalty(any, repetition_penalty, any.real({0.5f, 1, 2, 50}, 0.7f, 1.5f)); },
     [](chooser& any) { return any_penalty(any, presence_penalty, any.real({-8, 0, 0.75f, 100, INFINITY}, -2, 2)); },
     [](chooser& any) { return any_penalty(any, frequency_penalty, any.real({-1, 0, 0.25f}, -0.1f, 0.5f)); },
-    [](chooser& any) {
-      const auto multiplier = any.real({-1, 0, 0.8f}, 0.1f, 3);
-      const history past = any.past();
-      return dry(multiplier, past,
-                 {any.real({0.5f, 1, 1.001f, 1.01f, 1.75f}, 1, 2), any.whole({-2, 0, 1, 2, 2, 5, 70, INT_MAX}),
-                  any.whole({-1, -1, -1, 0, 3, 150, INT_MAX}), any.random.chance(0.5) ? id_table() : any.ids(2)});
-    },
+    any_dry,
     [](chooser& any) {
       const auto n = any.whole({-1, 0, 1, 2, 2, 3, 4, 65, 66, 100, INT_MAX});
       return no_repeat_ngram(n, any.past());
     },
     any_sequence_bias,
+    any_thinking_budget,
     [](chooser& any) {
       const auto count = any.whole({-1, 0, 1, 20, 100, INT_MAX});
       const id_table ids = any.ids(any.random.one_of({1, 10}));

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,7 @@ struct stage {
   // What decides whether `route` takes it, and on which engine.
   int needs_experts = 0;
   lk::group_choice groups = {};
-  bool measures_runs = false;
+  bool searches_history = false;
 
   bool gives_way = false;  ///< Whether a row that dies is run again without it.
 };
@@ -62,6 +63,13 @@ struct dry_options {
   argument<int> allowed_length = 2;
   argument<int> last_n = -1;
   id_table breakers = {};
+  std::optional<id_table> breaker_ends = {};
+};
+
+struct thinking_markers {
+  id_table open = {};
+  id_table close = {};
+  id_table message = {};
 };
 
 stage logit_bias(const id_table& ids, const value_table& values);
@@ -75,6 +83,7 @@ stage dry(const argument<float>& multiplier, const history& past, const dry_opti
 stage no_repeat_ngram(const argument<int>& n, const history& past);
 stage sequence_bias(const id_table& sequences, const id_table& ends, const value_table& biases, const history& past);
 stage min_tokens(const argument<int>& count, const id_table& ids, const history& past);
+stage thinking_budget(const argument<int>& budget, const thinking_markers& markers, const history& past);
 
 // stages/feedback.cpp. `state` has two fields for each row, as the library's has.
 stage mirostat(const argument<float>& tau, const argument<float>& eta, const matrix& state);

@@ -143,8 +143,14 @@ scored_tokens stored_case::with_score_outputs(const std::vector<std::int64_t>& t
 }
 
 scored_tokens stored_case::score(const std::vector<std::int64_t>& tokens, int top) {
-  return with_score_outputs(
-      tokens, top, [&](auto ids, const lk::score_outputs& out) { on_->score_tokens(chain, input, ids, out, noise); });
+  arena outputs(*on_);
+  const auto entropy = outputs.filled<float>(source_->count(), unwritten);
+  scored_tokens scored = with_score_outputs(tokens, top, [&](auto ids, lk::score_outputs out) {
+    out.entropy = entropy;
+    on_->score_tokens(chain, input, ids, out, noise);
+  });
+  scored.entropy = outputs.read(entropy);
+  return scored;
 }
 
 scored_tokens stored_case::sample_and_score(int top, bool raw) {

@@ -67,6 +67,7 @@ struct scored_tokens {
   std::vector<float> top_logprobs;
   std::vector<lk::row_status> status;
   std::vector<matrix> states = {};  ///< As in `draws`, if the tokens were drawn.
+  std::vector<float> entropy = {};  ///< If they were given.
 };
 
 /// An array of 32-bit or of 64-bit ids.

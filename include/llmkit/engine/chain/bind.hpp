@@ -100,6 +100,9 @@ LLMKIT_DETAIL_INLINE void bind_step(const Stage& stage, int row, const rng& nois
     }
   }
   describe<Features>(bound, row, on, into);
+  if constexpr (watches_span<Stage>) {
+    if (on) into.source.hold<type_set<open_span>>(stage.span(row));  // until the step is described again
+  }
   if constexpr (may_lack_argument<Stage>) {
     if (lacks_argument(stage, noise.step.given())) into.roles = step::refuses;
   }

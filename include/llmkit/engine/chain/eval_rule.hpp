@@ -1,6 +1,7 @@
 // Asks a step for its cut, on a wide row or on a shortlist.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <llmkit/engine/chain/bind.hpp>
 
@@ -23,11 +24,15 @@ LLMKIT_DETAIL_INLINE void change_step(const Team& team, Change change) {
   team.sync();
 }
 
-/// Collective for a stage that surveys the row.
+/// Collective for a stage that surveys the row, or forces an entry.
 template <class Stage, class Reader>
 LLMKIT_DETAIL_INLINE auto adapt_to(const Stage& stage, const row_stats& row, [[maybe_unused]] const Reader& reader) {
   if constexpr (surveys<Stage>) {
     return reader.after_survey(stage).adapt(row);
+  } else if constexpr (std::same_as<adapted_t<Stage>, only_id>) {
+    only_id wanted = stage.adapt(row);
+    if (!reader.has_entry(wanted.id)) wanted.id = -1;
+    return wanted;
   } else {
     return stage.adapt(row);
   }
@@ -88,7 +93,8 @@ LLMKIT_DETAIL_INLINE key edge_of_filter([[maybe_unused]] Reader& reader, [[maybe
 /// step's map, and a map that has nothing to do is taken out of the plan. A band also gives the prefix that holds it,
 /// which spares that map the rest of the row.
 ///
-/// `reader` looks at the row: it has `measure`, `after_survey`, `band_edge` and `head_edge`, as `shortlist` has.
+/// `reader` looks at the row: it has `measure`, `after_survey`, `has_entry`, `band_edge` and `head_edge`, as
+/// `shortlist` has.
 template <class Team, class Plan, class Reader>
 LLMKIT_DETAIL_INLINE cut_request request_of([[maybe_unused]] const Team& team, Plan& steps, step_set position,
                                             [[maybe_unused]] Reader&& reader) {

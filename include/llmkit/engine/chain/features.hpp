@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <llmkit/core/chain.hpp>
 #include <llmkit/core/demand.hpp>
+#include <llmkit/core/forcing.hpp>
 #include <llmkit/engine/chain/step.hpp>
 #include <llmkit/engine/common/statistics.hpp>
 #include <type_traits>
@@ -172,6 +173,8 @@ template <class... Stages>
 struct chain_features<type_set<Stages...>>
     : features_from<union_of<type_set<bound_t<Stages>>...>, union_of<type_set<running_t<bound_t<Stages>>>...>,
                     union_of<typename sources_of<Stages>::type...>> {
+  using span_watchers = union_of<set_if<watches_span<Stages>, bound_t<Stages>>...>;
+
   /// Whether a stage is there to keep a count. Only then are the long list and a cluster's histogram compiled.
   static constexpr bool may_count = (has_count<Stages> || ...);
   static constexpr bool may_refuse = (may_lack_argument<Stages> || ...);

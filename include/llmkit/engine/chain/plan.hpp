@@ -38,6 +38,16 @@ class plan {
     read_roles(team);
   }
 
+  /// Collective over each warp, after the roles of the steps have changed.
+  template <class Team>
+  LLMKIT_DETAIL_INLINE void read_roles(const Team& team) {
+    maps_ = where(team, step::maps);
+    rules_ = where(team, step::cuts);
+    if constexpr (Features::may_reorder) reordering_ = where(team, step::reorders);
+    if constexpr (Features::may_touch) touching_ = where(team, step::touches);
+    if constexpr (Features::may_overlay) maps_all_ = where(team, step::maps_all);
+  }
+
   /// Makes it the plan of an empty chain.
   LLMKIT_DETAIL_INLINE void clear() { maps_ = rules_ = reordering_ = touching_ = maps_all_ = 0; }
 
@@ -192,15 +202,6 @@ class plan {
   template <class Team>
   [[nodiscard]] LLMKIT_DETAIL_INLINE step_set where(const Team& team, step::role role) const {
     return team.bits_where([&](int position) { return position < size_ && steps_.get()[position].is(role); });
-  }
-
-  template <class Team>
-  LLMKIT_DETAIL_INLINE void read_roles(const Team& team) {
-    maps_ = where(team, step::maps);
-    rules_ = where(team, step::cuts);
-    if constexpr (Features::may_reorder) reordering_ = where(team, step::reorders);
-    if constexpr (Features::may_touch) touching_ = where(team, step::touches);
-    if constexpr (Features::may_overlay) maps_all_ = where(team, step::maps_all);
   }
 
   template <class Candidates, class Visitor>

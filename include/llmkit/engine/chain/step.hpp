@@ -130,7 +130,7 @@ struct step {
 
   held_value<max_bound_bytes> stage;
   union {
-    held_value<max_source_bytes> source;  ///< What its `touches` returned.
+    held_value<max_source_bytes> source;  ///< What its `touches` or its `span` returned.
     held_value<max_bound_bytes> chooser;  ///< A copy of a stage that `is_replaced`, which touches no ids.
   };
   key floor_before;  ///< For a map that reorders: the cuts made in the order that it ends.

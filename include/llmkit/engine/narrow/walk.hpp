@@ -18,9 +18,10 @@
 
 namespace llmkit::detail {
 
-/// To measure runs in a history takes memory as long as that history.
+/// To measure runs in a history takes memory as long as that history, and to search it for markers a whole block.
 template <class Chain>
-concept runs_narrow = !features_of<Chain>::sources::template contains<repeats>;
+concept runs_narrow =
+    !features_of<Chain>::sources::template contains<repeats> && features_of<Chain>::span_watchers::size == 0;
 
 /// Whether a link becomes straight code, with no loop over stages.
 template <class Link>

@@ -68,6 +68,8 @@ class wide_reader {
     return out_of_line(row_, [=](const Row& row) { return after_wide_survey(row, stage); });
   }
 
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_entry(int id) const { return row_.look_up(id).score != removed; }
+
   /// Turns the step at `position` into the map that rejects the other groups.
   LLMKIT_DETAIL_INLINE void choose_groups(step_set position, group_choice asked) const {
     const int earlier = cuda::std::popcount(row_.steps.with_role(row_.team, position - 1, step::groups));

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <llmkit/core/score_sources.hpp>
 #include <llmkit/engine/wide/draw/direct_draw.hpp>
+#include <llmkit/engine/wide/open_spans.hpp>
 #include <llmkit/engine/wide/pass/merge_parts.hpp>
 #include <llmkit/engine/wide/row.hpp>
 #include <llmkit/engine/wide/tuning.hpp>
@@ -169,6 +170,7 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
                                   &shared, scores,
                                   width,   needs_global_summaries(width) ? in_global : in_shared};
   if (Team::has_clusters && share.is_cluster) row.blocks = static_cast<std::uint8_t>(share.count);
+  bind_to_spans(team, row.steps);
   const bool may_draw_directly = plan_first_pass(row, job, share.count) && !is_too_long;
 
   [[maybe_unused]] const bool lacks_overlay = !start_overlay(row, stream, share);

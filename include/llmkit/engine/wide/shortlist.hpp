@@ -85,6 +85,13 @@ class shortlist {
     return stage.after(survey(warp_, [&](auto visit) { for_each_live(visit); }));
   }
 
+  /// Collective.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool has_entry(int wanted) const {
+    bool is_found = false;
+    for_each_live([&](float /*score*/, int own_id) { is_found |= own_id == wanted; });
+    return warp_.any(is_found);
+  }
+
   /// Collective. The last key, in the order of `nearness`, that a band keeps.
   [[nodiscard]] LLMKIT_DETAIL_INLINE key band_edge(float depth, mass_goal goal, int count) const {
     constexpr int count_bits = 8;  // below each mass, so that one sum gives both

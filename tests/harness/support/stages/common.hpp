@@ -29,8 +29,8 @@ inline stage may_reorder_merged(stage plain) {
   return plain;
 }
 
-inline stage measuring_runs(stage plain) {
-  plain.measures_runs = true;
+inline stage searching_history(stage plain) {
+  plain.searches_history = true;
   return plain;
 }
 

@@ -52,6 +52,17 @@ void remove_where_listed_is(bool is_listed, tokens ids, row& r) {
   r.remove_if([&](int id) { return listed.contains(id) == is_listed; });
 }
 
+tokens without_padding(tokens marker) {
+  return {marker.begin(), std::ranges::find_if(marker, [](std::int64_t id) { return id < 0; })};
+}
+
+void force(std::int64_t token, row& r) {
+  const auto found = std::ranges::find(r.entries(), token, &reference::entry::id);
+  if (found == r.entries().end()) return;
+  if (!found->sure) r.give_up();
+  r.remove_if([&](int id) { return id != token; });
+}
+
 /// The slots are in the opposite order to the rows. Short histories are counted in 16 bits.
 lk::token_counts counts_of(const history& past, const window& options, arena& memory) {
   const int slots = options.counted_rows;
@@ -172,13 +183,14 @@ stage frequency_penalty(const argument<float>& penalty, const history& past, con
 }
 
 stage dry(const argument<float>& multiplier, const history& past, const dry_options& options) {
-  return measuring_runs(built_in(
+  return searching_history(built_in(
       text("dry(", multiplier, ", ", past, ", base ", options.base, ", allowed_length ", options.allowed_length,
-           ", last_n ", options.last_n, ", breakers ", options.breakers, ")"),
+           ", last_n ", options.last_n, ", breakers ", options.breakers, ", breaker_ends ",
+           options.breaker_ends.value_or(id_table()), ")"),
       [=](arena& memory) {
         return lk::dry(multiplier.store(memory), past.store(memory),
                        {options.base.store(memory), options.allowed_length.store(memory), options.last_n.store(memory),
-                        options.breakers.store(memory)});
+                        options.breakers.store(memory), options.breaker_ends.value_or(id_table()).store(memory)});
       },
       [=](row& r) {
         const double strength = multiplier.value_or(r.index(), 0);
@@ -186,12 +198,18 @@ stage dry(const argument<float>& multiplier, const history& past, const dry_opti
         if (!(strength > 0 && base >= 1)) return;
         const int allowed = options.allowed_length.value_or(r.index(), 0);
         const int last_n = options.last_n.value_or(r.index(), -1);
-        const tokens breakers = options.breakers.or_empty(r.index());
+        const tokens listed = options.breakers.or_empty(r.index());
+        const std::vector<tokens> breakers =
+            options.breaker_ends ? reference::sequences_in(listed, options.breaker_ends->or_empty(r.index()))
+                                 : reference::one_by_one(listed);
+        const auto is_breaker = [&](std::int64_t id) {
+          return std::ranges::any_of(breakers, [&](tokens breaker) { return breaker.size() == 1 && breaker[0] == id; });
+        };
         const tokens all = past.or_empty(r.index());
 
         auto runs = reference::runs_in(last_n >= 0 && last_n < std::ssize(all) ? all.last(last_n) : all, breakers);
-        std::erase_if(
-            runs, [&](const auto& run) { return run.second < std::max(allowed, 1) || contains(breakers, run.first); });
+        std::erase_if(runs,
+                      [&](const auto& run) { return run.second < std::max(allowed, 1) || is_breaker(run.first); });
         change_found(runs, r, [&](double score, double length) {
           const double exponent = std::min((length - allowed) * std::log(base), 60.0);
           const double cost = strength * std::exp(exponent);
@@ -202,7 +220,7 @@ stage dry(const argument<float>& multiplier, const history& past, const dry_opti
 }
 
 stage no_repeat_ngram(const argument<int>& n, const history& past) {
-  return measuring_runs(built_in(
+  return searching_history(built_in(
       text("no_repeat_ngram(", n, ", ", past, ")"),
       [=](arena& memory) { return lk::no_repeat_ngram(n.store(memory), past.store(memory)); },
       [=](row& r) {
@@ -224,17 +242,13 @@ stage sequence_bias(const id_table& sequences, const id_table& ends, const value
       [=](row& r) {
         const auto seen = past.of_row(r.index());
         if (!seen) return;
-        const tokens all = sequences.or_empty(r.index());
-        const tokens own_ends = ends.or_empty(r.index());
+        const std::vector<tokens> own =
+            reference::sequences_in(sequences.or_empty(r.index()), ends.or_empty(r.index()));
         const auto own_biases = biases.or_empty(r.index());
         bias_sums sums;
-        for (std::size_t j = 0; j < std::min(own_ends.size(), own_biases.size()); ++j) {
-          const std::int64_t begin = j == 0 ? 0 : own_ends[j - 1];
-          const std::int64_t end = own_ends[j];
-          if (begin < 0 || begin >= end || end > std::ssize(all)) continue;
-          const tokens start = all.subspan(begin, end - 1 - begin);
-          if (start.size() > seen->size() || !std::ranges::equal(start, seen->last(start.size()))) continue;
-          sums.add(all[end - 1], own_biases[j]);
+        for (std::size_t j = 0; j < std::min(own.size(), own_biases.size()); ++j) {
+          if (own[j].empty() || !reference::ends_with(*seen, own[j].first(own[j].size() - 1))) continue;
+          sums.add(own[j].back(), own_biases[j]);
         }
         sums.apply_to(r);
       },
@@ -254,6 +268,33 @@ stage min_tokens(const argument<int>& count, const id_table& ids, const history&
       ids.width());
   made.gives_way = true;
   return made;
+}
+
+stage thinking_budget(const argument<int>& budget, const thinking_markers& markers, const history& past) {
+  return searching_history(built_in(
+      text("thinking_budget(", budget, ", open ", markers.open, ", close ", markers.close, ", message ",
+           markers.message, ", ", past, ")"),
+      [=](arena& memory) {
+        return lk::thinking_budget(
+            budget.store(memory),
+            {markers.open.store(memory), markers.close.store(memory), markers.message.store(memory)},
+            past.store(memory));
+      },
+      [=](row& r) {
+        const int most = budget.value_or(r.index(), -1);
+        const tokens open = without_padding(markers.open.or_empty(r.index()));
+        const tokens close = without_padding(markers.close.or_empty(r.index()));
+        if (most < 0 || open.empty() || close.empty() || std::ssize(past.or_empty(r.index(), true)) < most) return;
+        const auto thought = reference::open_thought(past.or_empty(r.index()), open, close);
+        if (!thought || std::ssize(*thought) < most) return;
+
+        const tokens message = without_padding(markers.message.or_empty(r.index()));
+        std::vector<std::int64_t> forced(message.begin(), message.end());
+        forced.insert(forced.end(), close.begin(), close.end());
+        std::size_t done = forced.size() - 1;
+        while (!reference::ends_with(*thought, tokens(forced).first(done))) --done;
+        force(forced[done], r);
+      }));
 }
 
 }  // namespace llmkit_test

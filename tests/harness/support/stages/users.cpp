@@ -138,11 +138,12 @@ stage remove_below(const argument<float>& limit) {
 }
 
 stage echo(const history& past, const id_table& breakers, int at_least, int at_most) {
-  return measuring_runs(may_reorder_merged(own(
+  return searching_history(may_reorder_merged(own(
       text("echo(", past, ", breakers ", breakers, ", ", at_least, " to ", at_most, ")"),
       [=](arena& memory) { return user::echo{past.store(memory), breakers.store(memory), at_least, at_most}; },
       [=](row& r) {
-        const auto runs = reference::runs_in(past.or_empty(r.index()), breakers.or_empty(r.index()));
+        const auto runs =
+            reference::runs_in(past.or_empty(r.index()), reference::one_by_one(breakers.or_empty(r.index())));
         r.map_and_sort([&](double score, int id) {
           const auto run = runs.find(id);
           return estimate{score + (run != runs.end() && run->second >= at_least ? std::min(run->second, at_most) : 0)};

@@ -76,6 +76,13 @@ LLMKIT_DETAIL_INLINE void stream_ids(const Team& team, const id_view& ids, Visit
   });
 }
 
+/// The last of `ids`, as `stream_ids` gives it.
+LLMKIT_DETAIL_INLINE std::uint32_t last_word_of(const id_view& ids) {
+  std::uint32_t last[1];
+  ids.array().read_words(last, [&](int /*only*/) { return ids.size() - 1; });
+  return last[0];
+}
+
 /// Calls `visit(locate(id), id)` for each id below `width` whose location is not negative. It locates a whole batch
 /// first, so that those loads overlap.
 template <class Team, class Locate, class Visit>
@@ -97,15 +104,14 @@ LLMKIT_DETAIL_INLINE void for_each_listed(const Team& team, const id_view& ids, 
 /// Calls `visit(touch)` for the tokens after a run. Only those that follow a copy of the last token can be.
 template <class Team, class Visit>
 LLMKIT_DETAIL_INLINE void for_each_repeat(const Team& team, const id_view& tokens, run_reader& runs, Visit visit) {
-  std::uint32_t last[1];
-  tokens.array().read_words(last, [&](int /*only*/) { return tokens.size() - 1; });
+  const std::uint32_t last = last_word_of(tokens);
   if (runs.shortest <= 0 && team.thread_rank() == 0) visit(touch{tokens[0], 0});
 
   stream_ids(team, tokens.first(tokens.size() - 1), [&]<class Batch>(Batch batch, const auto& words) {
     std::uint32_t left = 0;
     LLMKIT_DETAIL_UNROLL
     for (int j = 0; j < Batch::size; ++j)
-      left |= batch.has(j) & ((words[j] == last[0]) | (runs.shortest <= 0)) ? 1u << j : 0;
+      left |= batch.has(j) & ((words[j] == last) | (runs.shortest <= 0)) ? 1u << j : 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (; left != 0; left &= left - 1) {
       const int next = batch[lowest_bit(left)] + 1;

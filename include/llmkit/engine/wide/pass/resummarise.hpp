@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <llmkit/core/forcing.hpp>
 #include <llmkit/engine/wide/pass/summarise_tile.hpp>
 
 namespace llmkit::detail {
@@ -27,10 +28,25 @@ LLMKIT_DETAIL_INLINE key edge_of_added_head([[maybe_unused]] const Row& row, [[m
   return 0;
 }
 
+/// Whether the first of `added_maps` that reorders leaves one entry, which lies in another tile.
+template <class Row>
+LLMKIT_DETAIL_INLINE bool is_forced_out([[maybe_unused]] const Row& row, [[maybe_unused]] step_set added_maps,
+                                        [[maybe_unused]] int tile) {
+  bool is_out = false;
+  if constexpr (Row::features::all::template contains<only_id>) {
+    const step_set added = added_maps & row.steps.reordering();
+    if (added != 0 && row.steps.template holds<type_set<only_id>>(added)) {
+      row.steps.first_step(added).stage.template visit_as<only_id>(
+          [&](only_id own) { is_out = tile != tile_of(own.id); });
+    }
+  }
+  return is_out;
+}
+
 /// Updates a tile's `maximum` if that needs no load: the tile has no live entry, or none above `head_edge`.
 template <class Row>
 LLMKIT_DETAIL_INLINE bool settle_unread(const Row& row, int tile, old_maxima old, key head_edge, float& maximum) {
-  if (!row.is_hot(tile, old.floor)) {
+  if (!row.is_hot(tile, old.floor) || is_forced_out(row, old.added_maps, tile)) {
     maximum = removed;
     return true;
   }
