@@ -1,4 +1,4 @@
-// Raw log-probabilities and the top 20, as OpenAI's API returns them.
+// Raw log-probabilities and the top 20, as OpenAI's API returns them; the entropy; and lists of tokens.
 #include <cstddef>
 
 #include "chains.cuh"
@@ -29,4 +29,28 @@ void bench::time_score_tokens(sampling_cases& cases, inputs& in) {
   cases.time({"score_tokens, top 20, ranks"}, scoring(drawn, true), draw);
   const int* random = in.tokens(token_mix::uniform, calls_per_graph);
   cases.time({"score_tokens, top 20, ranks of random tokens"}, scoring(random, true));
+
+  auto* entropy = in.zeroed<float>(most_rows);
+  const auto one_token = [=](const lk::score_outputs& out) {
+    return [=](lk::gpu& on, const lk::row_span<float>& logits, int step) {
+      lk::score_tokens(on, lk::chain(), logits, drawn + step * per_step, out);
+    };
+  };
+  cases.time({"score_tokens, log-probability"}, one_token({.logprobs = logprobs}), draw);
+  cases.time({"score_tokens, log-probability and entropy"}, one_token({.logprobs = logprobs, .entropy = entropy}),
+             draw);
+
+  auto* list_logprobs = in.zeroed<float>(per_step * lk::max_top);
+  auto* list_ranks = in.zeroed<int>(per_step * lk::max_top);
+  const auto lists_of = [&](int count, bool with_ranks) {
+    const auto tokens = lk::rows(in.tokens(token_mix::uniform, count), most_rows, count);
+    lk::score_list_outputs out{.logprobs = lk::rows(list_logprobs, most_rows, count)};
+    if (with_ranks) out.ranks = lk::rows(list_ranks, most_rows, count);
+    return [=](lk::gpu& on, const lk::row_span<float>& logits, int /*step*/) {
+      lk::score_tokens(on, lk::chain(), logits, tokens, out);
+    };
+  };
+  cases.time({"score_tokens, 8 random tokens"}, lists_of(8, false));
+  cases.time({"score_tokens, 8 random tokens, ranks"}, lists_of(8, true));
+  cases.time({"score_tokens, 1,024 random tokens, ranks"}, lists_of(lk::max_top, true));
 }

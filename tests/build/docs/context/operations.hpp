@@ -4,8 +4,9 @@
 
 namespace manual::operations_page {
 
-extern float *logprobs, *raw, *scores;
+extern float *logprobs, *raw, *scores, *entropy;
 extern int *ids, *ranks;
-extern int width;
+extern int width, m;
+extern std::span<int> yes_and_no;
 
 }  // namespace manual::operations_page

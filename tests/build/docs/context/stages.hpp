@@ -15,7 +15,8 @@ struct settings {
 };
 
 extern settings request;
-extern int *table, *slots, *lengths, *prompt_lengths;
+extern int *table, *slots, *lengths, *prompt_lengths, *budgets;
+extern std::span<int> think, end_think;
 extern std::uint16_t* counts;
 extern std::uint32_t* prompt_bits;
 extern int requests, max_length;
