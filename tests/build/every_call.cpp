@@ -22,7 +22,8 @@ template void run_decode_call(place& on, const decode_call& call);
 
 namespace calls {
 const compiled<place, dynamic_chain, bf16, sample> any_stage;
-const compiled<place, classic_chain, f16, apply, score_tokens, select_unpooled, unpadded<perplexity>> core_stages;
+const compiled<place, classic_chain, f16, apply, score_tokens, score_lists, select_unpooled, unpadded<perplexity>>
+    core_stages;
 const compiled<place, draft_chain, f32, unpadded<verify>> drafts;
 const compiled<place, router_chain, f32, route_among<256>> router;
 }  // namespace calls

@@ -94,7 +94,7 @@ target_compile_definitions(llmkit_test_fast_math_backend INTERFACE LLMKIT_TEST_F
 add_library(llmkit_test_fiber_backend OBJECT fibers/block.cpp fibers/fiber.cpp fibers/fiber_backend.cpp)
 llmkit_compile_calls(llmkit_test_fiber_backend "fiber_place<true>" fibers/fiber_place.hpp cpp
   "mixed_chain f32 sample apply" NEXT_FILE
-  "dynamic_chain f32 score_tokens route select" NEXT_FILE
+  "dynamic_chain f32 score_tokens score_lists route select" NEXT_FILE
   "dynamic_chain bf16 sample select_unpooled" NEXT_FILE
   "classic_chain bf16 select_unpooled unpadded<perplexity>"
   "draft_chain f32 unpadded<verify>"

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <llmkit/text.hpp>
 #include <vector>
@@ -60,6 +61,25 @@ TEST_CASE("a graph follows the breakers in memory, and measures the entropy of s
     CHECK(memory.read(logprob).at(0) + log_width == doctest::Approx(first == 4 ? -1 : -4).epsilon(1e-3));
     CHECK(memory.read(entropy).at(0) == doctest::Approx(log_width).epsilon(1e-4));
   }
+}
+
+TEST_CASE("a graph scores the lists that it finds in memory") {
+  constexpr int count = 2;
+  constexpr int each = 3;
+  gpu_backend on;
+  const test_case call = flat_batch(count, splittable_width);
+  stored_case stored(on, call);
+  const auto tokens = stored.memory.filled<std::int64_t>(std::size_t{count} * each, 0);
+  const auto ranks = stored.memory.filled<std::int64_t>(tokens.size(), unwritten);
+  on.place().reserve(std::get<dynamic_chain>(stored.chain), count, splittable_width);
+  const graph captured(on.stream(), [&] {
+    on.score_lists(stored.chain, stored.input,
+                   {.tokens = lk::rows(tokens, count, each), .out = {.ranks = lk::rows(ranks, count, each)}});
+  });
+  CHECK(captured.nodes() == 1);
+  stored.memory.write(tokens, stored.score(token_list(count), each).top_ids);
+  captured.replay();
+  CHECK(stored.memory.read(ranks) == token_list{1, 2, 3, 1, 2, 3});
 }
 
 }  // namespace llmkit_test

@@ -43,6 +43,12 @@ struct score_call {
   lk::score_outputs out = {};
 };
 
+struct score_list_call {
+  lk::rng noise = {};
+  lk::id_list tokens = {};
+  lk::score_list_outputs out = {};
+};
+
 struct route_call {
   std::optional<lk::rng> noise = {};
   lk::route_outputs out = {};
@@ -63,8 +69,8 @@ struct select_call {
 };
 
 /// An operation, with its arguments but for the chain and the input.
-using any_call =
-    std::variant<sample_call, apply_call, score_call, route_call, select_call, verify_call, perplexity_call>;
+using any_call = std::variant<sample_call, apply_call, score_call, score_list_call, route_call, select_call,
+                              verify_call, perplexity_call>;
 
 /// Only some mixes of types are compiled for a backend. In place of another, it runs the call on the same values as
 /// floats, or else with its dynamic chain as part of a mixed one. If neither is compiled, it throws `std::logic_error`.
@@ -90,6 +96,10 @@ class backend {
   void score_tokens(const any_chain& chain, const any_input& logits, const any_ids& tokens,
                     const lk::score_outputs& out, const std::optional<lk::rng>& noise = {}) {
     run(chain, logits, score_call{noise, tokens, out});
+  }
+
+  void score_lists(const any_chain& chain, const any_input& logits, const score_list_call& call) {
+    run(chain, logits, call);
   }
 
   void route(const any_chain& chain, const any_input& logits, const lk::route_outputs& out,

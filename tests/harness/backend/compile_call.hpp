@@ -65,6 +65,15 @@ struct score_tokens {
   }
 };
 
+struct score_lists {
+  static bool run(auto& on, const auto& chain, const auto& input, const any_call& some_call, auto /*score*/) {
+    const auto* call = std::get_if<score_list_call>(&some_call);
+    if (call == nullptr) return false;
+    lk::score_tokens(on, chain, input, call->noise, call->tokens, call->out);
+    return true;
+  }
+};
+
 struct route {
   static bool run(auto& on, const auto& chain, const auto& input, const any_call& some_call, auto /*score*/) {
     const auto* call = std::get_if<route_call>(&some_call);

@@ -33,9 +33,9 @@ struct if_held {
 template <class Score>
 using dynamic_calls =
     compiled<place, dynamic_chain, Score, if_held<operation::sample, sample>, if_held<operation::apply, apply>,
-             if_held<operation::score_tokens, score_tokens>, if_held<operation::select, select>,
-             if_held<operation::route, route>, if_held<operation::verify, unpadded<verify>>,
-             if_held<operation::perplexity, unpadded<perplexity>>>;
+             if_held<operation::score_tokens, score_tokens>, if_held<operation::score_tokens, score_lists>,
+             if_held<operation::select, select>, if_held<operation::route, route>,
+             if_held<operation::verify, unpadded<verify>>, if_held<operation::perplexity, unpadded<perplexity>>>;
 
 const dynamic_calls<f32> on_floats;
 const dynamic_calls<f16> on_halves;

@@ -55,6 +55,13 @@ class ranking {
   double mass_ = 0;
 };
 
+std::string fault_in_token(const ranking& left, std::int64_t token, float logprob, std::int64_t rank) {
+  const bool is_right = left.is_live(token) ? left.may_have_rank(token, rank) && left.may_have_logprob(token, logprob)
+                                            : rank == 0 && logprob == -INFINITY;
+  return is_right ? ""
+                  : text("score_tokens gives token ", token, " the rank ", rank, " and the log-probability ", logprob);
+}
+
 }  // namespace
 
 std::string fault_in_scores(const row& expected, const std::vector<float>& scores) {
@@ -100,10 +107,7 @@ std::string fault_in_draw(const row& expected, const noise& source, std::int64_t
 std::string fault_in_token_scores(const row& expected, const std::vector<float>& scores, std::int64_t token,
                                   const token_scores& got) {
   const ranking left(expected, scores);
-  if (left.is_live(token) ? !left.may_have_rank(token, got.rank) || !left.may_have_logprob(token, got.logprob)
-                          : got.rank != 0 || got.logprob != -INFINITY) {
-    return text("score_tokens gives token ", token, " the rank ", got.rank, " and the log-probability ", got.logprob);
-  }
+  if (std::string fault = fault_in_token(left, token, got.logprob, got.rank); !fault.empty()) return fault;
   std::vector<bool> is_listed(scores.size());
   for (std::size_t i = 0; i < got.top_ids.size(); ++i) {
     const std::int64_t id = got.top_ids[i];
@@ -117,6 +121,17 @@ std::string fault_in_token_scores(const row& expected, const std::vector<float>&
     if (id == token && id >= 0 && rank != got.rank)
       return text("token ", id, " has the ranks ", rank, " and ", got.rank);
     if (id >= 0) is_listed[id] = true;
+  }
+  return "";
+}
+
+std::string fault_in_list_scores(const row& expected, const std::vector<float>& scores,
+                                 const std::vector<std::int64_t>& tokens, const std::vector<float>& logprobs,
+                                 const std::vector<std::int64_t>& ranks) {
+  const ranking left(expected, scores);
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    if (const std::string fault = fault_in_token(left, tokens[i], logprobs[i], ranks[i]); !fault.empty())
+      return text("in column ", i, ", ", fault);
   }
   return "";
 }

@@ -29,6 +29,11 @@ std::string fault_in_token_scores(const row& expected, const std::vector<float>&
                                   const token_scores& got);
 
 /// `scores` are as for `fault_in_token_scores`.
+std::string fault_in_list_scores(const row& expected, const std::vector<float>& scores,
+                                 const std::vector<std::int64_t>& tokens, const std::vector<float>& logprobs,
+                                 const std::vector<std::int64_t>& ranks);
+
+/// `scores` are as for `fault_in_token_scores`.
 std::string fault_in_entropy(const std::vector<float>& scores, float entropy);
 
 }  // namespace llmkit_test::reference

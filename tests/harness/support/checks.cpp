@@ -118,13 +118,29 @@ std::string fault_in_scored(const scored_tokens& all, const results& got, int ro
                                           {own.logprobs[0], own.ranks[0], own.top_ids, own.top_logprobs});
 }
 
+scored_lists lists_of_row(const results& all, int row) {
+  const std::size_t rows = all.scores.size();
+  return {part_of(all.listed.tokens, row, rows), part_of(all.listed.logprobs, row, rows),
+          part_of(all.listed.ranks, row, rows)};
+}
+
+std::string fault_in_listed(const results& got, int row, const reference::row& expected,
+                            const std::vector<float>& scores) {
+  if (got.listed.tokens.empty()) return "";
+  const scored_lists own = lists_of_row(got, row);
+  if (own.logprobs[0] != got.scored.logprobs[row] || own.ranks[0] != got.scored.ranks[row]) {
+    return text("token ", own.tokens[0], " has other figures in a list than alone");
+  }
+  return reference::fault_in_list_scores(expected, scores, own.tokens, own.logprobs, own.ranks);
+}
+
 /// Checks `score_tokens`, and the same figures from `sample`. `input` is the row before the chain.
 std::string fault_in_all_scored(const results& got, int row, const reference::row& expected,
                                 const std::vector<float>& scores, const std::vector<float>& input) {
   const reference::row raw(got.raw_scores.tokens.empty() ? std::vector<float>() : input, {.index = row});
   std::vector<float> raw_scores(raw.width(), -INFINITY);
   for (const reference::entry& each : raw.entries()) raw_scores[each.id] = each.score;
-  return first_of({fault_in_scored(got.scored, got, row, expected, scores),
+  return first_of({fault_in_scored(got.scored, got, row, expected, scores), fault_in_listed(got, row, expected, scores),
                    fault_in_scored(got.drawn_scores, got, row, expected, scores),
                    fault_in_scored(got.raw_scores, got, row, raw, raw_scores)});
 }
@@ -137,6 +153,23 @@ std::vector<std::int64_t> tokens_to_score(const test_case& call, std::vector<std
     drawn[row] = random.one_of<std::int64_t>({drawn[row], drawn[row], drawn[row] + 1, random.below(width + 2) - 1});
   }
   return drawn;
+}
+
+/// For each row its scored token, and then as many as the top list has: some of those, and any ids up to just outside
+/// the row.
+std::vector<std::int64_t> lists_to_score(const test_case& call, const scored_tokens& scored) {
+  const int width = static_cast<int>(call.rows.at(0).size());
+  std::vector<std::int64_t> lists;
+  for (int row = 0; row < call.count(); ++row) {
+    const scored_tokens own = of_row(scored, row);
+    dice random(call.noise(row).seed + own.tokens[0]);
+    const double top_chance = random.one_of({0.2, 1.0});
+    lists.push_back(own.tokens[0]);
+    for (int left = std::min(*call.top, lk::max_top - 1); left > 0; --left) {
+      lists.push_back(random.chance(top_chance) ? own.top_ids[random.below(*call.top)] : random.below(width + 2) - 1);
+    }
+  }
+  return lists;
 }
 
 }  // namespace
@@ -155,7 +188,10 @@ results run(stored_case& stored) {
   const test_case& call = stored.source();
   if (!call.top || stored.on().has_fast_math()) return got;
   const bool has_state = !got.drawn.states.empty() || std::holds_alternative<mixed_chain>(stored.chain);
-  if (!has_state) got.scored = stored.score(tokens_to_score(call, got.drawn.tokens), *call.top);
+  if (!has_state) {
+    got.scored = stored.score(tokens_to_score(call, got.drawn.tokens), *call.top);
+    got.listed = stored.score_lists(lists_to_score(call, got.scored));
+  }
   if (!got.mixes_types) {
     got.drawn_scores = stored.sample_and_score(*call.top, false);
     got.raw_scores = stored.sample_and_score(*call.top, true);
@@ -178,7 +214,8 @@ scored_tokens of_row(const scored_tokens& all, int row) {
 
 results of_row(const results& all, int row) {
   return {{all.scores[row]},       draws_of_row(all.drawn, row),  draws_of_row(all.tokens_only, row),
-          of_row(all.scored, row), of_row(all.drawn_scores, row), of_row(all.raw_scores, row)};
+          of_row(all.scored, row), of_row(all.drawn_scores, row), of_row(all.raw_scores, row),
+          lists_of_row(all, row)};
 }
 
 results run(backend& on, const test_case& call) {
@@ -212,7 +249,9 @@ std::string difference(const scored_tokens& a, const scored_tokens& b) {
 std::string difference(const results& a, const results& b) {
   return first_of({difference(a.scores, b.scores), difference(a.drawn, b.drawn),
                    difference(a.tokens_only, b.tokens_only), difference(a.scored, b.scored),
-                   difference(a.drawn_scores, b.drawn_scores), difference(a.raw_scores, b.raw_scores)});
+                   difference(a.drawn_scores, b.drawn_scores), difference(a.raw_scores, b.raw_scores),
+                   difference_in("listed logprobs", a.listed.logprobs, b.listed.logprobs),
+                   difference_in("listed ranks", a.listed.ranks, b.listed.ranks)});
 }
 
 std::string fault_in(const results& got, const test_case& call, bool fast_math, tally* count) {

@@ -26,6 +26,7 @@ struct results {
   scored_tokens scored = {};        ///< If the case has a `top`, and no state.
   scored_tokens drawn_scores = {};  ///< From `sample`, if the case has a `top`.
   scored_tokens raw_scores = {};    ///< From `sample` with `raw`, likewise.
+  scored_lists listed = {};         ///< Whenever there is `scored`. Each list starts with its token.
   bool mixes_types = false;  ///< Whether only one of `apply` and `sample` read floats, whose sums round differently.
 };
 

@@ -153,6 +153,21 @@ scored_tokens stored_case::score(const std::vector<std::int64_t>& tokens, int to
   return scored;
 }
 
+scored_lists stored_case::score_lists(const std::vector<std::int64_t>& tokens) {
+  arena outputs(*on_);
+  const auto as_table = [&](auto all) {
+    return lk::rows(all, source_->count(), std::ssize(tokens) / source_->count());
+  };
+  const stored_ids given(outputs, tokens, source_->wide_integers);
+  const stored_ids ranks(outputs, std::vector<std::int64_t>(tokens.size(), unwritten), source_->wide_integers);
+  const auto logprobs = outputs.filled<float>(tokens.size(), unwritten);
+  score_list_call call{.noise = noise, .out = {.logprobs = as_table(logprobs)}};
+  given.visit([&](auto ids) { call.tokens = as_table(ids); });
+  ranks.visit([&](auto ids) { call.out.ranks = as_table(ids); });
+  on_->score_lists(chain, input, call);
+  return {tokens, outputs.read(logprobs), ranks.read()};
+}
+
 scored_tokens stored_case::sample_and_score(int top, bool raw) {
   const std::vector<std::int64_t> blank(source_->count(), unwritten);
   scored_tokens scored = with_score_outputs(blank, top, [&](auto ids, const lk::score_outputs& out) {

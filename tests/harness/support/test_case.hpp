@@ -70,6 +70,13 @@ struct scored_tokens {
   std::vector<float> entropy = {};  ///< If they were given.
 };
 
+/// A list of tokens for each row, row after row.
+struct scored_lists {
+  std::vector<std::int64_t> tokens = {};
+  std::vector<float> logprobs = {};
+  std::vector<std::int64_t> ranks = {};
+};
+
 /// An array of 32-bit or of 64-bit ids.
 class stored_ids {
  public:
@@ -114,6 +121,7 @@ class stored_case {
   draws sample_tokens_only();
   matrix apply(layout out = {});
   scored_tokens score(const std::vector<std::int64_t>& tokens, int top);
+  scored_lists score_lists(const std::vector<std::int64_t>& tokens);
   scored_tokens sample_and_score(int top, bool raw);
 
   /// Returns the stages' states as they are now, and puts back the case's own.
