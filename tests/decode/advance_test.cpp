@@ -47,6 +47,13 @@ TEST_CASE("a stop sequence does not begin in the prompt") {
   CHECK(after(loop, {2, 1, 2, 5}) == sequence_data{{1, 2, 1, 2}, stop_sequence, 3});
 }
 
+TEST_CASE("a stop sequence waits for the minimum, and an end token does not") {
+  const loop_case loop{
+      .sequences = {{{7}}}, .prompt_length = 1, .end_tokens = {9}, .stop_sequences = {{2, 2}}, .min_tokens = 6};
+  CHECK(after(loop, token_list(9, 2)) == sequence_data{{7, 2, 2, 2, 2, 2, 2, 2}, stop_sequence, 7});
+  CHECK(after(loop, {2, 2, 9, 2}) == sequence_data{{7, 2, 2, 9}, end_token, 3});
+}
+
 TEST_CASE("each limit on length holds, and a full table is never overrun") {
   const sequence_data three{{7, 1, 2}, length, 2};
   CHECK(after({.sequences = {{{7}}}, .capacity = 3}, {1, 2, 3}) == three);

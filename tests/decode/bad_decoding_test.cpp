@@ -51,6 +51,7 @@ TEST_CASE_FIXTURE(decode_fixture, "a state that does not fit is refused") {
   CHECK_REFUSED("state: slots has size 1", advance(&of::slots, zeros.first(1)));
   CHECK_REFUSED("prompt_length is -1", advance(&of::prompt_length, -1));
   CHECK_REFUSED("max_length is -1", advance(&of::stops, {.max_length = -1}));
+  CHECK_REFUSED("min_tokens is -1", advance(&of::stops, {.min_tokens = -1}));
   CHECK_REFUSED("max_new_tokens has size 1", advance(&of::stops, {.max_new_tokens = lk::per_row(zeros.first(1))}));
   CHECK_REFUSED("end_tokens has size 1", advance(&of::stops, {.end_tokens = lk::rows(zeros, 1, 2)}));
   CHECK_REFUSED("ends has size 1", advance(&of::stops, {.sequences = {zeros, lk::rows(zeros, 1, 2)}}));

@@ -28,6 +28,8 @@ struct stop_rules {
   token_sequences sequences = {};     ///< They match only after the prompt.
   param<int> max_length = INT32_MAX;  ///< With the prompt.
   param<int> max_new_tokens = INT32_MAX;
+  /// One of `sequences` counts only if it ends after this many new tokens. End tokens never wait.
+  param<int> min_tokens = 0;
 };
 
 namespace detail {

@@ -64,6 +64,7 @@ class sequence {
 
     const table_source<std::int64_t>& table = state_.tokens.in;
     const id_view generated = id_view(table.first.slice(slot_ * table.stride, length_)).last(length_ - prompt);
+    if (generated.size() < state_.stops.min_tokens[row_]) return finish_reason::none;
     const id_view tokens = state_.stops.sequences.tokens[row_];
     const id_view ends = state_.stops.sequences.ends[row_];
     for_each_index(warp, ends.size(), [&](int j) {
@@ -120,6 +121,7 @@ void check_state(call_checker& call, const decode_state& state, int rows, IsLive
   require_both_lists("stops: sequences", stops.sequences);
   require("stops: max_length", stops.max_length, "0 or more", is_a_length);
   require("stops: max_new_tokens", stops.max_new_tokens, "0 or more", is_a_length);
+  require("stops: min_tokens", stops.min_tokens, "0 or more", is_a_length);
   if (!stops.max_new_tokens.is(INT32_MAX)) checker::require_prompt_length("stops: max_new_tokens", state.prompt_length);
   if (stops.sequences.ends.width() > 0) checker::require_prompt_length("stops: sequences", state.prompt_length);
   call.require_own_slots("state: slots", slots_of(state), is_live);

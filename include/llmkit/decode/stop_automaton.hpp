@@ -42,8 +42,14 @@ class basic_stop_automaton {
 
   [[nodiscard]] std::size_t length_of(state at) const { return nodes_[at].length; }
 
-  /// The index of the longest stop that ends here, or `no_stop`. Matching must end at the first state that has one.
+  /// The index of the longest stop that ends here, or `no_stop`.
   [[nodiscard]] std::size_t stop_at(state at) const { return nodes_[at].stop; }
+
+  /// The longest tail of `at` that further bytes can make into a stop. It has the same moves.
+  [[nodiscard]] state open_tail(state at) const {
+    while (at != start && nodes_[at].first_child == nodes_[at].children_end) at = nodes_[at].fallback;
+    return at;
+  }
 
   [[nodiscard]] std::string_view stop(std::size_t index) const { return stops_[index]; }
 
@@ -80,10 +86,9 @@ class basic_stop_automaton {
     for (state parent = start; parent < nodes_.size(); ++parent) {
       auto [first, last] = runs[parent];
       const std::size_t length = length_of(parent);
-      if (first != last && stop(*first).size() == length) {
-        nodes_[parent].stop = *first;
-        continue;  // the longer stops of this run can never end first
-      }
+      const auto goes_on = [&](std::size_t index) { return stop(index).size() > length; };
+      if (first != last && !goes_on(*first)) nodes_[parent].stop = *first;
+      first = std::find_if(first, last, goes_on);
       nodes_[parent].first_child = nodes_.size();
       while (first != last) {
         const char byte = stop(*first)[length];

@@ -46,6 +46,11 @@ struct stop_matcher_options {
   bool include_stop = false;  ///< Let the stop out too, after the text before it.
 };
 
+struct piece_options {
+  /// Whether a stop that ends in this piece counts. One that only begins in it may still end the text later.
+  bool may_stop = true;
+};
+
 /// Passes text through, piece by piece, until a stop occurs in it. The stop that ends first wins; of those, the
 /// longest; then the first listed. Empty stops are ignored. The outcome never depends on how the text is cut into
 /// pieces.
@@ -67,7 +72,7 @@ class stop_matcher {
   /// Takes the next piece and returns the text that can be shown now, as a view that lasts until the next `feed`. It
   /// holds back the longest tail that begins a stop, or an unfinished UTF-8 character if that is longer. Once a stop
   /// has matched, it returns nothing.
-  [[nodiscard]] std::string_view feed(std::string_view piece) {
+  [[nodiscard]] std::string_view feed(std::string_view piece, piece_options options = {}) {
     if (stopped()) return {};
     make_room(piece.size());
     const detail::stop_automaton& automaton = *automaton_;
@@ -76,7 +81,12 @@ class stop_matcher {
     for (const char byte : piece) {
       *end++ = byte;  // for a token's few bytes, this is faster than a call to copy them
       at = automaton.next(at, byte);
-      if (automaton.stop_at(at) != no_stop) break;
+      if (automaton.stop_at(at) == no_stop) continue;
+      if (options.may_stop) {
+        matched_ = automaton.stop_at(at);
+        break;
+      }
+      at = automaton.open_tail(at);
     }
     state_ = at;
     held_end_ = static_cast<std::size_t>(end - buffer_.data());
@@ -90,11 +100,11 @@ class stop_matcher {
     return let_out(held().size());
   }
 
-  [[nodiscard]] bool stopped() const { return automaton_->stop_at(state_) != no_stop; }
+  [[nodiscard]] bool stopped() const { return matched_ != no_stop; }
 
   /// The place in the list of the stop that matched, if one has.
   [[nodiscard]] std::optional<std::size_t> matched_stop() const {
-    return stopped() ? std::optional(automaton_->stop_at(state_)) : std::nullopt;
+    return stopped() ? std::optional(matched_) : std::nullopt;
   }
 
  private:
@@ -113,7 +123,7 @@ class stop_matcher {
   /// How much of the end of the held text is not to be let out.
   [[nodiscard]] std::size_t withheld() const {
     if (!stopped()) return std::max(automaton_->length_of(state_), detail::unfinished_bytes(held()));
-    return options_.include_stop ? 0 : automaton_->stop(automaton_->stop_at(state_)).size();
+    return options_.include_stop ? 0 : automaton_->stop(matched_).size();
   }
 
   std::string_view let_out(std::size_t size) {
@@ -132,6 +142,7 @@ class stop_matcher {
   std::shared_ptr<const detail::stop_automaton> automaton_;
   stop_matcher_options options_;
   state state_ = detail::stop_automaton::start;
+  std::size_t matched_ = no_stop;
   std::string buffer_;
   std::size_t held_begin_ = 0;
   std::size_t held_end_ = 0;

@@ -38,6 +38,14 @@ TEST_CASE("a stop that spans pieces never shows") {
   CHECK(matcher.matched_stop() == 0);
 }
 
+TEST_CASE("a stop counts only if it ends in a piece that may stop") {
+  lk::stop_matcher matcher({"ab", "abc"});
+  CHECK(matcher.feed("abc-ab", {.may_stop = false}) == "abc-");
+  CHECK(!matcher.stopped());
+  CHECK(matcher.feed("cd") == "");
+  CHECK(matcher.matched_stop() == 1);
+}
+
 TEST_CASE("the stop that ends first wins, then the longest, then the first listed") {
   const auto check = [](lk::stop_matcher matcher, std::string_view shown, std::size_t stop) {
     CHECK(matcher.feed("xabcde") == shown);

@@ -40,13 +40,15 @@ struct outcome {
   std::optional<std::size_t> stop = {};
 };
 
-outcome expected_after(std::string_view text, const strings& stops, lk::stop_matcher_options options) {
+/// Stops count if they end after the first `waited` bytes.
+outcome expected_after(std::string_view text, const strings& stops, lk::stop_matcher_options options,
+                       std::size_t waited) {
   std::optional<std::size_t> winner;
   std::pair<std::size_t, std::size_t> best;  // where it ends, and where it begins
   std::size_t held = unfinished_bytes(text);
   for (std::size_t i = 0; i < stops.size(); ++i) {
-    held = std::max(held, plain_overlap(text, stops[i]));
-    const std::size_t begin = text.find(stops[i]);
+    held = std::max(held, plain_overlap(text, std::string_view(stops[i]).substr(0, stops[i].size() - 1)));
+    const std::size_t begin = text.find(stops[i], waited + 1 - std::min(waited + 1, stops[i].size()));
     if (stops[i].empty() || begin == std::string_view::npos) continue;
     if (const std::pair place(begin + stops[i].size(), begin); !winner || place < best) {
       winner = i;
@@ -75,12 +77,16 @@ bool check_stream(dice& luck, const strings& stops, std::string_view alphabet) {
 
   lk::stop_matcher matcher(stops, options);
   const int longest_piece = luck.one_of({1, 3, 40});
+  const std::size_t minimum = luck.chance(0.5) ? 0 : luck.below(std::ssize(text) + 1);
+  std::size_t waited = 0;
   std::string shown;
   for (std::size_t fed = 0; fed < text.size();) {
     const std::string piece = text.substr(fed, luck.below(longest_piece + 1));
+    const bool may_stop = fed >= minimum;
     fed += piece.size();
-    shown += matcher.feed(piece);
-    const outcome expected = expected_after(std::string_view(text).substr(0, fed), stops, options);
+    if (!may_stop) waited = fed;
+    shown += matcher.feed(piece, {may_stop});
+    const outcome expected = expected_after(std::string_view(text).substr(0, fed), stops, options, waited);
     REQUIRE(shown == text.substr(0, expected.shown));
     REQUIRE(matcher.matched_stop() == expected.stop);
   }

@@ -60,6 +60,7 @@ void loop_case::append(int row, std::int64_t token) {
            std::equal(stop.rbegin(), stop.rend(), tokens.rbegin());
   };
   const bool has_room = !is_full();
+  const bool may_stop = std::max<std::int64_t>(std::ssize(tokens) - prompt_length, 0) >= min_tokens;
   if (has_room && token == lk::dead_token) {
     own->finished = lk::finish_reason::no_token;
     return;
@@ -68,7 +69,7 @@ void loop_case::append(int row, std::int64_t token) {
   if (has_room && has_steps) ++own->step;
   if (has_room && std::ranges::count(end_tokens, token) > 0) {
     own->finished = lk::finish_reason::end_token;
-  } else if (has_room && std::ranges::any_of(stop_sequences, ends_with)) {
+  } else if (has_room && may_stop && std::ranges::any_of(stop_sequences, ends_with)) {
     own->finished = lk::finish_reason::stop_sequence;
   } else if (is_full()) {
     own->finished = lk::finish_reason::length;
@@ -81,6 +82,7 @@ loop_case random_loop(dice& random, int rows, int vocabulary) {
                  .end_tokens = random_tokens(random, random.one_of({0, 0, 1, 40}), 20 * vocabulary),
                  .max_length = random.one_of({INT32_MAX, INT32_MAX, 8, 3}),
                  .max_new_tokens = random.one_of({INT32_MAX, INT32_MAX, INT32_MAX, 5, 0}),
+                 .min_tokens = random.one_of({0, 0, 2, 5}),
                  .has_steps = random.chance(0.5),
                  .wide = random.chance(0.5)};
   if (random.chance(0.3)) loop.end_tokens.push_back(random.below(vocabulary));
@@ -121,7 +123,8 @@ stored_loop::stored_loop(arena& memory, const loop_case& source)
             .stops = {memory.copy_of(source.end_tokens),
                       {memory.copy_of(stops), memory.copy_of(ends)},
                       source.max_length,
-                      source.max_new_tokens}};
+                      source.max_new_tokens,
+                      source.min_tokens}};
   tokens_.visit([&](auto ids) { state_.tokens = lk::rows(ids, std::ssize(finished), capacity_, capacity_ + gap); });
   lengths_.visit([&](auto lengths) { state_.lengths = lengths; });
   if (source.has_steps) steps_.visit([&](auto steps) { state_.steps = steps; });

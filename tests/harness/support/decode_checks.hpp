@@ -31,6 +31,7 @@ struct loop_case {
   std::vector<token_list> stop_sequences = {};
   int max_length = INT32_MAX;
   int max_new_tokens = INT32_MAX;
+  int min_tokens = 0;
   bool has_steps = true;
   bool wide = false;  ///< Whether tokens and counters have 64 bits.
 
