@@ -35,8 +35,8 @@ function(llmkit_expand_operations result operations types)
   foreach(pair IN LISTS pairs)
     if(pair MATCHES "^select:") # pooled rows are floats
       list(APPEND pairs select:float32 others:float32)
-    elseif(pair MATCHES "^verify:(.*)") # for the draft's logits, and what its chain leaves
-      list(APPEND pairs apply:${CMAKE_MATCH_1} apply:float32)
+    elseif(pair MATCHES "^verify:(.*)") # for the draft's logits, and the walk of the verdicts
+      list(APPEND pairs apply:${CMAKE_MATCH_1} apply:float32 others:float32)
     elseif(pair MATCHES "^perplexity:")
       list(APPEND pairs others:float32)
     endif()

@@ -1,5 +1,5 @@
-// Speculative decoding: a cheap model drafts four tokens, and one pass of the target model checks them all.
-// With `lk::gpu` and device memory, the calls are the same.
+// Speculative decoding: a cheap model drafts four tokens, or a tree of them, and one pass of the target checks them
+// all. With `lk::gpu` and device memory, the calls are the same.
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -14,7 +14,7 @@ constexpr int draft_length = 4;
 constexpr int new_tokens = 400;
 constexpr int our_seed = 42;
 
-enum class method : std::uint8_t { plain, matching, rejection };
+enum class method : std::uint8_t { plain, matching, rejection, tree };
 
 // In place of a model: the next token is likely near a multiple of the last. The draft model is less sure of that.
 void run_model(int last, float sureness, std::span<float> logits) {
@@ -22,10 +22,40 @@ void run_model(int last, float sureness, std::span<float> logits) {
     logit = -sureness * std::abs(static_cast<float>(id++ - (37 * last + 11) % vocab));
 }
 
+std::span<float> row_of(std::span<float> all, std::size_t index) { return all.subspan(index * vocab, vocab); }
+
 struct outcome {
   std::vector<int> text;
   int passes = 0;  // of the target model
 };
+
+// Each node above the leaves has the draft model's two likeliest tokens as its children.
+void verify_a_tree(lk::cpu& on, const auto& chain, const lk::decode_state& state, int last) {
+  constexpr int nodes = (2 << draft_length) - 1;
+  std::vector<int> tokens{last};
+  std::vector<int> parents{-1};
+  std::vector<float> draft_logits(vocab);
+  std::vector<float> logits(std::size_t{nodes} * vocab);
+  for (int node = 0; node < nodes; ++node) {
+    run_model(tokens[node], 1.0f, row_of(logits, node));  // a real target lets each node attend to its ancestors
+    if (tokens.size() == nodes) continue;
+    run_model(tokens[node], 0.6f, draft_logits);
+    int drawn = 0;
+    int likeliest[2];
+    lk::sample(on, lk::temperature(0), lk::rows(draft_logits, 1, vocab), {our_seed, 0},
+               {.tokens = &drawn, .top_ids = lk::rows(likeliest, 1, 2), .raw = true});
+    tokens.insert(tokens.end(), {likeliest[0], likeliest[1]});
+    parents.insert(parents.end(), {node, node});
+  }
+
+  int accepted = 0;
+  int next = 0;
+  int path[draft_length + 1];
+  lk::verify_tree(on, chain, lk::rows(logits, nodes, vocab),
+                  {.tokens = lk::rows(tokens, 1, nodes), .parents = lk::rows(parents, 1, nodes)}, our_seed, state,
+                  {.accepted = &accepted, .next = &next, .path = lk::rows(path, 1, draft_length + 1)});
+  // A real loop now keeps the nodes `path[0]` to `path[accepted]` in its cache, and drops the others.
+}
 
 outcome generate(method how) {
   outcome result{.text = std::vector<int>(1 + new_tokens)};  // the prompt is the token 0
@@ -40,9 +70,13 @@ outcome generate(method how) {
   std::vector<int> draft(draft_length);
   std::vector<float> draft_logits(std::size_t{draft_length} * vocab);
   std::vector<float> logits(std::size_t{draft_length + 1} * vocab);
-  const auto row_of = [](std::span<float> all, std::size_t position) { return all.subspan(position * vocab, vocab); };
   for (; finished == lk::finish_reason::none; ++result.passes) {
     int last = result.text[length - 1];
+    if (how == method::tree) {
+      verify_a_tree(on, chain, state, last);
+      continue;
+    }
+
     run_model(last, 1.0f, row_of(logits, 0));
     int next = 0;
     if (how == method::plain) {
@@ -78,7 +112,10 @@ outcome generate(method how) {
 int main() {
   const outcome plain = generate(method::plain);
   const outcome matched = generate(method::matching);
-  std::printf("plain: %d passes of the target model\n", plain.passes);
-  std::printf("matching: %d passes, %s tokens\n", matched.passes, matched.text == plain.text ? "the same" : "OTHER");
+  const outcome of_tree = generate(method::tree);
+  const auto compared = [&](const outcome& other) { return other.text == plain.text ? "the same" : "OTHER"; };
+  std::printf("plain: %d passes of the target model; a tree: %d passes, %s tokens\n", plain.passes, of_tree.passes,
+              compared(of_tree));
+  std::printf("matching: %d passes, %s tokens\n", matched.passes, compared(matched));
   std::printf("rejection: %d passes\n", generate(method::rejection).passes);
 }

@@ -21,15 +21,16 @@ void run_compiled(On& on, const spliced_chain& chain, const batch<T>& input, con
 #define LLMKIT_JOB(On, T, ...) \
   template void run_compiled(On&, const spliced_chain&, const batch<T>&, const __VA_ARGS__&)
 
-// The jobs of each `operation`. A draft's logits, whose type may not be the target's, go through those of `apply`.
+// The jobs of each `operation`. A draft's plain logits, whose type may not be the target's, go through one of `apply`.
 #define LLMKIT_SAMPLE(On, T) LLMKIT_JOB(On, T, sample_job<batch_results<true>>)
 #define LLMKIT_APPLY(On, T)     \
   LLMKIT_JOB(On, T, apply_job); \
-  LLMKIT_JOB(On, T, scale_job)
+  LLMKIT_JOB(On, T, node_job<draft_scaling>)
 #define LLMKIT_SCORE_TOKENS(On, T) LLMKIT_JOB(On, T, score_tokens_job<true>)
 #define LLMKIT_SELECT(On, T) LLMKIT_JOB(On, T, select_job)
 #define LLMKIT_ROUTE(On, T) LLMKIT_JOB(On, T, route_job)
 #define LLMKIT_PERPLEXITY(On, T) LLMKIT_JOB(On, T, loss_job)
 #define LLMKIT_VERIFY(On, T)              \
-  LLMKIT_JOB(On, T, draft_job<matching>); \
-  LLMKIT_JOB(On, T, draft_job<rejection>)
+  LLMKIT_JOB(On, T, node_job<matching>);  \
+  LLMKIT_JOB(On, T, node_job<rejection>); \
+  LLMKIT_JOB(On, T, node_job<draft_keeping>)

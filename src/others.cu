@@ -33,6 +33,9 @@ void run_compiled(gpu& on, const block_grid& grid, const Work& work) {
   LLMKIT_COMBINE(T, __nv_bfloat16)
 
 LLMKIT_WORK(advance_work);
+LLMKIT_WORK(walk_verdicts_work);
+LLMKIT_WORK(copy_paths_work);
+LLMKIT_WORK(invert_map_work);
 LLMKIT_WORK(fill_counts_work);
 LLMKIT_WORK(pad_mask_work);
 LLMKIT_WORK(loss_sum_work);

@@ -57,10 +57,10 @@ struct workload {
   std::string name = {};
   figures at_most = {};
   shape rows = shape::peaked;
-  int width = 0;  ///< 0 for the run's vocabulary.
-  relative_target relative = {};
-  figures times_the_floor = {};  ///< A target in place of `at_most`.
-  int rows_each = 1;             ///< Of logits, for each sequence of a batch.
+  int width = 0;                  ///< 0 for the run's vocabulary.
+  relative_target relative = {};  ///< For the batches that have no other target.
+  figures times_the_floor = {};   ///< A target in place of `at_most`.
+  int rows_each = 1;              ///< Of logits, for each sequence of a batch.
 };
 
 class sampling_cases {
@@ -129,13 +129,14 @@ class sampling_cases {
   [[nodiscard]] double target_of(const workload& work, std::size_t column, double floor) const {
     double slowest = 0;
     for (const std::string& name : work.relative.cases) slowest = std::max(slowest, cases_.at(name).taken[column]);
-    if (slowest > 0) return work.relative.times * slowest + work.relative.plus;
+    const double relative = slowest > 0 ? work.relative.times * slowest + work.relative.plus : 0;
 
     const auto usual =
         static_cast<std::size_t>(std::ranges::find(usual_.batches, batches_[column]) - usual_.batches.begin());
     if (!has_targets_ || usual == usual_.batches.size() || (work.width == 0 && vocabulary_ != usual_.vocabulary))
-      return 0;
-    return work.times_the_floor[usual] > 0 ? work.times_the_floor[usual] * floor : work.at_most[usual];
+      return relative;
+    if (work.times_the_floor[usual] > 0) return work.times_the_floor[usual] * floor;
+    return work.at_most[usual] > 0 ? work.at_most[usual] : relative;
   }
 
   void run_once(timed_case& entry) {
@@ -206,10 +207,12 @@ void time_penalties_and_masks(sampling_cases& cases, inputs& in);
 void time_all_on(sampling_cases& cases, inputs& in);
 void time_score_tokens(sampling_cases& cases, inputs& in);
 void time_perplexity(sampling_cases& cases, inputs& in);
-void time_drafts(sampling_cases& cases, inputs& in);
 void time_dynamic(sampling_cases& cases, inputs& in);
 void time_compiled(sampling_cases& cases, inputs& in);
 void time_row_chains(sampling_cases& cases, inputs& in);
+
+/// It has batch sizes, and so tables, of its own.
+void time_drafts(report& out, const options& chosen);
 
 // These are for `in_decode_step`.
 void time_step_cuts(sampling_cases& cases, inputs& in);

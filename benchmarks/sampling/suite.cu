@@ -18,7 +18,6 @@ void run_back_to_back(report& out, const options& chosen) {
   time_all_on(cases, in);
   time_score_tokens(cases, in);
   time_perplexity(cases, in);
-  time_drafts(cases, in);
   time_dynamic(cases, in);
   time_compiled(cases, in);
   time_row_chains(cases, in);
@@ -35,6 +34,7 @@ void run_in_step(report& out, const options& chosen) {
 
 void run(report& out, const options& chosen) {
   run_back_to_back(out, chosen);
+  time_drafts(out, chosen);
   run_in_step(out, chosen);
 }
 

@@ -78,12 +78,57 @@ TEST_CASE_FIXTURE(decode_fixture, "drafts that do not fit are refused") {
   CHECK_REFUSED("state: tokens overlaps drafts", verify_with([&](auto& call) { call.drafts = lk::rows(words, 2, 3); }));
   CHECK_REFUSED("seed has size 1", verify_with([&](auto& call) { call.seed = lk::per_row(zeros.first(1)); }));
 
+  CHECK_REFUSED("logits has 8 rows; for 2 drafts of 5 tokens in all it must have 7",
+                verify_with([&](auto& call) { call.drafts = lk::ragged(zeros.first(5), zeros.last(3), 3); }));
+  CHECK_REFUSED("offsets is empty", lk::ragged(zeros, zeros.first(0), 3));
+  CHECK_REFUSED("longest is 0", lk::ragged(zeros, zeros, 0));
+  CHECK_REFUSED("target_ids has size 9; it must hold 10", verify_with([&](auto& call) {
+                  call.draft_logits = lk::rows(halves, 6, 10);
+                  call.options.target_ids = zeros.first(9);
+                }));
+  CHECK_REFUSED("bitmask: per_node has size 2; it must hold 8",
+                under_test().verify(dynamic_chain(lk::bitmask(lk::per_node(lk::rows(zeros, 2, 1)))),
+                                    lk::rows(logits, 8, 10), sound));
+
   lk::history frozen = state.history();
   frozen.length = 1;
   CHECK_REFUSED("the chain reads a history that does not grow",
                 under_test().verify(draft_settings{}.chain(frozen, states, memory), lk::rows(logits, 8, 10), sound));
   const auto swapped = memory.copy_of(std::vector{1, 0});
   CHECK_REFUSED("a history that does not grow", verify_with([&](auto& call) { call.state.slots = swapped; }));
+}
+
+TEST_CASE_FIXTURE(decode_fixture, "a tree that does not fit is refused") {
+  const verify_call sound{.drafts = lk::rows(zeros, 2, 4),
+                          .state = state,
+                          .out = {words.subspan(20, 2), words.subspan(22, 2), lk::rows(words.subspan(24), 2, 4)},
+                          .parents = lk::rows(zeros, 2, 4)};
+  const auto verify_with = [&](const auto& change, int rows = 8) {
+    verify_call call = sound;
+    change(call);
+    under_test().verify(dynamic_chain(), lk::rows(logits, rows, 10), call);
+  };
+  CHECK_REFUSED("logits has 6 rows; for 2 trees of 4 nodes it must have 8", verify_with([](auto& /*call*/) {}, 6));
+  CHECK_REFUSED("parents have another shape", verify_with([&](auto& call) { call.parents = lk::rows(zeros, 2, 3); }));
+  CHECK_REFUSED("parents was left out", verify_with([](auto& call) { call.parents.emplace(); }));
+  CHECK_REFUSED("path has no room", verify_with([](auto& call) { call.out.path = {}; }));
+  CHECK_REFUSED("path has size 1", verify_with([&](auto& call) { call.out.path = lk::rows(words.last(4), 1, 4); }));
+  CHECK_REFUSED("path overlaps the tree's", verify_with([&](auto& call) { call.out.path = lk::rows(zeros, 2, 4); }));
+  CHECK_REFUSED("a tree has 257 nodes; the most is 256",
+                verify_with([&](auto& call) { call.drafts = lk::rows(memory.filled(514, 0), 2, 257); }));
+}
+
+TEST_CASE_FIXTURE(decode_fixture, "block verification refuses what would bias it") {
+  verify_call call{
+      lk::rows(zeros, 2, 1), lk::rows(halves, 2, 10), 1, state, {words.subspan(20, 2), words.subspan(22, 2)}};
+  call.options.by_block = true;
+  const dynamic_chain with_state = lk::mirostat(5, 0.1f, memory.filled(2, lk::mirostat_state{}));
+  CHECK_REFUSED("by_block needs all positions at once", under_test().verify(with_state, lk::rows(logits, 4, 10), call));
+  const dynamic_chain by_length = lk::top_k(lk::per_row(lengths));
+  CHECK_REFUSED("by_block needs all positions at once", under_test().verify(by_length, lk::rows(logits, 4, 10), call));
+  call.drafter = any_drafter{{}, lk::rows(logits, 2, 10), state.noise(2)};
+  CHECK_REFUSED("the drafter has the state's steps",
+                under_test().verify(dynamic_chain(), lk::rows(logits, 4, 10), call));
 }
 
 TEST_CASE_FIXTURE(decode_fixture, "labels and masks that do not fit the logits are refused") {

@@ -11,6 +11,7 @@
 #include "support/chi_square.hpp"
 #include "support/draft_checks.hpp"
 #include "support/random_cases.hpp"
+#include "support/random_drafts.hpp"
 #include "support/refusal.hpp"
 #include "support/row_shapes.hpp"
 
@@ -122,6 +123,77 @@ TEST_CASE("rejection gives only tokens that the chain leaves, and appends them a
   }
 }
 
+TEST_CASE("ragged drafts give what padded ones do") {
+  for (int number = 0; number < 150; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    draft_case call =
+        number % 3 == 0 ? random_tree(under_test(), random, 30) : random_drafts(under_test(), random, 300);
+    if (number % 3 == 1) add_draft_logits(call, random);
+    if (number % 6 == 1) add_drafter(call, random);
+    const verdicts padded = verify(under_test(), call);
+    call.is_ragged = true;
+    CHECK(verify(under_test(), call) == padded);
+  }
+}
+
+TEST_CASE("faulty offsets make a ragged draft refused, and no other") {
+  const lk::row_status refused = lk::row_status::dead | lk::row_status::refused;
+  arena memory(under_test());
+  const stored_loop loop(memory, {.sequences = std::vector<sequence_data>(6)});
+  const auto offsets = memory.copy_of<int>({-1, 0, 3, 2, 4, 4, 5});  // negative, too long, backwards, two sound, past
+  const auto status = memory.filled(6, lk::row_status::ok);
+  const auto accepted = memory.filled(6, unwritten);
+  under_test().verify(dynamic_chain(), stored_matrix(memory, matrix(10, {0})).view(),
+                      {.drafts = lk::ragged(memory.filled(4, 0), offsets, 2),
+                       .state = loop.state(),
+                       .out = {.accepted = accepted, .next = memory.filled(6, 0), .status = status}});
+  CHECK(memory.read(status) == std::vector{refused, refused, refused, lk::row_status::ok, lk::row_status::ok, refused});
+  CHECK(memory.read(accepted) == std::vector{0, 0, 0, 2, 0, 0});
+}
+
+TEST_CASE("a draft's own vocabulary gives what its logits would in the target's columns") {
+  int accepted = 0;
+  for (int number = 0; number < 60; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    draft_case call = random_drafts(under_test(), random, random.one_of({30, 300, 9001}));
+    add_draft_logits(call, random);
+    const draft_case scattered = add_draft_vocabulary(call, random);
+    const verdicts got = verify(under_test(), call);
+    CHECK(got == verify(under_test(), scattered));
+    accepted += static_cast<int>(got.accepted[0]);
+  }
+  CHECK(accepted > 10);
+}
+
+TEST_CASE("a draft's vocabulary with an id twice, or one that the target lacks, is refused") {
+  for (const token_list& ids : {token_list{0, 2, 2}, {0, 1, 4}, {0, -1, 2}}) {
+    const draft_case call{.loop = {.sequences = {{}}},
+                          .logits = matrix(2, {0, 0, 0, 0}),
+                          .drafts = {0},
+                          .draft_logits = {{0, 0, 0}},
+                          .target_ids = ids};
+    if (under_test().checks_memory()) {
+      CHECK_REFUSED("target_ids must hold different ids from 0 to 3", verify(under_test(), call));
+    } else {
+      CHECK(lk::has(verify(under_test(), call).status[0], lk::row_status::refused));
+    }
+  }
+}
+
+TEST_CASE("a drafter that does nothing gives what its plain logits do") {
+  for (int number = 0; number < 40; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    draft_case call = random_drafts(under_test(), random, random.one_of({30, 3000}));
+    add_draft_logits(call, random);
+    const verdicts plain = verify(under_test(), call);
+    call.drafter = draft_settings{};
+    CHECK(verify(under_test(), call) == plain);
+  }
+}
+
 TEST_CASE("a penalty sees the draft's tokens before each position") {
   draft_case call{.loop = {.sequences = {{}}},
                   .settings = {.penalty = 10, .temperature = 0},
@@ -134,6 +206,16 @@ TEST_CASE("a penalty sees the draft's tokens before each position") {
     CHECK(got.next == token_list{2});
     CHECK(got.sequences[0].tokens == token_list{0, 1, 2});
   }
+}
+
+TEST_CASE("a list that lies in the state's table sees the draft's tokens too") {
+  arena memory(under_test());
+  const auto text = memory.filled(4, -1);
+  const lk::decode_state state{lk::rows(text, 1, 4), memory.filled(1, 0), memory.filled(1, lk::finish_reason::none)};
+  under_test().verify(
+      dynamic_chain(lk::ban(text) | lk::temperature(0)), stored_matrix(memory, matrix(3, {3, 2, 1})).view(),
+      {lk::rows(memory.copy_of<int>({0, 1}), 1, 2), {}, 0, state, {memory.filled(1, 0), memory.filled(1, 0)}});
+  CHECK(memory.read(text) == std::vector{0, 1, 2, -1});
 }
 
 TEST_CASE("an end token in the draft is its last, and no token follows") {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "gpu/fixtures.hpp"
-#include "support/draft_checks.hpp"
 #include "support/perplexity_checks.hpp"
+#include "support/random_drafts.hpp"
 #include "support/row_shapes.hpp"
 
 namespace llmkit_test {
@@ -26,6 +26,58 @@ TEST_CASE("drafts give the same on whole rows and on shared ones") {
     add_draft_logits(call, random);
     CHECK(verify(shared, call) == verify(whole, call));
   }
+}
+
+TEST_CASE("a tree, a block and a draft's vocabulary give the same on whole rows and on shared ones") {
+  for (int number = 0; number < 4; ++number) {
+    CAPTURE(number);
+    dice random = dice_for(number);
+    gpu_backend shared;
+    gpu_backend whole;
+    (number % 2 == 0 ? force_splits : force_cluster)(shared, 3, 0);
+    force_splits(whole, 1, 128);
+    draft_case tree = random_tree(whole, random, splittable_width, /*most_nodes=*/9);
+    tree.is_ragged = number >= 2;
+    CHECK(verify(shared, tree) == decode_plainly(whole, tree));
+    draft_case block = random_block(whole, random, splittable_width);
+    if (number < 2) add_drafter(block, random);
+    add_draft_vocabulary(block, random);
+    CHECK(verify(shared, block) == verify(whole, block));
+  }
+}
+
+TEST_CASE("a captured tree or block takes a few kernels, or with less scratch a tree takes one for each depth") {
+  constexpr int batch = 2;
+  constexpr int nodes = 4;
+  constexpr int capacity = 1 << 18;  // copies of so long a text do not fit a plain reserve
+  const auto kernels_of = [&](bool by_block, bool reserves_all) {
+    gpu_backend on;
+    arena memory(on);
+    const stored_loop loop(memory, {.sequences = std::vector<sequence_data>(batch), .capacity = capacity});
+    const dynamic_chain chain = lk::presence_penalty(9, loop.state().history(), {.sustain = 8}) | lk::temperature(0);
+    std::vector<float> row(splittable_width);
+    for (int id = 0; id < 4; ++id) row[id] = static_cast<float>(8 - id);
+    const any_matrix logits = stored_matrix(memory, matrix(std::size_t{batch} * nodes, row)).view();
+    verify_call call{.state = loop.state(), .out = {memory.filled(batch, 0), memory.filled(batch, 0)}};
+    if (by_block) {
+      call.drafts = lk::rows(memory.copy_of<int>({0, 1, 3, 0, 1, 3}), batch, nodes - 1);
+      call.draft_logits = lk::rows(memory.filled(24, __nv_bfloat16{}), 6, 4);
+      call.options.by_block = true;
+    } else {
+      call.drafts = lk::rows(memory.copy_of<int>({0, 1, 0, 1, 0, 1, 0, 1}), batch, nodes);
+      call.parents = lk::rows(memory.copy_of<int>({-1, 0, 0, 2, -1, 0, 0, 2}), batch, nodes);
+      call.out.path = lk::rows(memory.filled(std::size_t{batch} * nodes, 0), batch, nodes);
+    }
+    on.place().reserve(reserves_all ? lk::scratch_bytes(chain, call.state, {batch, nodes, splittable_width, by_block})
+                                    : lk::scratch_bytes(chain, batch, splittable_width));
+    const graph captured(on.stream(), [&] { on.verify(chain, logits, call); });
+    captured.replay();
+    CHECK(loop.read() == std::vector(batch, sequence_data{{0, 1, 2}, lk::finish_reason::none, 3}));
+    return captured.nodes();
+  };
+  CHECK(kernels_of(false, true) == 3);
+  CHECK(kernels_of(false, false) == nodes);
+  CHECK(kernels_of(true, true) == 5);
 }
 
 TEST_CASE("advancing, pad masks and perplexity, at each kind of size") {

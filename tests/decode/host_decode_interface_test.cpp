@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <llmkit/decode.hpp>
 #include <llmkit/sampling.hpp>
@@ -70,6 +71,62 @@ TEST_CASE("a drafter's state inside a row's own chain makes that row refused") {
   CHECK(status == std::vector{lk::row_status::dead | lk::row_status::refused, lk::row_status::ok});
   CHECK(lengths[0] == 0);
   CHECK(lengths[1] > 0);
+}
+
+namespace {
+
+/// Bans the last token of the text.
+struct no_echo {
+  struct bound {
+    std::int64_t last;
+    float operator()(float score, lk::coord at) const { return at.id == last ? -INFINITY : score; }
+  };
+
+  lk::history past;
+
+  [[nodiscard]] bound bind(int row) const { return {past[row].last(1)[0]}; }
+};
+
+struct no_echo_ahead : no_echo {
+  static constexpr bool runs_ahead = true;
+};
+
+}  // namespace
+
+TEST_CASE("a block needs a stage of one's own to say that it runs ahead, and shows it each position's text") {
+  const std::vector<float> logits{3, 2, 1, 3, 2, 1, 3, 2, 1};
+  const std::vector<int> drafts{1, 0};
+  std::vector<int> text(4);
+  int length = 1;
+  lk::finish_reason finished{};
+  int accepted = 0;
+  int next = 0;
+  const lk::decode_state state{lk::rows(text, 1, 4), &length, &finished};
+  const auto verify = [&](const auto& stage) {
+    lk::verify_by_rejection(lk::cpu{}, stage | lk::temperature(0), lk::rows(logits, 3, 3), lk::rows(drafts, 1, 2),
+                            lk::rows(logits, 2, 3), 0, state, {&accepted, &next}, {.by_block = true});
+  };
+  CHECK_REFUSED("must say runs_ahead", verify(no_echo{state.history()}));
+  verify(no_echo_ahead{{state.history()}});
+  CHECK(text == std::vector{0, 1, 0, 1});
+}
+
+TEST_CASE("a block shows a row's own chain each position's text, and refuses its state") {
+  const std::vector<float> logits{3, 2, 1, 3, 2, 1, 3, 2, 1, 3, 2, 1};
+  const std::vector<int> drafts{0, 0};
+  std::vector<lk::mirostat_state> states(2);
+  std::vector<int> text(4);
+  std::vector<int> lengths(2);
+  std::vector<lk::finish_reason> finished(2);
+  std::vector<int> accepted(2);
+  std::vector<int> next(2);
+  const lk::decode_state state{lk::rows(text, 2, 2), lengths, finished};
+  const std::vector<lk::dynamic_chain> chains{lk::mirostat(5, 0.1f, states),
+                                              lk::presence_penalty(9, state.history()) | lk::temperature(0)};
+  lk::verify_by_rejection(lk::cpu{}, lk::row_chains(chains, 2), lk::rows(logits, 4, 3), lk::rows(drafts, 2, 1),
+                          lk::rows(logits, 2, 3), 0, state, {accepted, next}, {.by_block = true});
+  CHECK(accepted == std::vector{0, 1});
+  CHECK(next == std::vector{lk::dead_token, 1});
 }
 
 TEST_CASE("masks may be of bool") {

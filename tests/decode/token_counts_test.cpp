@@ -95,7 +95,7 @@ TEST_CASE("advance and the verifiers keep counts current, so that the text is th
   const stored_matrix of_step(memory, matrix(slots, row), {});
   const stored_matrix of_draft(memory, matrix(std::size_t{slots} * (drafted + 1), row), {});
   const auto tokens = memory.filled(slots, 0);
-  const lk::draft_outputs out{memory.filled(slots, 0), memory.filled(slots, 0)};
+  const lk::tree_outputs out{memory.filled(slots, 0), memory.filled(slots, 0)};
 
   const auto decode = [&](const counted_loop& loop, const dynamic_chain& chain) {
     for (int step = 0; step < 40; ++step) {

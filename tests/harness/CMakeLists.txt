@@ -96,8 +96,8 @@ llmkit_compile_calls(llmkit_test_fiber_backend "fiber_place<true>" fibers/fiber_
   "mixed_chain f32 sample apply" NEXT_FILE
   "dynamic_chain f32 score_tokens score_lists route select" NEXT_FILE
   "dynamic_chain bf16 sample select_unpooled" NEXT_FILE
+  "dynamic_chain f32 unpadded<verify>" NEXT_FILE
   "classic_chain bf16 select_unpooled unpadded<perplexity>"
-  "draft_chain f32 unpadded<verify>"
   "narrow_chain f32 route_among<24> route_among<200>"
   "router_chain f32 route_among<256>")
 target_compile_options(llmkit_test_fiber_backend PRIVATE -O1)
@@ -144,6 +144,7 @@ add_library(llmkit_test_support STATIC
   support/lazy_cases.cpp
   support/perplexity_checks.cpp
   support/random_cases.cpp
+  support/random_drafts.cpp
   support/random_routes.cpp
   support/random_selections.cpp
   support/random_stages.cpp

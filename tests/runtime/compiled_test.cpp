@@ -5,9 +5,9 @@
 
 #include "support/chain_builder.hpp"
 #include "support/checks.hpp"
-#include "support/draft_checks.hpp"
 #include "support/perplexity_checks.hpp"
 #include "support/random_cases.hpp"
+#include "support/random_drafts.hpp"
 #include "support/random_stages.hpp"
 
 namespace llmkit_test {
@@ -46,6 +46,8 @@ TEST_CASE("the library's verifiers agree with those of a static chain") {
     dice random = dice_for(number);
     draft_case call = random_drafts(under_test(), random, number % 4 < 2 ? 30 : random_width(random));
     if (number % 2 == 1) add_draft_logits(call, random);
+    call.is_dynamic = call.reads_all_history = call.has_counts = false;
+    call.masks.clear();
     const verdicts expected = verify(under_test(), call);
     call.is_dynamic = true;
     CHECK(verify(under_test(), call) == expected);

@@ -14,6 +14,7 @@
 #include "support/checks.hpp"
 #include "support/memory_use.hpp"
 #include "support/random_cases.hpp"
+#include "support/random_drafts.hpp"
 #include "support/random_routes.hpp"
 #include "support/random_selections.hpp"
 
@@ -43,6 +44,8 @@ int check_random_call(backend& on, dice& random) {
   const int kind = random.below(100);
   if (kind < 4) {
     check_against_reference(on, with_every_stage(random_large_batch(random), random), &count);
+  } else if (kind < 7) {
+    count.rows = check_random_verification(on, random);
   } else if (kind < 65) {
     const auto make = random.one_of({random_case, random_case_with_every_stage, random_case_with_users_stages});
     check_against_reference(on, make(random, random_width(random)), &count);

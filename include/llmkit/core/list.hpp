@@ -169,6 +169,7 @@ class list {
   std::int64_t stride_ = 0;
   int count_ = 0;
   bool by_row_ = false;
+  bool by_node_ = false;
 };
 
 /// Of 32-bit or 64-bit integers. Pad a short row of a table with -1: an id outside the row changes nothing.

@@ -11,7 +11,7 @@ namespace llmkit {
 
 namespace detail {
 
-/// Lets the host's checks see where a parameter, a list or a state lies.
+/// Lets the checks and the verifiers see where a parameter, a list or a state lies.
 struct source_access {
   struct source {
     region values;  ///< Null for a plain number.
@@ -22,6 +22,28 @@ struct source_access {
   template <class Argument>
   static source of(const Argument& argument) {
     return {argument.memory(), argument.slots_, argument.by_row_};
+  }
+
+  /// Null for a plain number.
+  template <class Argument>
+  LLMKIT_HOST_DEVICE static const void* address(const Argument& argument) {
+    if constexpr (requires { argument.values_; }) {
+      return argument.values_.data();
+    } else {
+      return argument.first_.data();
+    }
+  }
+
+  /// Marks a list whose rows are those of a verifier's logits, and not its sequences.
+  template <class List>
+  static List per_node(List list) {
+    list.by_node_ = true;
+    return list;
+  }
+
+  template <class List>
+  LLMKIT_HOST_DEVICE static bool is_per_node(const List& list) {
+    return list.by_node_;
   }
 };
 
@@ -121,7 +143,7 @@ class param {
   }
 
   /// A step that is `count` further on, wherever it is read from.
-  [[nodiscard]] constexpr param plus(T count) const
+  [[nodiscard]] LLMKIT_HOST_DEVICE constexpr param plus(T count) const
     requires std::same_as<T, std::uint64_t>
   {
     param later = *this;

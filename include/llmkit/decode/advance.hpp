@@ -21,7 +21,7 @@ struct advance_work {
   LLMKIT_DETAIL_INLINE void operator()(const Team& team, int row, std::byte* /*memory*/) const {
     wait_for_previous_kernel();
     const int token = drawn.read<int>(row);
-    const sequence own(state, row);
+    sequence own(state, row);
     const bool has_twin =
         shares_slot(team.warp(), slots_of(state), row, drawn.size(), [&](int other) { return is_live(other); });
     // A vote, because a twin may finish the sequence between the lanes' loads.

@@ -61,12 +61,12 @@ struct token_table {
   }
 };
 
-struct slot_array : input_array {
-  slot_array() = default;
+struct integer_array : input_array {
+  integer_array() = default;
 
-  template <array_like Slots>
-    requires wide_integer<element_of<Slots>>
-  slot_array(Slots&& slots) : input_array(as_array(slots)) {}
+  template <array_like Integers>
+    requires wide_integer<element_of<Integers>>
+  integer_array(Integers&& integers) : input_array(as_array(integers)) {}
 };
 
 }  // namespace detail
@@ -79,7 +79,7 @@ struct decode_state {
   detail::counter_array steps = {};                   ///< Optional. Without them, a sequence's length is its step.
 
   /// Optional: each row's slot, or -1 for none. No two rows may share one. Without them, row `r` has slot `r`.
-  detail::slot_array slots = {};
+  detail::integer_array slots = {};
   param<int> prompt_length = {};  ///< Required for `max_new_tokens` and stop sequences.
   stop_rules stops = {};
 

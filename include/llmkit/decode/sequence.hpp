@@ -18,29 +18,41 @@ class sequence {
       : state_(state),
         row_(row),
         slot_(slots_of(state)[row]),
-        length_(slot_ >= 0 ? state.lengths.in.read<int>(slot_) : -1) {}
+        length_(slot_ >= 0 ? state.lengths.in.read<int>(slot_) : -1),
+        is_running_(slot_ >= 0 && (state_.finished.read(slot_) == finish_reason::none) & (length_ >= 0)) {}
 
-  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_running() const {
-    return length_ >= 0 && state_.finished.read(slot_) == finish_reason::none;
+  [[nodiscard]] LLMKIT_DETAIL_INLINE bool is_running() const { return is_running_; }
+
+  // These three are for a running sequence.
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE id_view tokens() const {
+    const table_source<std::int64_t>& table = state_.tokens.in;
+    return id_view(table.first.slice(slot_ * table.stride, smaller(length_, table.first.size())));
   }
+
+  [[nodiscard]] LLMKIT_DETAIL_INLINE integer_row counts() const { return state_.counts.generated.of_slot(slot_); }
+
+  /// How many more tokens its limits allow.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE std::int64_t room() const { return longest(prompt_length()) - length_; }
 
   /// Collective, for a running sequence. Returns false if it has only been finished, for want of room or of a token.
   template <class Warp>
-  LLMKIT_DETAIL_INLINE bool append(const Warp& warp, int token) const {
-    const int prompt = larger(state_.prompt_length[row_], 0);
+  LLMKIT_DETAIL_INLINE bool append(const Warp& warp, int token) {
+    const int prompt = prompt_length();
     const std::int64_t room = longest(prompt) - length_;
     const bool joins = room > 0 && token != dead_token;
     finish_reason reason = joins ? stop_at(warp, token, prompt) : finish_reason::none;
     if (reason == finish_reason::none && room <= (joins ? 1 : 0)) reason = finish_reason::length;
     if (reason == finish_reason::none && !joins) reason = finish_reason::no_token;
     warp.sync();  // every lane has read the state
+    is_running_ = reason == finish_reason::none;
+    if (joins) ++length_;
     if (warp.thread_rank() != 0) return joins;
     finish(reason);
     if (!joins) return false;
-    state_.tokens.out.write(slot_, length_, token);
-    state_.lengths.out.write(slot_, length_ + 1);
-    if (const integer_row counts = state_.counts.generated.of_slot(slot_); token >= 0 && token < counts.size)
-      counts.write(token, counts[token] + 1);
+    state_.tokens.out.write(slot_, length_ - 1, token);
+    state_.lengths.out.write(slot_, length_);
+    if (const integer_row seen = counts(); token >= 0 && token < seen.size) seen.write(token, seen[token] + 1);
     if (state_.steps.out.given())
       state_.steps.out.write(slot_, static_cast<std::int64_t>(state_.steps.in.read<std::uint64_t>(slot_) + 1));
     return true;
@@ -50,6 +62,8 @@ class sequence {
   LLMKIT_DETAIL_INLINE void finish(finish_reason reason) const { state_.finished.write(slot_, reason); }
 
  private:
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int prompt_length() const { return larger(state_.prompt_length[row_], 0); }
+
   [[nodiscard]] LLMKIT_DETAIL_INLINE std::int64_t longest(int prompt) const {
     const int in_all = smaller(state_.tokens.out.width(), state_.stops.max_length.value_or(row_, INT32_MAX));
     return smaller<std::int64_t>(in_all, std::int64_t{prompt} + state_.stops.max_new_tokens.value_or(row_, INT32_MAX));
@@ -62,13 +76,12 @@ class sequence {
     for_each_index(warp, end_tokens.size(), [&](int i) { is_found |= end_tokens[i] == token; });
     if (warp.any(is_found)) return finish_reason::end_token;
 
-    const table_source<std::int64_t>& table = state_.tokens.in;
-    const id_view generated = id_view(table.first.slice(slot_ * table.stride, length_)).last(length_ - prompt);
+    const id_view generated = tokens().last(length_ - prompt);
     if (generated.size() < state_.stops.min_tokens[row_]) return finish_reason::none;
-    const id_view tokens = state_.stops.sequences.tokens[row_];
+    const id_view stops = state_.stops.sequences.tokens[row_];
     const id_view ends = state_.stops.sequences.ends[row_];
     for_each_index(warp, ends.size(), [&](int j) {
-      const id_view stop = sequence_at(tokens, ends, j);
+      const id_view stop = sequence_at(stops, ends, j);
       is_found |=
           stop.size() > 0 && stop[stop.size() - 1] == token && ends_with(generated, stop.first(stop.size() - 1));
     });
@@ -79,6 +92,7 @@ class sequence {
   int row_;
   int slot_;
   int length_;
+  bool is_running_;
 };
 
 inline void check_counts(call_checker& call, const decode_state& state, int slots) {

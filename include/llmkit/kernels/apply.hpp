@@ -38,10 +38,67 @@ class rounding_to {
   float origin_;
 };
 
+template <class Part, class Out>
+LLMKIT_DETAIL_INLINE void write_part(const Part& left, rounding_to<Out> round, int width, Out* scores) {
+  constexpr int run = Part::layout::run;
+  struct alignas(smaller<std::size_t>(vector_bytes, run * sizeof(Out))) packet {
+    Out scores[run];
+  };
+  const bool aligned = reinterpret_cast<std::uintptr_t>(scores) % alignof(packet) == 0;
+  LLMKIT_DETAIL_UNROLL
+  for (int i = 0; i < Part::size; i += run) {
+    packet rounded;
+    LLMKIT_DETAIL_UNROLL
+    for (int j = 0; j < run; ++j) rounded.scores[j] = round(left.scores[i + j]);
+    if (aligned && left.id(i) + run <= width) {
+      *reinterpret_cast<packet*>(scores + left.id(i)) = rounded;
+    } else {
+      LLMKIT_DETAIL_UNROLL
+      for (int j = 0; j < run; ++j) {
+        if (left.id(i) + j < width) scores[left.id(i) + j] = rounded.scores[j];
+      }
+    }
+  }
+}
+
+/// Writes the whole row, with the entries below `lowest` as removed. Tiles with none above it are not read again.
+template <class Row>
+LLMKIT_DETAIL_INLINE void write_tiles(const Row& row, key lowest, const any_scores<void>& out, int index) {
+  using part = typename Row::part;
+  LLMKIT_DETAIL_NO_UNROLL
+  for (int tile = row.tile_group(); tile < row.tiles(); tile += row.tiles_at_once()) {
+    part left;
+    left.first_id = part::layout::first_id(tile, row.lane());
+    if (lowest != ~key{0} && row.ceiling_key(tile) >= lowest) {
+      left = row.mapped(row.base_scores(row.load(tile)), lowest).clean_scores();
+    } else {
+      LLMKIT_DETAIL_UNROLL
+      for (float& score : left.scores) score = removed;
+    }
+    out.with_row(index,
+                 [&]<class Out>(Out* scores) { write_part(left, rounding_to<Out>(row.best), row.width, scores); });
+  }
+}
+
+/// Collective. Writes what a walk has left into row `index` of `out`.
+template <class Row>
+LLMKIT_DETAIL_INLINE void write_scores(Row& row, const walk_end& end, const any_scores<void>& out, int index) {
+  const bool is_wide = end.listed == 0 && row.best != removed;
+  row.team.sync();  // the output may be the input
+  write_tiles(row, is_wide ? row.floor : ~key{0}, out, index);
+  if (end.listed == 0) return;
+  row.team.sync();
+  if (!row.in_first_warp()) return;
+  const auto list = list_left(row, end);
+  out.with_row(index, [&]<class Out>(Out* scores) {
+    const rounding_to<Out> round(list.best());
+    for_each_index(list.team(), list.size(), [&](int i) { scores[list.id(i)] = round(list.score(i)); });
+  });
+}
+
 struct apply_job {
   rng noise;
   any_scores<void> out;
-  bool refuses_state = false;  ///< For a draft's chain, whose states have moved on since it drew.
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE static bool reads_total() { return false; }
   LLMKIT_DETAIL_INLINE static void prepare(row_storage& /*shared*/, int /*row*/) {}
@@ -50,65 +107,9 @@ struct apply_job {
   /// The first thread learns the row's status.
   template <class Row>
   LLMKIT_DETAIL_INLINE row_status finish(Row& row, row_status status) const {
-    if (refuses_state && row.steps.stateful(row.team) != 0) row.refuse();  // they came in through `row_chains`
     const walk_end end = walk(row, walk_goal{.rules = row.steps.rules()});
-    const bool is_wide = end.listed == 0 && row.best != removed;
-    row.team.sync();  // the output may be the input
-    write_tiles(row, is_wide ? row.floor : ~key{0});
-    if (end.listed > 0) {
-      row.team.sync();
-      if (!row.in_first_warp()) return status;
-      const auto list = list_left(row, end);
-      out.with_row(row.steps.row(), [&]<class Out>(Out* scores) {
-        const rounding_to<Out> round(list.best());
-        for_each_index(list.team(), list.size(), [&](int i) { scores[list.id(i)] = round(list.score(i)); });
-      });
-    }
-
+    write_scores(row, end, out, row.steps.row());
     return is_dead(row, end) ? status | row.dead_status() : status;
-  }
-
- private:
-  /// Writes the whole row, with the entries below `lowest` as removed. Tiles with none above it are not read again.
-  template <class Row>
-  LLMKIT_DETAIL_INLINE void write_tiles(const Row& row, key lowest) const {
-    using part = typename Row::part;
-    LLMKIT_DETAIL_NO_UNROLL
-    for (int tile = row.tile_group(); tile < row.tiles(); tile += row.tiles_at_once()) {
-      part left;
-      left.first_id = part::layout::first_id(tile, row.lane());
-      if (lowest != ~key{0} && row.ceiling_key(tile) >= lowest) {
-        left = row.mapped(row.base_scores(row.load(tile)), lowest).clean_scores();
-      } else {
-        LLMKIT_DETAIL_UNROLL
-        for (float& score : left.scores) score = removed;
-      }
-      out.with_row(row.steps.row(),
-                   [&]<class Out>(Out* scores) { write_part(left, rounding_to<Out>(row.best), row.width, scores); });
-    }
-  }
-
-  template <class Part, class Out>
-  LLMKIT_DETAIL_INLINE static void write_part(const Part& left, rounding_to<Out> round, int width, Out* scores) {
-    constexpr int run = Part::layout::run;
-    struct alignas(smaller<std::size_t>(vector_bytes, run * sizeof(Out))) packet {
-      Out scores[run];
-    };
-    const bool aligned = reinterpret_cast<std::uintptr_t>(scores) % alignof(packet) == 0;
-    LLMKIT_DETAIL_UNROLL
-    for (int i = 0; i < Part::size; i += run) {
-      packet rounded;
-      LLMKIT_DETAIL_UNROLL
-      for (int j = 0; j < run; ++j) rounded.scores[j] = round(left.scores[i + j]);
-      if (aligned && left.id(i) + run <= width) {
-        *reinterpret_cast<packet*>(scores + left.id(i)) = rounded;
-      } else {
-        LLMKIT_DETAIL_UNROLL
-        for (int j = 0; j < run; ++j) {
-          if (left.id(i) + j < width) scores[left.id(i) + j] = rounded.scores[j];
-        }
-      }
-    }
   }
 };
 

@@ -44,6 +44,17 @@ class device_scratch {
     return first + -reinterpret_cast<std::uintptr_t>(first) % 16;
   }
 
+  void reserve(std::size_t bytes, cudaStream_t stream) {
+    at_least(bytes, stream);
+    is_reserved_ = true;
+  }
+
+  /// For a call that can do with less. After a `reserve` it must not allocate just to be quicker.
+  [[nodiscard]] bool can_hold(std::size_t bytes, cudaStream_t stream) const {
+    if (is_borrowed_) return borrowed_.bytes >= overhead + bytes;
+    return (!owned_.empty() && owned_.back().bytes >= overhead + bytes) || (!is_reserved_ && !is_capturing(stream));
+  }
+
   /// At least `bytes` of it. Memory that was handed out before stays allocated: a captured graph may point to it.
   void* at_least(std::size_t bytes, cudaStream_t stream) {
     if (is_borrowed_) {
@@ -75,6 +86,7 @@ class device_scratch {
   std::vector<block<device_memory>> owned_;
   block<void*> borrowed_;
   bool is_borrowed_ = false;
+  bool is_reserved_ = false;
 };
 
 }  // namespace llmkit::detail

@@ -18,7 +18,8 @@ struct place_facts {
 };
 
 /// A place's memory and size: `facts(on)`, `warp_size`, `multiprocessors(on)`, `forced_shape(on)`, `scratch(on,
-/// bytes)`, which is aligned to 16 bytes, and `tickets(on)`.
+/// bytes)`, which is aligned to 16 bytes, and `tickets(on)`. One with warps has `has_scratch(on, bytes)` too, which
+/// says whether it can give that much now.
 template <class On>
 struct executor;
 

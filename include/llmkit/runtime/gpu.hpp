@@ -61,14 +61,18 @@ class gpu {
   template <class Chain, class... DraftChain>
   void reserve(const Chain& chain, std::int64_t rows, std::int64_t width, const DraftChain&... draft_chain) {
     detail::check_shape("reserve: the batch", rows, width);
+    reserve(llmkit::scratch_bytes(chain, rows, width, draft_chain...));
+  }
+
+  /// Reserves what any `scratch_bytes` has returned.
+  void reserve(std::size_t bytes) {
     require_own_device();
-    scratch_.at_least(llmkit::scratch_bytes(chain, rows, width, draft_chain...), stream_);
+    scratch_.reserve(bytes, stream_);
   }
 
   /// Reserves for `group_by_expert`.
   void reserve(const expert_grouping& grouping, std::int64_t tokens, std::int64_t k) {
-    require_own_device();
-    scratch_.at_least(llmkit::scratch_bytes(grouping, tokens, k), stream_);
+    reserve(llmkit::scratch_bytes(grouping, tokens, k));
   }
 
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
@@ -116,6 +120,7 @@ struct detail::executor<gpu> {
   static int major_architecture(const gpu& on) { return on.architecture_; }
   static shared_memory_limits shared_memory(const gpu& on) { return on.shared_memory_; }
   static std::byte* scratch(gpu& on, std::size_t bytes) { return on.scratch_.after_tickets(bytes, on.stream_); }
+  static bool has_scratch(const gpu& on, std::size_t bytes) { return on.scratch_.can_hold(bytes, on.stream_); }
   static std::uint32_t* tickets(gpu& on) { return on.scratch_.tickets(on.stream_); }
 };
 

@@ -137,8 +137,9 @@ class backend {
  private:
   friend class guarded_backend;
 
-  /// From now on it works in memory from `lender`, of the size that this chain and input ask for, if its place can.
-  virtual void take_scratch(backend& /*lender*/, const any_chain& /*chain*/, const any_input& /*input*/) {}
+  /// From now on it works in memory from `lender`, of the size that these arguments ask for, if its place can.
+  virtual void take_scratch(backend& /*lender*/, const any_chain& /*chain*/, const any_input& /*input*/,
+                            const any_call& /*call*/) {}
 
   void run(const any_chain& chain, const any_input& input, const any_call& call);
 

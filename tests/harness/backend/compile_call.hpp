@@ -137,22 +137,23 @@ struct select_with {
 using select = select_with<true>;
 using select_unpooled = select_with<false>;
 
-/// The draft's logits are bfloat16, so that the two types differ.
+/// The draft's plain logits are bfloat16, so that the two types differ.
 struct verify {
   static bool run(auto& on, const auto& chain, const auto& logits, const any_call& some_call) {
     const auto* call = std::get_if<verify_call>(&some_call);
     if (call == nullptr) return false;
-    const auto verify_these = [&](const auto& drafts) {
-      if (call->drafter) {
-        const lk::drafter source{lk::chain(*call->drafter), *call->draft_logits, call->draft_noise};
-        lk::verify_by_rejection(on, chain, logits, drafts, source, call->seed, call->state, call->out);
-      } else if (call->draft_logits) {
-        lk::verify_by_rejection(on, chain, logits, drafts, *call->draft_logits, call->seed, call->state, call->out);
-      } else {
-        lk::verify_by_matching(on, chain, logits, drafts, call->seed, call->state, call->out);
-      }
-    };
-    std::visit(verify_these, call->drafts);
+    const auto& [drafts, draft_logits, seed, state, of_tree, drafter, options, parents] = *call;
+    const lk::draft_outputs out{of_tree.accepted, of_tree.next, of_tree.status};
+    if (parents) {
+      lk::verify_tree(on, chain, logits, {.tokens = drafts, .parents = *parents}, seed, state, of_tree);
+    } else if (drafter) {
+      const lk::drafter source{lk::chain(drafter->chain), drafter->logits, drafter->noise};
+      lk::verify_by_rejection(on, chain, logits, drafts, source, seed, state, out, options);
+    } else if (draft_logits) {
+      lk::verify_by_rejection(on, chain, logits, drafts, *draft_logits, seed, state, out, options);
+    } else {
+      lk::verify_by_matching(on, chain, logits, drafts, seed, state, out);
+    }
     return true;
   }
 };

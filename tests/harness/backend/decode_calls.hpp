@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <llmkit/decode/decode_state.hpp>
-#include <llmkit/decode/draft_job.hpp>
 #include <llmkit/decode/perplexity_sum.hpp>
+#include <llmkit/decode/verify_drafts.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <optional>
 #include <span>
@@ -14,14 +14,18 @@
 
 namespace llmkit_test {
 
+/// Its logits are floats, since the tests' llmkit::compiled verifies only those.
+using any_drafter = lk::drafter<lk::dynamic_chain, lk::row_span<float>>;
+
 struct verify_call {
-  any_id_matrix drafts;
+  lk::ragged_rows drafts = {};
   std::optional<lk::row_span<__nv_bfloat16>> draft_logits = {};  ///< With them, by rejection.
   lk::param<std::uint64_t> seed = 0;
   lk::decode_state state = {};
-  lk::draft_outputs out = {};
-  std::optional<lk::dynamic_chain> drafter = {};  ///< The chain that `draft_logits` went through.
-  lk::rng draft_noise = {};
+  lk::tree_outputs out = {};
+  std::optional<any_drafter> drafter = {};  ///< In place of `draft_logits`.
+  lk::rejection_options options = {};
+  std::optional<lk::ragged_rows> parents = {};  ///< With them, the drafts are trees.
 };
 
 struct perplexity_call {

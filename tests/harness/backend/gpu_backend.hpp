@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -64,12 +65,26 @@ class gpu_backend final : public backend {
   lk::gpu& place() { return place_; }
 
  private:
-  void take_scratch(backend& lender, const any_chain& chain, const any_input& input) override {
-    const std::size_t bytes = std::visit(
-        [](const auto& own, const auto& scores) { return lk::scratch_bytes(own, scores.extent(0), scores.extent(1)); },
-        chain, input.scores);
+  void take_scratch(backend& lender, const any_chain& chain, const any_input& input, const any_call& call) override {
+    const auto for_rows = [](const auto& own, const auto& scores) {
+      return lk::scratch_bytes(own, scores.extent(0), scores.extent(1));
+    };
+    const auto* verify = std::get_if<verify_call>(&call);
+    const std::size_t bytes =
+        verify == nullptr ? std::visit(for_rows, chain, input.scores) : bytes_for(chain, input.scores, *verify);
     lent_scratch_ = lender.allocate(bytes);
     place_ = lk::gpu(stream(), std::span(static_cast<std::byte*>(lent_scratch_.get()), bytes));
+  }
+
+  static std::size_t bytes_for(const any_chain& some_chain, const any_matrix& logits, const verify_call& call) {
+    const auto* fixed = std::get_if<draft_chain>(&some_chain);
+    const dynamic_chain chain = fixed != nullptr ? dynamic_chain(*fixed) : std::get<dynamic_chain>(some_chain);
+    lk::draft_sizes sizes{call.drafts.count, call.drafts.width + (call.parents ? 0 : 1),
+                          std::get<lk::row_span<float>>(logits).extent(1), call.options.by_block};
+    if (call.draft_logits) sizes.width = std::max(sizes.width, call.draft_logits->extent(1));
+    if (!call.drafter) return lk::scratch_bytes(chain, call.state, sizes);
+    sizes.width = std::max(sizes.width, call.drafter->logits.extent(1));
+    return lk::scratch_bytes(chain, call.state, sizes, call.drafter->chain);
   }
 
   bool try_run(const any_chain& chain, const any_input& input, const any_call& call) override {

@@ -50,7 +50,7 @@ std::string guarded_backend::release_all() {
 }
 
 bool guarded_backend::try_run(const any_chain& chain, const any_input& input, const any_call& call) {
-  if (lends_scratch_) inner_->take_scratch(*this, chain, input);
+  if (lends_scratch_) inner_->take_scratch(*this, chain, input, call);
   return inner_->try_run(chain, input, call);
 }
 

@@ -13,6 +13,7 @@ struct fiber_launch {
   std::uint64_t schedule = 0;  ///< Seeds the order of blocks and threads, and the garbage in their storage.
   /// Whether a row's blocks are a cluster, as far as one holds them. `select` then takes one histogram of the row.
   bool is_cluster = false;
+  bool has_spare_scratch = true;  ///< Without it, a verifier takes its nodes in turn.
 };
 
 /// A block of a GPU from sm_80 on. The schedule picks one of the sizes that the library launches.

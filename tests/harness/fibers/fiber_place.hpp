@@ -26,6 +26,7 @@ class fiber_place {
   fiber_place(int threads, fiber_launch launch)
       : shape_{threads, launch.is_cluster ? std::min(launch.splits, lk::detail::max_cluster_blocks) : launch.splits,
                launch.is_cluster},
+        has_spare_scratch_(launch.has_spare_scratch),
         random_(launch.schedule) {}
 
   template <class Chain, class T, class Job>
@@ -72,6 +73,8 @@ class fiber_place {
   }
 
   [[nodiscard]] lk::detail::launch_shape shape() const { return shape_; }
+
+  [[nodiscard]] bool has_spare_scratch() const { return has_spare_scratch_; }
 
   std::uint32_t* tickets() { return tickets_.data(); }
 
@@ -122,6 +125,7 @@ class fiber_place {
   }
 
   lk::detail::launch_shape shape_;
+  bool has_spare_scratch_;
   dice random_;
   std::vector<unit> scratch_;
   std::vector<std::uint32_t> tickets_ = std::vector<std::uint32_t>(lk::detail::max_split_rows);
@@ -144,6 +148,8 @@ struct llmkit::detail::executor<llmkit_test::fiber_place<ReducesWords>> {
   static place_facts facts(const place_type& /*on*/) { return {}; }
 
   static std::byte* scratch(place_type& on, std::size_t bytes) { return on.scratch(bytes); }
+
+  static bool has_scratch(const place_type& on, std::size_t /*bytes*/) { return on.has_spare_scratch(); }
 
   static int multiprocessors(const place_type& /*on*/) { return 1; }
   static launch_shape forced_shape(const place_type& on) { return on.shape(); }

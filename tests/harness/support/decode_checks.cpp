@@ -48,18 +48,20 @@ sequence_data* loop_case::running(int row) {
   return sequences[slot].finished == lk::finish_reason::none ? &sequences[slot] : nullptr;
 }
 
+bool loop_case::is_full(const sequence_data& own) const {
+  const std::int64_t length = std::ssize(own.tokens);
+  return length >= std::min(capacity, max_length) || length - prompt_length >= max_new_tokens;
+}
+
 void loop_case::append(int row, std::int64_t token) {
   sequence_data* own = running(row);
   if (own == nullptr || token == -1) return;
   token_list& tokens = own->tokens;
-  const auto is_full = [&] {
-    return std::ssize(tokens) >= std::min(capacity, max_length) || std::ssize(tokens) - prompt_length >= max_new_tokens;
-  };
   const auto ends_with = [&](const token_list& stop) {
     return !stop.empty() && std::ssize(stop) <= std::max<std::int64_t>(std::ssize(tokens) - prompt_length, 0) &&
            std::equal(stop.rbegin(), stop.rend(), tokens.rbegin());
   };
-  const bool has_room = !is_full();
+  const bool has_room = !is_full(*own);
   const bool may_stop = std::max<std::int64_t>(std::ssize(tokens) - prompt_length, 0) >= min_tokens;
   if (has_room && token == lk::dead_token) {
     own->finished = lk::finish_reason::no_token;
@@ -71,7 +73,7 @@ void loop_case::append(int row, std::int64_t token) {
     own->finished = lk::finish_reason::end_token;
   } else if (has_room && may_stop && std::ranges::any_of(stop_sequences, ends_with)) {
     own->finished = lk::finish_reason::stop_sequence;
-  } else if (is_full()) {
+  } else if (is_full(*own)) {
     own->finished = lk::finish_reason::length;
   }
 }

@@ -40,6 +40,8 @@ struct loop_case {
   /// Null if the row has none, or a finished one.
   [[nodiscard]] sequence_data* running(int row);
 
+  [[nodiscard]] bool is_full(const sequence_data& own) const;
+
   /// What `advance` must do to a row.
   void append(int row, std::int64_t token);
 };

@@ -6,18 +6,44 @@
 #include <cmath>
 #include <cstddef>
 
-#include "support/row_shapes.hpp"
-
 namespace llmkit_test {
 namespace {
+
+using mask_rows = std::vector<std::vector<std::uint32_t>>;
+
+lk::row_span<std::uint32_t> stored_masks(arena& memory, const mask_rows& masks) {
+  std::vector<std::uint32_t> words;
+  for (const auto& mask : masks) words.insert(words.end(), mask.begin(), mask.end());
+  return lk::rows(memory.copy_of(words), std::ssize(masks), std::ssize(masks.at(0)));
+}
 
 /// A case's state and chain in a backend's memory.
 struct stored_decoder {
   stored_decoder(backend& on, const draft_case& call)
       : memory(on),
         loop(memory, call.loop),
+        state(loop.state()),
         states(memory.filled(call.loop.rows(), lk::mirostat_state{})),
-        chain(call.settings.chain(loop.state().history(), states, memory)) {}
+        fixed(call.settings.chain(state.history(), states, memory)) {
+    const lk::history past = state.history();
+    if (call.has_counts) {
+      const std::int64_t slots = std::ssize(call.loop.sequences);
+      const std::int64_t width = std::ssize(call.logits[0]);
+      std::vector<std::uint16_t> counts(slots * width);
+      for (std::size_t i = 0; i < counts.size(); i += 7) counts[i] = 1;
+      auto table = lk::per_row(lk::rows(memory.copy_of(counts), slots, width));
+      table.slots = state.slots;
+      state.counts = {table};
+      dynamic |= lk::frequency_penalty(2, state.counts, {.skip_prompt = true});
+    }
+    if (call.reads_all_history) {
+      const auto pairs = memory.copy_of<int>({0, 1, 1, 2, 2, 0});
+      dynamic |= lk::dry(2, past, {.allowed_length = 1}) | lk::no_repeat_ngram(3, past) |
+                 lk::presence_penalty(1, past, {.sustain = 1, .decay = 3}) | lk::min_tokens(2, pairs, past) |
+                 lk::sequence_bias({pairs, memory.copy_of<int>({2, 4, 6})}, memory.filled(3, 5.0f), past);
+    }
+    dynamic |= call.settings.has_mirostat ? dynamic_chain(fixed) : call.settings.chain(past);
+  }
 
   void add_state_to(verdicts& result) const {
     result.sequences = loop.read();
@@ -26,14 +52,39 @@ struct stored_decoder {
 
   arena memory;
   stored_loop loop;
+  lk::decode_state state;
   std::span<lk::mirostat_state> states;
-  draft_chain chain;
+  draft_chain fixed;
+  dynamic_chain dynamic;  ///< Without the masks.
 };
 
-matrix at_position(const draft_case& call, int position) {
-  matrix rows;
-  for (std::size_t row = position; row < call.logits.size(); row += call.length() + 1) rows.push_back(call.logits[row]);
-  return rows;
+template <class T>
+std::vector<T> entries_at(const std::vector<T>& all, const token_list& indices) {
+  std::vector<T> some;
+  for (std::size_t i = 0; i < indices.size() && !all.empty(); ++i) some.push_back(all.at(indices[i]));
+  return some;
+}
+
+/// Takes out the padding at the end of each draft, with its rows, and returns the offsets.
+token_list make_ragged(draft_case& call) {
+  token_list offsets{0};
+  token_list entries;
+  token_list rows;
+  for (int row = 0; row < call.loop.rows(); ++row) {
+    int size = call.length();
+    // The harness stores no empty matrix.
+    const int least = call.is_tree() || row == 0 ? 1 : 0;
+    while (size > least && call.drafts[row * call.length() + size - 1] == -1) --size;
+    for (int i = 0; i < size; ++i) entries.push_back(row * call.length() + i);
+    for (int i = 0; i < size + call.nodes() - call.length(); ++i) rows.push_back(row * call.nodes() + i);
+    offsets.push_back(std::ssize(entries));
+  }
+  call.drafts = entries_at(call.drafts, entries);
+  call.parents = entries_at(call.parents, entries);
+  call.draft_logits = entries_at(call.draft_logits, entries);
+  call.logits = entries_at(call.logits, rows);
+  call.masks = entries_at(call.masks, rows);
+  return offsets;
 }
 
 /// Whether the draft's logits give its token no probability.
@@ -43,39 +94,87 @@ bool is_impossible(const draft_case& call, int row, int position) {
   return token >= 0 && (token >= std::ssize(scores) || !(scores[token] > -INFINITY));
 }
 
-/// Advances by the tokens of `step(decoder, position)`. Rows stop once they leave their drafts.
-template <class Step>
-verdicts follow_drafts(backend& on, const draft_case& call, Step step) {
+bool has_faulty_tree(const draft_case& call, int row) {
+  for (int node = 0; call.is_tree() && node < call.nodes(); ++node) {
+    const std::int64_t parent = call.parents[row * call.nodes() + node];
+    const bool precedes = node == 0 ? parent == -1 : parent >= 0 && parent < node;
+    if (call.drafts[row * call.nodes() + node] >= 0 && !precedes) return true;
+  }
+  return false;
+}
+
+/// Or -1.
+int child_holding(const draft_case& call, int row, int node, std::int64_t token) {
+  if (!call.is_tree()) return node < call.length() && call.drafts[row * call.length() + node] == token ? node + 1 : -1;
+  for (int child = 1; child < call.nodes(); ++child) {
+    if (call.parents[row * call.nodes() + child] == node && call.drafts[row * call.nodes() + child] == token)
+      return child;
+  }
+  return -1;
+}
+
+/// What plain decoding has at one position.
+struct plain_step {
+  int position = 0;
+  matrix logits;
+  dynamic_chain chain;
+  lk::rng noise;
+};
+
+/// Advances by the tokens of `draw(memory, step)`. Rows stop once they leave their drafts.
+template <class Draw>
+verdicts follow_drafts(backend& on, const draft_case& call, Draw draw) {
   const int rows = call.loop.rows();
+  const int positions = call.is_tree() ? call.path_width : call.nodes();
   stored_decoder decoder(on, call);
   loop_case loop = call.loop;
-  verdicts result{token_list(rows), token_list(rows, -1), std::vector<lk::row_status>(rows), {}, {}};
-  for (int position = 0; position <= call.length(); ++position) {
+  verdicts result{token_list(rows), token_list(rows, -1), std::vector<lk::row_status>(rows)};
+  result.paths.resize(std::size_t{1} * rows * call.path_width, -1);
+  token_list logits_rows(rows);
+  for (int row = 0; row < rows; ++row) logits_rows[row] = std::int64_t{row} * call.nodes();
+
+  for (int position = 0; position < positions && position <= std::ranges::max(result.accepted); ++position) {
+    plain_step step{position, entries_at(call.logits, logits_rows), decoder.dynamic, decoder.state.noise(call.seed)};
+    if (!call.masks.empty())
+      step.chain = lk::bitmask(stored_masks(decoder.memory, entries_at(call.masks, logits_rows))) | step.chain;
     const std::vector<lk::mirostat_state> before = decoder.memory.read(decoder.states);
-    draws drawn = step(decoder, position);
+    draws drawn = draw(decoder.memory, step);
     std::vector<lk::mirostat_state> after = decoder.memory.read(decoder.states);
     for (int row = 0; row < rows; ++row) {
-      const sequence_data* own = result.accepted[row] == position ? loop.running(row) : nullptr;
-      if (own == nullptr) {
+      sequence_data* own = result.accepted[row] == position ? loop.running(row) : nullptr;
+      if (own == nullptr || has_faulty_tree(call, row)) {
         drawn.tokens[row] = -1;
         after[row] = before[row];
         continue;
       }
+      std::int64_t* path = call.is_tree() ? &result.paths[row * call.path_width + position] : nullptr;
+      if (path != nullptr && position == 0) path[0] = 0;
       const std::size_t length = own->tokens.size();
       loop.append(row, drawn.tokens[row]);
       result.status[row] = result.status[row] | drawn.status[row];
       if (drawn.tokens[row] == lk::dead_token) result.next[row] = lk::dead_token;
       if (own->tokens.size() == length) continue;
-      if (position < call.length() && drawn.tokens[row] == call.drafts[row * call.length() + position]) {
-        ++result.accepted[row];
-      } else {
+      const int node = static_cast<int>(logits_rows[row] % call.nodes());
+      const int child = position + 1 < positions ? child_holding(call, row, node, drawn.tokens[row]) : -1;
+      if (child < 0) {
         result.next[row] = drawn.tokens[row];
+        continue;
       }
+      ++result.accepted[row];
+      logits_rows[row] += child - node;
+      if (path != nullptr) path[1] = child;
     }
     decoder.memory.write(decoder.states, after);
-    on.call(advance_call{decoder.memory.copy_of(drawn.tokens), decoder.loop.state()});
+    on.call(advance_call{decoder.memory.copy_of(drawn.tokens), decoder.state});
   }
+
   decoder.add_state_to(result);
+  for (int row = 0; row < rows; ++row) {
+    if (loop.running(row) == nullptr || !has_faulty_tree(call, row)) continue;
+    result.next[row] = lk::dead_token;
+    result.status[row] = lk::row_status::dead | lk::row_status::refused;
+    result.sequences[loop.running(row) - loop.sequences.data()].finished = lk::finish_reason::no_token;
+  }
   return result;
 }
 
@@ -93,97 +192,81 @@ draft_chain draft_settings::chain(const lk::history& past, std::span<lk::mirosta
          lk::mirostat(4, 0.5f, has_mirostat ? lk::per_row(states) : lk::per_row(states, no_slots));
 }
 
-verdicts verify(backend& on, const draft_case& call) {
-  const int rows = call.loop.rows();
+verdicts verify(backend& on, const draft_case& padded) {
+  const int rows = padded.loop.rows();
+  const bool wide = padded.loop.wide;
+  draft_case call = padded;
   stored_decoder decoder(on, call);
   arena& memory = decoder.memory;
-  const stored_ids accepted(memory, token_list(rows, unwritten), call.loop.wide);
-  const stored_ids next(memory, token_list(rows, unwritten), !call.loop.wide);
+  const stored_ids offsets(memory, call.is_ragged ? make_ragged(call) : token_list{}, !wide);
+  const auto as_rows = [&](const token_list& list) {
+    return stored_ids(memory, list, wide).visit([&](auto ids) -> lk::ragged_rows {
+      if (!call.is_ragged) return lk::rows(ids, rows, padded.length());
+      return offsets.visit([&](auto each) { return lk::ragged(ids, each, padded.length()); });
+    });
+  };
+  const stored_ids accepted(memory, token_list(rows, unwritten), wide);
+  const stored_ids next(memory, token_list(rows, unwritten), !wide);
+  const stored_ids paths(memory, token_list(std::size_t{1} * rows * call.path_width, unwritten), wide);
   const auto status = memory.filled(rows, lk::row_status::refused);
   const auto as_output = [](auto ids) { return lk::detail::id_output(ids); };
-  const auto as_table = [&](auto ids) { return any_id_matrix(lk::rows(ids, rows, call.length())); };
-  verify_call arguments{.drafts = stored_ids(memory, call.drafts, call.loop.wide).visit(as_table),
+  verify_call arguments{.drafts = as_rows(call.drafts),
                         .seed = call.seed,
-                        .state = decoder.loop.state(),
-                        .out = {accepted.visit(as_output), next.visit(as_output), status}};
-  if (!call.draft_logits.empty()) {
+                        .state = decoder.state,
+                        .out = {.accepted = accepted.visit(as_output), .next = next.visit(as_output), .status = status},
+                        .options = {.by_block = call.by_block}};
+  if (call.is_tree()) {
+    arguments.parents = as_rows(call.parents);
+    paths.visit([&](auto ids) { arguments.out.path = lk::rows(ids, rows, call.path_width); });
+  }
+  if (call.drafter) {
+    arguments.drafter =
+        any_drafter{call.drafter->chain(decoder.state.history()),
+                    std::get<lk::row_span<float>>(stored_matrix(memory, call.draft_logits).view()),
+                    call.drafts_with_state_noise ? decoder.state.noise(call.seed) : lk::rng{call.seed, 0}};
+  } else if (!call.draft_logits.empty()) {
     const stored_matrix of_draft(memory, call.draft_logits, {.type = dtype::bf16, .offset = 1, .gap = 2});
     arguments.draft_logits = std::get<lk::row_span<__nv_bfloat16>>(of_draft.view());
   }
-  if (call.drafter) {
-    const lk::decode_state& state = decoder.loop.state();
-    arguments.drafter = call.drafter->chain(state.history());
-    arguments.draft_noise = call.drafts_with_state_noise ? state.noise(call.seed) : lk::rng{call.seed, 0};
-  }
-  const any_chain chain = call.is_dynamic ? any_chain(dynamic_chain(decoder.chain)) : decoder.chain;
-  on.verify(chain, stored_matrix(memory, call.logits, {.gap = call.loop.wide ? 1 : 0}).view(), arguments);
-  verdicts result{accepted.read(), next.read(), memory.read(status), {}, {}};
+  if (!call.target_ids.empty())
+    stored_ids(memory, call.target_ids, wide).visit([&](auto ids) { arguments.options.target_ids = ids; });
+
+  any_chain chain = decoder.fixed;
+  if (call.is_dynamic || call.reads_all_history || call.has_counts) chain = decoder.dynamic;
+  if (!call.masks.empty())
+    chain = dynamic_chain(lk::bitmask(lk::per_node(stored_masks(memory, call.masks))) | decoder.dynamic);
+  on.verify(chain, stored_matrix(memory, call.logits, {.gap = wide ? 1 : 0}).view(), arguments);
+  verdicts result{
+      .accepted = accepted.read(), .next = next.read(), .status = memory.read(status), .paths = paths.read()};
   decoder.add_state_to(result);
   return result;
 }
 
 verdicts decode_plainly(backend& on, const draft_case& call) {
-  return follow_drafts(on, call, [&](stored_decoder& decoder, int position) {
-    const stored_draws out(decoder.memory, call.loop.rows());
-    on.sample(dynamic_chain(decoder.chain), {stored_matrix(decoder.memory, at_position(call, position)).view()},
-              decoder.loop.state().noise(call.seed), out.all());
+  return follow_drafts(on, call, [&](arena& memory, const plain_step& step) {
+    const stored_draws out(memory, call.loop.rows());
+    on.sample(step.chain, {stored_matrix(memory, step.logits).view()}, step.noise, out.all());
     return out.read();
   });
 }
 
-draft_case random_drafts(backend& on, dice& random, int width) {
-  const int rows = random.one_of({1, 3});
-  const int length = random.one_of({1, 3, 4});
-  draft_case call{.loop = random_loop(random, rows, std::min(width, 30)),
-                  .settings = {.penalty = random.one_of({1.0f, 3.0f}),
-                               .temperature = random.one_of({0.0f, 0.7f, 1.0f, 1.5f}),
-                               .k = random.one_of({0, 0, 5, 50, 3000}),
-                               .p = random.one_of({1.0f, 1.0f, 0.9f}),
-                               .xtc_probability = random.one_of({0.0f, 0.0f, 0.5f}),
-                               .has_mirostat = random.chance(0.3)},
-                  .drafts = token_list(std::size_t{1} * rows * length, -1),
-                  .seed = random.bits()};
-  for (int row = 0; row < rows * (length + 1); ++row) {
-    // A row that comes again shows whether a penalty sees the token before it.
-    const bool repeats = row > 0 && random.chance(0.6);
-    const char* shape = random.chance(0.1) ? random.one_of({"dead", "with NaN"}) : random.one_of({"peaked", "flat"});
-    call.logits.push_back(repeats ? call.logits.back() : make_row(shape, width, random));
-  }
-  for (int position = 0; position < length; ++position) {
-    const verdicts so_far = decode_plainly(on, call);
-    for (int row = 0; row < rows; ++row) {
-      const auto fault = random.one_of<std::int64_t>({-1, random.below(width), width, INT32_MAX});
-      call.drafts[row * length + position] = random.chance(0.85) ? so_far.next[row] : fault;
-    }
-  }
-  return call;
-}
-
-void add_draft_logits(draft_case& call, dice& random) {
-  const int width = std::max(static_cast<int>(call.logits[0].size()) + random.one_of({0, 0, -1, 130}), 1);
-  const double spread = random.one_of({0.0, 0.1, 2.0});
-  for (std::size_t row = 0; row < call.logits.size(); ++row) {
-    if (static_cast<int>(row) % (call.length() + 1) == call.length()) continue;
-    std::vector<float>& scores = call.draft_logits.emplace_back(call.logits[row]);
-    scores.resize(width, -3);
-    for (float& score : scores) score = round_to(dtype::bf16, static_cast<float>(score + spread * random.normal()));
-  }
-}
-
 verdicts check_rejection(backend& on, const draft_case& call) {
   const verdicts got = verify(on, call);
+  loop_case at_start = call.loop;
   // Replays its tokens: each must be one that the chain leaves, and all else must follow from them.
-  verdicts replayed = follow_drafts(on, call, [&](stored_decoder& decoder, int position) {
-    const stored_matrix logits(decoder.memory, at_position(call, position));
-    const stored_draws out(decoder.memory, call.loop.rows());
-    const lk::rng noise = decoder.loop.state().noise(call.seed);
-    const stored_matrix left(decoder.memory, at_position(call, position));
-    on.apply(dynamic_chain(decoder.chain), {logits.view()}, left.view(), noise);
-    on.sample(dynamic_chain(decoder.chain), {logits.view()}, noise, out.all());
+  verdicts replayed = follow_drafts(on, call, [&](arena& memory, const plain_step& step) {
+    const int position = step.position;
+    const stored_matrix logits(memory, step.logits);
+    const stored_matrix left(memory, step.logits);
+    const stored_draws out(memory, call.loop.rows());
+    on.apply(step.chain, {logits.view()}, left.view(), step.noise);
+    on.sample(step.chain, {logits.view()}, step.noise, out.all());
     draws drawn = out.read();
     const matrix scores = left.read();
     for (int row = 0; row < call.loop.rows(); ++row) {
-      if (position < call.length() && is_impossible(call, row, position)) {
+      const sequence_data* own = at_start.running(row);
+      const bool ignores_draft = call.by_block && own != nullptr && at_start.is_full(*own);
+      if (position < call.length() && !ignores_draft && is_impossible(call, row, position)) {
         drawn.status[row] = drawn.status[row] | lk::row_status::dead | lk::row_status::refused;
         drawn.tokens[row] = lk::dead_token;
       }

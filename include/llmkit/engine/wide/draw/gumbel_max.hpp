@@ -225,7 +225,7 @@ class gumbel_max {
   const Row& row_;
   const row_noise& noise_;
   Handicap handicap_;
-  key leader_ = make_key(Handicap::least_winner, last_id);
+  key leader_ = make_key(handicap_.least_winner, last_id);
 };
 
 }  // namespace llmkit::detail
