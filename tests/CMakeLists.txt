@@ -75,7 +75,7 @@ target_compile_options(llmkit-test-fast-math PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>
 target_link_libraries(llmkit-test-fast-math PRIVATE llmkit_test_fast_math_backend llmkit_property_tests)
 set(fast_math_tests ${property_tests}) # these need no other operation than its kernels have
 list(FILTER fast_math_tests INCLUDE REGEX
-  "/(bad_values|counted_selection|distribution|feedback|history|(known|stage)_answers|narrow_engine|random_(chains|heads))_test")
+  "/(bad_values|counted_selection|distribution|feedback|history|(known|stage)_answers|narrow_engine|random_(chains|heads)|softcap)_test")
 llmkit_add_tests(fast_math llmkit-test-fast-math ${fast_math_tests})
 
 string(JOIN "," sanitized */gpu_tour_test.cpp */gpu_in_kernel_test.cpp */gpu_routing_test.cpp */gpu_sparse_test.cpp

@@ -41,6 +41,7 @@ consteval void diagnose_action() {
       may_only_lower<S> || !requires { &S::only_lowers; },
       "a stage's `only_lowers` must be `bool only_lowers() const`, beside one call: with a `tally`, or without");
   static_assert(has_static_keeps_order<S> || !requires { &S::keeps_order; }, "a stage's `keeps_order` must be static");
+  static_assert(has_static_is_monotone<S> || !requires { &S::is_monotone; }, "a stage's `is_monotone` must be static");
   static_assert(
       has_static_takes_removed<S> || !requires { &S::takes_removed; }, "a stage's `takes_removed` must be static");
   static_assert(has_static_only_counts<S> || !requires { &S::only_counts; }, "a stage's `only_counts` must be static");
@@ -65,7 +66,8 @@ consteval bool diagnose_stage() {
   if constexpr (binds<S>) {
     static_assert(
         !(acts<S> || updates_state<S> || may_be_off<S> || requires { &S::only_lowers; } || has_static_keeps_order<S> ||
-          has_static_takes_removed<S> || has_static_only_counts<S> || has_static_gives_way<S> || has_static_needs<S>),
+          has_static_is_monotone<S> || has_static_takes_removed<S> || has_static_only_counts<S> ||
+          has_static_gives_way<S> || has_static_needs<S>),
         "a stage with `bind` has `check` and nothing else that acts; those members belong to what `bind` returns");
     static_assert(!(checks<bound> || binds<bound> || touches<bound>),
                   "what `bind` returns has no `check`, `touches` or `bind` of its own");

@@ -16,8 +16,8 @@ namespace llmkit {
 
 struct head_options {
   detail::token_bias bias = {};  ///< A value of any score type for each token. Calls read it where it lies.
-  std::optional<std::uint64_t> seed =
-      {};  ///< Of the copy's random offsets; left out, a fresh one. It decides no result.
+  /// Of the copy's random offsets; left out, a fresh one. It decides no result.
+  std::optional<std::uint64_t> seed = {};
 };
 
 struct head_outputs {
@@ -72,8 +72,9 @@ struct head_view {
 
 template <class T>
 struct head_logits {
-  template <class On, class Chain>
-  static constexpr bool is_compiled = false;
+  /// A draw has kernels of its own. The other operations run on the logits as on any floats.
+  template <class On, operation Operation, class Chain>
+  static constexpr bool is_compiled = Operation != operation::sample && runs_compiled<On, Operation, Chain, float>;
 
   head_view<T> head;
   any_scores<const void> hidden;

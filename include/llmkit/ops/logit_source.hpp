@@ -9,7 +9,7 @@
 namespace llmkit::detail {
 
 /// `run<operation>(on, chain, job)` runs an operation's job on the logits, after the call's checks. `is_compiled<On,
-/// Chain>` says whether a draw then runs in `llmkit::compiled`.
+/// operation, Chain>` says whether it then runs in `llmkit::compiled`.
 template <class Source>
 concept logit_source = requires(const Source& source, call_checker& call, std::string_view name, region memory) {
   { source.count() } -> std::same_as<int>;
@@ -21,8 +21,8 @@ concept logit_source = requires(const Source& source, call_checker& call, std::s
 
 template <class T>
 struct stored_logits : batch<T> {
-  template <class On, class Chain>
-  static constexpr bool is_compiled = runs_compiled<On, operation::sample, Chain, T>;
+  template <class On, operation Operation, class Chain>
+  static constexpr bool is_compiled = runs_compiled<On, Operation, Chain, T>;
 
   [[nodiscard]] int count() const { return this->scores.count; }
   [[nodiscard]] int width() const { return this->scores.width; }

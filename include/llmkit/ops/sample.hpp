@@ -18,7 +18,7 @@ void sample_into(On& on, const Chain& chain, const Source& input, const rng& noi
   call.writes("tokens", out.tokens);
   check_score_outputs(call, scores);
   const slot_map slots = call.require_own_states(chain, [&](int row) { return row < input.live_rows[0]; });
-  using job = sample_job<batch_results<Scores || Source::template is_compiled<On, Chain>>>;
+  using job = sample_job<batch_results<Scores || Source::template is_compiled<On, operation::sample, Chain>>>;
   input.template run<operation::sample>(
       on, chain, job{noise, {out.tokens, scores, out.raw}, {slots, input.live_rows, input.count()}});
 }

@@ -28,6 +28,7 @@ struct dry_stage {
 
   struct bound {
     static constexpr bool skips_breakers = true;
+    static constexpr bool is_monotone = true;
 
     float multiplier = 0;
     float log_base = 0;

@@ -8,7 +8,7 @@ std::unique_ptr<head_backend> make_head(backend& on, const head_arguments& argum
 #if defined(LLMKIT_TEST_FAST_MATH)
   return make_head_on<calls::sample>(on, place, arguments);
 #else
-  return make_head_on<calls::sample, calls::apply>(on, place, arguments);
+  return make_head_on<calls::sample, calls::apply, calls::score_tokens>(on, place, arguments);
 #endif
 }
 
