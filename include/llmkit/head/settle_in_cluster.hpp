@@ -33,12 +33,12 @@ LLMKIT_DETAIL_INLINE bool settle_uncut_in_cluster(const Row& row, const cluster_
   constexpr float most_tolerance = 1.0f / 256;
   const auto cluster = row.cluster();
   const int index = row.steps.row();
-  const float slack = is_first ? row.mapped(0) - row.mapped(-likely_excess(row, rows)) : most_tolerance;
-  if (!(slack < INFINITY) || !keeps_bounds(row)) return false;
+  const float leeway = is_first ? row.mapped(0) - row.mapped(-likely_excess(row, rows)) : most_tolerance;
+  if (!(leeway < INFINITY) || !keeps_bounds(row)) return false;
 
   key best = 0;
   key second = 0;
-  const bool has_winner = parts.visit_contenders(slack, [&](key entry) {
+  const bool has_winner = parts.visit_contenders(leeway, [&](key entry) {
     second = larger(second, smaller(best, entry));
     best = larger(best, entry);
   });
@@ -46,7 +46,7 @@ LLMKIT_DETAIL_INLINE bool settle_uncut_in_cluster(const Row& row, const cluster_
   if (!has_winner) return false;
   if (is_first) {  // each thread lists only its best, so the list has room for all
     static_assert(max_cluster_blocks * max_block_threads <= head_rows::most_listed);
-    if (best != 0 && score_of(best) >= score_of(winner) - slack)
+    if (best != 0 && score_of(best) >= score_of(winner) - leeway)
       rows.list(index)[row.team.fetch_add(rows.progress[index].listed, 1)] = id_of(best);
     return true;
   }

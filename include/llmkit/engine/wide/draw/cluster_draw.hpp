@@ -80,14 +80,14 @@ class cluster_draw {
   }
 
   /// Collective over the cluster, for a chain with no cut. Calls `visit(key)` with the keys in the draw of the block's
-  /// entries that come within `slack` of winning, and of some others. Returns false, in all blocks, if those are too
+  /// entries that come within `leeway` of winning, and of some others. Returns false, in all blocks, if those are too
   /// many or the row is dead. A barrier of the cluster must follow.
   template <class Visit>
-  LLMKIT_DETAIL_INLINE bool visit_contenders(float slack, Visit visit) const {
+  LLMKIT_DETAIL_INLINE bool visit_contenders(float leeway, Visit visit) const {
     const auto cluster = row_.cluster();
     const auto warp = row_.team.warp();
     const part_summary& own = shared().part;
-    list_contenders(slack);
+    list_contenders(leeway);
     cluster.sync();
 
     // The contenders get their own noise, and their keys once the row's best score is known.
@@ -187,8 +187,8 @@ class cluster_draw {
   }
 
   /// A tile's least variable gives a score that the winner reaches, and bounds the noise of the tile's other entries.
-  /// This lists the few of the block's part that could still come within `slack` of the winner.
-  LLMKIT_DETAIL_INLINE void list_contenders(float slack) const {
+  /// This lists the few of the block's part that could still come within `leeway` of the winner.
+  LLMKIT_DETAIL_INLINE void list_contenders(float leeway) const {
     const auto warp = row_.team.warp();
     part_summary& own = shared().part;
     auto stream = start_;
@@ -213,7 +213,7 @@ class cluster_draw {
       row_.team.sync();
 
       const float reached = score_at_ordinal(own.reached);
-      const float needed = multiply_add(fabsf(reached), -0x1p-21f, reached) - gumbel_at_most(least.uniform) - slack;
+      const float needed = multiply_add(fabsf(reached), -0x1p-21f, reached) - gumbel_at_most(least.uniform) - leeway;
       part mapped = base;
       auto in = part::subset::all();
       row_.steps.map_in_order(row_.lead_maps, mapped.scores, in);
