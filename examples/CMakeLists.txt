@@ -57,3 +57,4 @@ llmkit_add_example(15_speculative_decoding.cpp
   "^plain: 400 passes[^\n]*\nmatching: 1[0-9][0-9] passes, the same tokens\nrejection: 1[0-9][0-9] passes\n$")
 llmkit_add_example(16_profiling.cu "^saved 100 steps in decode.hatchet\n$")
 target_link_libraries(16_profiling PRIVATE llmkit::profile)
+llmkit_add_example(17_hidden_states.cpp "^(row [0-2] drew the same token from [0-9]?[0-9][0-9][0-9] logits [^\n]*\n)+$")
