@@ -1,17 +1,14 @@
 // A generation config as a chain, with its lists in the memory of a `cpu` or a `gpu`.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <llmkit/core/history.hpp>
 #include <llmkit/io/generation_config.hpp>
 #include <llmkit/io/generation_keys.hpp>
-#include <llmkit/runtime/place_memory.hpp>
+#include <llmkit/io/kept_lists.hpp>
 #include <llmkit/stages/dynamic_chain.hpp>
 #include <map>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,7 +24,7 @@ class model_sampler {
   /// It throws `usage_error` while `config.unhonoured_keys` names a key that Transformers would carry out.
   template <class On>
   model_sampler(On& on, const generation_config& config, const history& past = {})
-      : end_tokens_(keep(on, config.end_tokens)) {
+      : end_tokens_(lists_.keep(on, config.end_tokens)) {
     require_honoured(config);
     if (config.min_new_tokens > 0 && !end_tokens_.empty()) {
       checker::require_prompt_length("the model's min_new_tokens", past.prompt_length);
@@ -41,8 +38,8 @@ class model_sampler {
     add_sequences(on, bans_of(config), past);
     hold_back(end_tokens_, config.min_length, {.tokens = past.tokens, .length = past.length, .prompt_length = 0});
     hold_back(end_tokens_, config.min_new_tokens, past);
-    if (!config.suppress_tokens.empty()) chain_ |= ban(keep(on, config.suppress_tokens));
-    hold_back(keep(on, config.begin_suppress_tokens), 1, past);
+    if (!config.suppress_tokens.empty()) chain_ |= ban(lists_.keep(on, config.suppress_tokens));
+    hold_back(lists_.keep(on, config.begin_suppress_tokens), 1, past);
     chain_ |= config.do_sample ? sampling_stages_of(config) : temperature(0);
   }
 
@@ -107,26 +104,14 @@ class model_sampler {
       ends.push_back(static_cast<std::int32_t>(tokens.size()));
       biases.push_back(amount);
     }
-    chain_ |= sequence_bias({keep(on, tokens), keep(on, ends)}, keep(on, biases), past);
+    chain_ |= sequence_bias({lists_.keep(on, tokens), lists_.keep(on, ends)}, lists_.keep(on, biases), past);
   }
 
   void hold_back(std::span<const std::int32_t> ids, int count, const history& past) {
     if (!ids.empty() && count > 0) chain_ |= min_tokens(count, ids, past);
   }
 
-  /// A copy in the memory of `on`.
-  template <class On, class T>
-  std::span<const T> keep(On& on, const std::vector<T>& values) {
-    if (values.empty()) return {};
-    std::vector<std::uint32_t> words(values.size());
-    std::ranges::transform(values, words.begin(), [](T value) { return std::bit_cast<std::uint32_t>(value); });
-    const auto list = std::make_shared<detail::place_words<On>>(on, words.size());
-    list->write(words);
-    lists_.push_back(list);
-    return {reinterpret_cast<const T*>(list->data()), values.size()};
-  }
-
-  std::vector<std::shared_ptr<const void>> lists_;
+  detail::kept_lists lists_;
   std::span<const std::int32_t> end_tokens_;
   dynamic_chain chain_;
 };
