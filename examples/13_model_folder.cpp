@@ -1,10 +1,10 @@
 // Prints what a Hugging Face model folder asks for. Try it on examples/tiny_model.
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <iostream>
 #include <llmkit/io.hpp>
 #include <llmkit/llmkit.hpp>
-#include <string>
 #include <vector>
 
 namespace lk = llmkit;
@@ -35,19 +35,27 @@ void print_sampler(const std::filesystem::path& folder) {
 void print_router(const std::filesystem::path& folder) {
   const lk::router_config router = lk::read_router_config(folder);
   const std::vector<float> correction(router.needs_bias ? router.experts : 0);  // each layer has its own; see below
-  std::cout << "router: " << lk::to_string(router.chain(correction)) << '\n';
+  const std::vector<float> factors(router.factor_tensor.empty() ? 0 : router.experts);
+  std::cout << "router: " << lk::to_string(router.chain(correction, factors)) << '\n';
   std::cout << "experts: " << router.k << " of " << router.experts << '\n';
+  std::cout << "shared experts: " << router.shared_experts << '\n';
+  print_list("dense layers", router.dense_layers);
   if (!router.hash_layers.empty()) print_list("layers that route by table", router.hash_layers);
 }
 
 void print_checkpoint(const std::filesystem::path& folder) {
   const lk::checkpoint weights(folder);
   std::cout << "shards: " << weights.shards().size() << '\n';
-  const std::vector<std::string>& names = weights.names();
-  std::cout << "tensors: " << names.size() << '\n';
-  for (const std::string& name : names) {
-    if (name.ends_with("e_score_correction_bias")) return print_list(name.c_str(), weights.map(name).to_floats());
-  }
+  std::cout << "tensors: " << weights.names().size() << '\n';
+
+  // To route with a layer's tensors, make an lk::model_router(on, router, weights, layer).
+  const lk::router_config router = lk::read_router_config(folder);
+  int layer = router.layers - 1;
+  while (std::ranges::binary_search(router.dense_layers, layer)) --layer;
+  if (layer < 0) return;
+  const lk::router_tensors last = lk::read_router_tensors(router, weights, layer);
+  if (!last.correction.empty()) print_list("the last router's bias", last.correction);
+  if (!last.factors.empty()) print_list("the last router's factors", last.factors);
 }
 
 int main(int argc, char** argv) {

@@ -7,6 +7,7 @@ LLMKIT_DETAIL_BEGIN_INCLUDES
 #include <llmkit/io/checkpoint.hpp>
 #include <llmkit/io/data_type.hpp>
 #include <llmkit/io/file_error.hpp>
+#include <llmkit/io/model_router.hpp>
 #include <llmkit/io/model_sampler.hpp>
 #include <llmkit/io/read_generation_config.hpp>
 #include <llmkit/io/read_router_config.hpp>

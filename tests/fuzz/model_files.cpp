@@ -1,4 +1,5 @@
 // The readers of a model's JSON files throw nothing but `file_error`, and an index leads to no file outside its folder.
+#include <algorithm>
 #include <filesystem>
 #include <llmkit/io/read_generation_config.hpp>
 #include <llmkit/io/read_router_config.hpp>
@@ -19,6 +20,12 @@ void check_index(std::string_view input) {
   }
 }
 
+void check_router(const lk::router_config& router) {
+  require(router.k >= 1 && router.k <= router.experts && router.experts <= lk::max_width);
+  require(std::ranges::is_sorted(router.dense_layers));
+  require(router.layers == 0 || router.dense_layers.empty() || router.dense_layers.back() < router.layers);
+}
+
 void attempt(auto read) {
   try {
     static_cast<void>(read());
@@ -31,7 +38,7 @@ void attempt(auto read) {
 
 void try_input(std::string_view input) {
   attempt([&] { return lk::parse_generation_config(input); });
-  attempt([&] { return lk::parse_router_config(input); });
+  attempt([&] { check_router(lk::parse_router_config(input)); });
   attempt([&] { check_index(input); });
 }
 

@@ -30,12 +30,15 @@ class json_value {
   [[nodiscard]] const std::string& file() const { return document_->file; }
 
   [[nodiscard]] bool given() const { return node_ != nullptr && !node_->is_null(); }
+  [[nodiscard]] bool is_null() const { return node_ != nullptr && node_->is_null(); }  ///< Written, and not missing.
   [[nodiscard]] bool is_list() const { return given() && node_->is_array(); }
   [[nodiscard]] bool is_object() const { return given() && node_->is_object(); }
   [[nodiscard]] bool is_string() const { return given() && node_->is_string(); }
 
   /// Whether it is `value`, with 1.0 equal to 1.
   [[nodiscard]] bool equals(const nlohmann::json& value) const { return given() && *node_ == value; }
+
+  [[nodiscard]] bool agrees_with(const json_value& other) const { return other.given() && equals(*other.node_); }
 
   /// A member of an object, given or not.
   [[nodiscard]] json_value operator[](const std::string& name) const {

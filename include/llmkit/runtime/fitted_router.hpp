@@ -23,7 +23,7 @@ using router_outlines = type_set<
     static_chain<softmax_stage, choice_start, bias_stage, top_k_stage, choice_end,
                  optional_link<clamped_normalize_stage>, optional_link<scale_stage>>,
     static_chain<optional_link<scale_stage>, optional_link<softcap_stage>, sigmoid_stage, choice_start, bias_stage,
-                 top_k_stage, choice_end, normalize_and_scale>,
+                 top_k_stage, choice_end, normalize_and_scale, optional_link<scale_each_stage>>,
     static_chain<choice_start, optional_link<bias_stage>, top_k_stage, choice_end, optional_link<softmax_stage>,
                  optional_link<sigmoid_stage>, optional_link<normalize_stage>, optional_link<scale_each_stage>>,
     static_chain<sparse_mixer_stage, top_k_stage>>;

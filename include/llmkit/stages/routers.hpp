@@ -23,7 +23,7 @@ LLMKIT_HOST_DEVICE constexpr auto deepseek_v2() {
   return softmax() | top_groups({.groups = 8, .keep = 3, .best = 1}) | top_k(6) | scale(16);
 }
 
-/// DeepSeek-V4-Flash, with 256 experts.
+/// DeepSeek-V4-Flash, with 256 experts. `correction` is the checkpoint's `ffn.gate.bias`.
 LLMKIT_HOST_DEVICE constexpr auto deepseek_v4(const bias_values& correction) {
   return sqrt_softplus() | choose_by(bias(correction) | top_k(6)) | normalize() | scale(1.5f);
 }

@@ -7,8 +7,8 @@ namespace manual::model_files_page {
 extern std::string folder;
 extern lk::generation_config config;
 extern lk::model_sampler sampler;
-extern float *gate, *correction;
+extern float* gate;
 extern int* ids;
-extern int count;
+extern int count, layer;
 
 }  // namespace manual::model_files_page
