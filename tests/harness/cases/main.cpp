@@ -98,6 +98,7 @@ json answer(backend& on, const std::string& line) try {
   const std::string op = question.at("op");
   if (op == "sample") return answer_sample(on, question);
   if (op == "score_tokens") return answer_score_tokens(on, question);
+  if (op == "route" && question.contains("folder")) return answer_layer_route(on, question);
   if (op == "route") return question.contains("config") ? answer_model_route(on, question) : answer_route(on, question);
   if (op == "group") return answer_group(on, question);
   if (op == "select") return answer_select(on, question);

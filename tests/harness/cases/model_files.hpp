@@ -1,4 +1,4 @@
-// Cases that give the text of a model's file in place of a chain.
+// Cases that give a model's folder, or the text of one of its files, in place of a chain.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,12 @@ namespace llmkit_test::cases {
 /// The case's `generation_config`, if it has one, with its `history` and `prompt_length`.
 std::optional<lk::model_sampler> model_sampler_from(backend& on, const json& question, arena& memory);
 
-/// Case: `logits`, `config`; optionally `dtype`, `bias`. Answer: as `answer_route`.
+/// Case: `logits`, `config`; optionally `dtype`, `bias`, `factors`. Answer: as `answer_route`.
 json answer_model_route(backend& on, const json& question);
+
+/// Case: `logits`, `folder`, `layer`, `token_ids`; optionally `images`. Answer: as `answer_route`, and what the
+/// folder's config says.
+json answer_layer_route(backend& on, const json& question);
 
 // What they share with the cases that spell their chain out.
 lk::history history_from(const json& question, arena& memory);
