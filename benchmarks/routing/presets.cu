@@ -48,6 +48,9 @@ void time_presets(routing_cases& cases) {
   cases.time_router("Mixtral: 2 of 8", gate<8>(2), routers::mixtral());
   cases.time_router("gpt-oss: 4 of 128", gate<128>(4), routers::gpt_oss());
   cases.time_router("Llama 4: 1 of 16", gate<16>(1), routers::llama4());
+  cases.time_router("Gemma 4: 8 of 128", gate<128>(8), routers::gemma4(v3.bias()));
+  cases.time_router("ERNIE 4.5: 6 of 64", gate<64>(6), routers::ernie_4_5(v3.bias()));
+  cases.time_router("Phi-MoE: 2 of 16", gate<16>(2), routers::phimoe());
 
   const auto biased = [](const float* bias, int k) {
     return lk::sigmoid() | lk::choose_by(lk::bias(bias) | lk::top_k(k)) | lk::normalize() | lk::scale(2.5f);

@@ -86,6 +86,7 @@ class routing_cases {
 
 void time_presets(routing_cases& cases);
 void time_dynamic_routers(routing_cases& cases);
+void time_routers_of_configs(routing_cases& cases);
 void time_grouping(routing_cases& cases);
 void time_moves(routing_cases& cases);
 

@@ -13,6 +13,8 @@ void run(report& out, const options& chosen) {
   cases.start_table("read-once floor", tokens_or({1, 1024, 4096, 16384}));
   time_presets(cases);
   time_dynamic_routers(cases);
+  cases.start_table("a preset of its size", tokens_or({1, 1024, 4096, 16384}));
+  time_routers_of_configs(cases);
   cases.start_table("", tokens_or({1, 128, 1024, 8192, 16384}));
   time_grouping(cases);
 
