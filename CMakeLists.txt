@@ -50,7 +50,7 @@ target_compile_features(llmkit INTERFACE cxx_std_20)
 llmkit_use_toolkit(llmkit)
 
 # The optional components add what their headers need.
-foreach(component IN ITEMS io profile)
+foreach(component IN ITEMS io profile nccl)
   add_library(llmkit_${component} INTERFACE)
   add_library(llmkit::${component} ALIAS llmkit_${component})
   set_target_properties(llmkit_${component} PROPERTIES EXPORT_NAME ${component})
@@ -62,6 +62,8 @@ endif()
 # Not exported: it may be a parent project's own target. The installed package links it again.
 target_link_libraries(llmkit_io INTERFACE "$<BUILD_INTERFACE:nlohmann_json::nlohmann_json>")
 target_link_libraries(llmkit_profile INTERFACE ${CMAKE_DL_LIBS})  # for NVTX
+include(cmake/find_nccl.cmake)
+target_link_libraries(llmkit_nccl INTERFACE "$<BUILD_INTERFACE:NCCL::NCCL>")
 
 if(llmkit_needs_compiled)
   add_subdirectory(src)

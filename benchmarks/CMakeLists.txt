@@ -5,10 +5,11 @@ set(sampling_sources row_chains.cu dynamic.cu step_dynamic.cu step_cuts.cu step_
 set(routing_sources dynamic.cu presets.cu layer.cu suite.cu)
 set(sparse_sources any_chain.cu counting.cu tools.cu suite.cu)
 set(head_sources suite.cu)
+set(sharded_sources penalties.cu raw_figures.cu suite.cu)
 set(cpu_sources suite.cpp)
 set(stops_sources suite.cpp)
 
-set(all_suites sampling routing sparse head cpu stops)
+set(all_suites sampling routing sparse head sharded cpu stops)
 set(LLMKIT_BENCH_SUITES "" CACHE STRING "The suites to compile into llmkit-bench, with commas between; empty for all")
 string(REPLACE "," ";" suites "${LLMKIT_BENCH_SUITES}")
 if(NOT suites)
@@ -33,6 +34,8 @@ foreach(suite IN LISTS all_suites)
 endforeach()
 include(cpu/llama.cmake)
 target_link_libraries(llmkit_bench_head INTERFACE CUDA::cublas) # to compare with
+find_package(Threads REQUIRED)
+target_link_libraries(llmkit_bench_sharded INTERFACE Threads::Threads)
 
 add_library(llmkit_bench_compiled STATIC EXCLUDE_FROM_ALL sampling/compiled.cu)
 target_link_libraries(llmkit_bench_compiled PRIVATE llmkit_bench_options llmkit::compiled)

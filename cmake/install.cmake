@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 
 set(llmkit_package_dir "${CMAKE_INSTALL_DATADIR}/cmake/llmkit")
 
-set(llmkit_components io profile)
+set(llmkit_components io profile nccl)
 set(llmkit_portability ARCH_INDEPENDENT)
 if(LLMKIT_BUILD_COMPILED)
   list(APPEND llmkit_components compiled)
@@ -23,8 +23,8 @@ foreach(component IN LISTS llmkit_components)
   install(TARGETS llmkit_${component} EXPORT llmkit-${component}-targets)
   install(EXPORT llmkit-${component}-targets NAMESPACE llmkit:: DESTINATION "${llmkit_package_dir}")
 endforeach()
-install(FILES cmake/llmkit-config.cmake cmake/use_toolkit.cmake "${PROJECT_BINARY_DIR}/llmkit-config-version.cmake"
-  DESTINATION "${llmkit_package_dir}")
+install(FILES cmake/llmkit-config.cmake cmake/use_toolkit.cmake cmake/find_nccl.cmake
+  "${PROJECT_BINARY_DIR}/llmkit-config-version.cmake" DESTINATION "${llmkit_package_dir}")
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -58,3 +58,15 @@ llmkit_add_example(15_speculative_decoding.cpp
 llmkit_add_example(16_profiling.cu "^saved 100 steps in decode.hatchet\n$")
 target_link_libraries(16_profiling PRIVATE llmkit::profile)
 llmkit_add_example(17_hidden_states.cpp "^(row [0-2] drew the same token from [0-9]?[0-9][0-9][0-9] logits [^\n]*\n)+$")
+
+# These run as a process for each rank, and their exit status says whether they agree with one GPU.
+if(TARGET NCCL::NCCL)
+  foreach(name IN ITEMS 18_tensor_parallel 19_expert_parallel)
+    add_executable(${name} ${name}.cu)
+    target_link_libraries(${name} PRIVATE llmkit::nccl llmkit_warnings)
+    add_test(NAME example.${name}
+      COMMAND sh "${PROJECT_SOURCE_DIR}/tests/distributed/on_one_gpu.sh" 2 $<TARGET_FILE:${name}>)
+    set_tests_properties(example.${name} PROPERTIES LABELS "distributed;gpu" SKIP_RETURN_CODE 77 TIMEOUT 100
+      RESOURCE_LOCK nccl)
+  endforeach()
+endif()

@@ -4,7 +4,8 @@ add_subdirectory(docs)
 
 set(headers_alone ${python} "${CMAKE_CURRENT_SOURCE_DIR}/headers_alone.py")
 add_test(NAME compile.each_header_alone
-  COMMAND ${headers_alone} "${library}" "--cxx=${cxx};-w;-idirafter;${NLOHMANN_JSON_INCLUDE_DIR}")
+  COMMAND ${headers_alone} "${library}" "--cxx=${cxx};-w;-idirafter;${NLOHMANN_JSON_INCLUDE_DIR}"
+    "--without=nccl.hpp;nccl_exchange.hpp") # NCCL is optional; distributed/ compiles these
 set_tests_properties(compile.each_header_alone PROPERTIES COST 100)
 
 # Four headers include libcu++, so it is precompiled. A fifth must not get it from there.

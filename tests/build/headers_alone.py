@@ -27,12 +27,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="the folder that holds llmkit/")
     parser.add_argument("--cxx", required=True, help="the C++ compiler and its flags, as a CMake list")
+    parser.add_argument("--without", default="", help="headers to leave out, as a CMake list")
     arguments = parser.parse_args()
     cxx = arguments.cxx.split(";")
 
     groups = defaultdict(list)
     for path in sorted(arguments.library.rglob("*.hpp")):
-        groups[large_includes(arguments.library, path.relative_to(arguments.library).as_posix())].append(path)
+        if path.name not in arguments.without.split(";"):
+            groups[large_includes(arguments.library, path.relative_to(arguments.library).as_posix())].append(path)
     if not groups:
         sys.exit(f"{arguments.library} has no header")
 

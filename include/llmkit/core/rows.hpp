@@ -123,6 +123,7 @@ struct batch {
 
   matrix<const T> scores;
   param<int> live_rows = INT32_MAX;
+  int first_row = 0;  ///< The number of the first of `scores`, if they are a share of a larger batch.
 };
 
 inline void check_shape(std::string_view name, std::int64_t count, std::int64_t width) {

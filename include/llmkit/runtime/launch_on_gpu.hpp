@@ -91,8 +91,9 @@ struct launcher<gpu> {
   static void rows(gpu& on, const demand& wanted, const Chain& chain, const batch<T>& input, const Job& job) {
     if (input.scores.count == 0) return;
     loaded_kernel& kernel = kernel_for<Chain, T, Job>(on);
-    detail::launch(on, lay_out(on, kernel, wanted, input.scores.count, input.scores.width, sizeof(T)), chain, input,
-                   job);
+    const grid_layout grid =
+        lay_out(on, kernel, wanted, input.scores.count, input.scores.width, sizeof(T), !sourcing_job<Job>);
+    detail::launch(on, grid, chain, input, job);
   }
 
   template <class Work>
@@ -107,7 +108,7 @@ struct launcher<gpu> {
 
  private:
   static grid_layout lay_out(gpu& on, loaded_kernel& kernel, const demand& wanted, int rows, int width,
-                             int element_bytes) {
+                             int element_bytes, bool allows_splits) {
     using place = executor<gpu>;
     const overlay_size of_row = overlay_size_for(wanted, width);
     const launch_shape forced = place::forced_shape(on);
@@ -115,6 +116,7 @@ struct launcher<gpu> {
     shape.threads =
         forced.threads > 0 ? forced.threads : threads_that_fit(shape.threads, of_row, place::shared_memory(on));
     if (forced.splits > 0 && may_split(rows, width)) shape.splits = forced.splits;
+    if (!allows_splits) shape.splits = 1;
     if (shape.splits > 1 && (forced.splits == 0 || forced.is_cluster)) {
       const int blocks = kernel.largest_cluster(on.stream(), forced.is_cluster ? 1 : rows, shape.splits);
       if (blocks > 1) shape = {shape.threads, blocks, true};

@@ -116,7 +116,7 @@ class wide_cut {
   }
 
   LLMKIT_DETAIL_INLINE prefix_end prefix_for(const search_goal& goal) {
-    if constexpr (!Row::features::may_reorder) {
+    if constexpr (!Row::features::may_reorder && Row::is_stored) {
       if (suits_counting(goal)) {
         row_.has_sums = false;
         const row_prefix wanted{score_of(goal.lowest), static_cast<int>(goal.target)};

@@ -45,12 +45,18 @@ struct list_scorer {
   template <class Row>
   LLMKIT_DETAIL_INLINE void score_on_wide(const Row& row, float log_total) const {
     if (tokens.width() == 0) return;
+    const id_view own = tokens[row.steps.row()];
+    score_found(row, log_total, [&](int column) { return row.look_up(own.given() ? own[column] : -1); });
+  }
+
+  /// Collective. `score_on_wide` for the entries that `find(column)` gives, which the row need not hold.
+  template <class Row, class Find>
+  LLMKIT_DETAIL_INLINE void score_found(const Row& row, float log_total, Find find) const {
     const int index = row.steps.row();
-    const id_view own = tokens[index];
     key lowest = no_edge;
     row.team.sync();  // the storage may still be in use
     for_each_index(row.team, tokens.width(), [&](int column) {
-      const found_entry found = row.look_up(own.given() ? own[column] : -1);
+      const found_entry found = find(column);
       logprobs.write(index, column, found.score - row.best - log_total);
       if (found.score != removed) lowest = smaller(lowest, found.base_key);
       row.shared().walk().ranks.listed[column] = with_column(found.score != removed ? found.base_key : 0, column);

@@ -13,6 +13,7 @@
 #include <llmkit/engine/wide/storage.hpp>
 #include <llmkit/team/cluster.hpp>
 #include <llmkit/team/team.hpp>
+#include <type_traits>
 
 namespace llmkit::detail {
 
@@ -21,20 +22,33 @@ struct found_entry {
   float score = removed;  ///< After the maps and the cuts so far.
 };
 
+/// An input that is not a whole row in memory has `score(id)`, and its own kind of `loaded_part`.
+template <class Team, class T, class Input>
+struct input_loader {
+  using type = typename Input::template loaded<Team>;
+};
+
+template <class Team, class T>
+struct input_loader<Team, T, const T*> {
+  using type = loaded_by<Team, T>;
+};
+
 /// A call that is not inlined takes it by value, in registers.
-template <thread_team Team, class Features, class T>
+template <thread_team Team, class Features, class T, class Input = const T*>
 struct wide_row {
+  static constexpr bool is_stored = std::is_pointer_v<Input>;
+
   using team_type = Team;
   using features = Features;
   using plan_type = plan<Features, Team::input>;
   using part = tile_part<T, Team::tile_lanes>;
-  using loaded = loaded_by<Team, T>;
+  using loaded = typename input_loader<Team, T, Input>::type;
   using input_row = stored_row<Team, T>;
 
   Team team;
   plan_type steps;
   storage_ptr<row_storage, Team::input> storage;
-  const T* input;
+  Input input;
   int width;
   tile_summaries summaries;
 
@@ -194,7 +208,11 @@ struct wide_row {
   }
 
   [[nodiscard]] LLMKIT_DETAIL_INLINE float input_score(int id) const {
-    return clean(widen<T>(load_bits<Team::input>(input + id)));
+    if constexpr (is_stored) {
+      return clean(widen<T>(load_bits<Team::input>(input + id)));
+    } else {
+      return clean(input.score(id));
+    }
   }
 
   /// One entry after the base maps. The current floor is left to the caller.
@@ -270,6 +288,13 @@ struct wide_row {
   template <class Visit>
   LLMKIT_DETAIL_INLINE void visit_down_to(key lowest, Visit visit) const {
     for_each_span([&](tile_span span) { visit_hot(span, [&](int tile) { return is_hot(tile, lowest); }, visit); });
+  }
+
+  /// Collective. How many entries have a key from `lowest` up.
+  [[nodiscard]] LLMKIT_DETAIL_INLINE int count_down_to(key lowest) const {
+    int own = 0;
+    visit_down_to(lowest, [&](part scores) { own += static_cast<int>(scores.from(lowest).size()); });
+    return team.total(own);
   }
 
   /// Collective. Lists the keys from `lowest` up as candidates, and returns how many there are. If that is more than

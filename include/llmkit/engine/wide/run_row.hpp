@@ -64,6 +64,11 @@ template <class Chain, class Job>
 using features_for =
     std::conditional_t<entropy_job<Job>, features_with_entropy<features_of<Chain>>, features_of<Chain>>;
 
+/// A job whose rows are not those of its batch, which only gives their count and width. One team calls
+/// `run(team, storage, chain, row, share)` for each.
+template <class Job>
+concept sourcing_job = Job::has_own_input;
+
 template <class Row>
 struct summarised_row {
   Row row;
@@ -200,8 +205,10 @@ LLMKIT_DETAIL_INLINE void run_scores(const Team& team, row_storage& shared, cons
 
 /// Collective. Runs a job on a row of a batch.
 template <thread_team Team, class Chain, class T, row_job Job>
+  requires(!sourcing_job<Job>)
 LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const Chain& chain, const batch<T>& input,
-                                  const Job& job, int index, row_share share) {
+                                  const Job& job, int position, row_share share) {
+  const int index = input.first_row + position;
   window own{0, input.scores.width};
   if constexpr (windowed_job<Job, Team, T>) {
     own = job.window_of(team, input, index);
@@ -214,7 +221,13 @@ LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const C
     if (share.index == 0 && team.thread_rank() == 0) job.pad(index);
     return;
   }
-  run_scores(team, shared, chain, input.scores.row(index) + own.start, own.width, job, index, share);
+  run_scores(team, shared, chain, input.scores.row(position) + own.start, own.width, job, index, share);
+}
+
+template <thread_team Team, class Chain, class T, sourcing_job Job>
+LLMKIT_DETAIL_INLINE void run_row(const Team& team, row_storage& shared, const Chain& chain, const batch<T>& /*input*/,
+                                  const Job& job, int index, const row_share& share) {
+  if (share.index == 0) job.run(team, shared, chain, index, share);
 }
 
 }  // namespace llmkit::detail

@@ -92,14 +92,7 @@ struct token_scorer {
   LLMKIT_DETAIL_INLINE void score_on_wide(const Row& row, int id, float log_total) const {
     if (!out.logprobs.given() && !out.ranks.given()) return;
     const found_entry own = row.look_up(id);
-    int rank = 0;
-    if (own.score != removed && out.ranks.given()) {
-      int ahead = 0;
-      row.visit_down_to(own.base_key, [&](typename Row::part scores) {
-        ahead += static_cast<int>(scores.from(own.base_key).size());
-      });
-      rank = row.team.total(ahead);
-    }
+    const int rank = own.score != removed && out.ranks.given() ? row.count_down_to(own.base_key) : 0;
     if (row.team.thread_rank() == 0) write_token(row.steps.row(), own.score - row.best - log_total, rank);
   }
 
