@@ -88,6 +88,7 @@ class gpu {
   int architecture_;
   detail::shared_memory_limits shared_memory_;
   detail::launch_shape forced_{0, 0};
+  bool trusts_addresses_ = false;
   detail::device_scratch scratch_;
 };
 
@@ -98,11 +99,14 @@ struct detail::executor<gpu> {
   static place_facts facts(const gpu& on) {
     on.require_own_device();
     return place_facts{
-        .why_unreachable = why_unreachable,
+        .why_unreachable = on.trusts_addresses_ ? nullptr : why_unreachable,
         .lent_scratch = on.scratch_.lent(),
         .is_capturing = [](void* stream) { return detail::is_capturing(static_cast<cudaStream_t>(stream)); },
         .stream = on.stream_};
   }
+
+  /// For bindings, which know each array's device: calls then do not ask CUDA where an address lies.
+  static void trust_addresses(gpu& on) { on.trusts_addresses_ = true; }
 
   /// For tests and tuning. A 0 leaves that part of the shape to the library; splits apply only where `may_split`.
   static void force_shape(gpu& on, launch_shape shape) { on.forced_ = shape; }
