@@ -4,13 +4,14 @@ comma := ,
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 ON ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 SUITES ?= $(if $(filter cpu,$(ON)),cpu$(comma)stops)
+ARCHS ?= 80-real;90;100-real;120-real
 ROWS ?= 1000000
 PYTHON ?= python3
 MAKEFLAGS += --no-print-directory
 
 # The targets share one build folder.
 .NOTPARALLEL:
-.PHONY: help demo test view bench peers soak package clean have-cmake
+.PHONY: help demo test view bench peers soak package wheel clean have-cmake
 
 # $(call build,configure preset,build preset)
 build = cmake --preset $(1) $(CMAKE_ARGS) && cmake --build --preset $(2) --parallel $(JOBS)
@@ -23,6 +24,7 @@ help:
 	@echo 'make peers    time llmkit beside FlashInfer, vLLM, SGLang and PyTorch, on a GPU'
 	@echo 'make soak     check ROWS random rows against the reference, ON the gpu or the cpu'
 	@echo 'make package  put the headers and the CMake package into an archive, in build/package/'
+	@echo 'make wheel    build the Python package into build/wheel/, for ARCHS such as 90-real; by default sm_80 to sm_120'
 	@echo 'make clean    remove build/'
 	@echo
 	@echo 'ARGS="..." goes to the program that is run, CMAKE_ARGS="..." to CMake. JOBS=n limits the compilers.'
@@ -54,6 +56,9 @@ soak: have-cmake
 
 package: have-cmake
 	$(call build,package,package)
+
+wheel:
+	CUDAARCHS='$(ARCHS)' MAX_JOBS=$(JOBS) $(PYTHON) -m pip wheel ./python --no-deps --verbose --wheel-dir build/wheel $(ARGS)
 
 clean:
 	rm -rf build

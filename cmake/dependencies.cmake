@@ -1,4 +1,4 @@
-# The libraries that the tests, the viewer and the benchmarks need. The library itself needs none of them.
+# The libraries that the tests, the viewer, the benchmarks and python/ need. The library itself needs none of them.
 
 include("${CMAKE_CURRENT_LIST_DIR}/header_library.cmake")
 
@@ -10,7 +10,7 @@ if(LLMKIT_BUILD_TESTS)
     SHA256 44faa038e9c3f9728efbda143748d01124ea0a27f4bf78f35a15d8fab2e039fb)
 endif()
 
-if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_VIEWER)
+if(LLMKIT_BUILD_TESTS OR LLMKIT_BUILD_VIEWER OR LLMKIT_NEEDS_JSON)
   llmkit_header_library(nlohmann_json
     HEADER nlohmann/json.hpp
     PACKAGE nlohmann-json3-dev

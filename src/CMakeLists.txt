@@ -6,6 +6,3 @@ llmkit_add_compiled(llmkit_compiled
   PLACES ${LLMKIT_COMPILED_PLACES} OPERATIONS ${LLMKIT_COMPILED_OPERATIONS} TYPES ${LLMKIT_COMPILED_TYPES})
 add_library(llmkit::compiled ALIAS llmkit_compiled)
 set_target_properties(llmkit_compiled PROPERTIES EXPORT_NAME compiled)
-
-# A build without CMake, such as that of the PyTorch operators, defines LLMKIT_COMPILED as what this file holds.
-file(GENERATE OUTPUT llmkit_compiled.txt CONTENT "$<TARGET_PROPERTY:llmkit_compiled,LLMKIT_COMPILED>")
