@@ -28,7 +28,7 @@ help:
 	@echo 'make clean    remove build/'
 	@echo
 	@echo 'ARGS="..." goes to the program that is run, CMAKE_ARGS="..." to CMake. JOBS=n limits the compilers.'
-	@echo 'SUITES=sampling,routing,sparse,head,cpu,stops chooses the benchmarks to build. Without a GPU it is the last two.'
+	@echo 'SUITES=sampling,routing,sparse,head,sharded,cpu,stops chooses the benchmarks to build. Without a GPU it is the last two.'
 
 demo: have-cmake
 	$(call build,demo,demo)

@@ -3,6 +3,7 @@
 // Start a process for each GPU: torchrun --nproc-per-node 4 --no-python ./19_expert_parallel NEW_FILE
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstdio>
 #include <llmkit/routing.hpp>
 #include <random>
@@ -15,9 +16,9 @@ namespace lk = llmkit;
 using example::check;
 
 constexpr int tokens_each = 12;
-constexpr int hidden = 32;
+constexpr std::int64_t hidden = 32;
 constexpr int experts = 16;
-constexpr int k = 4;
+constexpr std::int64_t k = 4;
 
 // It lasts until the program ends.
 template <class T>
@@ -29,11 +30,11 @@ std::span<T> upload(const std::vector<T>& values) {
 }
 
 template <class T>
-T* zeros(int count) {
+T* zeros(std::int64_t count) {
   return upload(std::vector<T>(count)).data();
 }
 
-std::vector<float> download(const float* values, int count) {
+std::vector<float> download(const float* values, std::int64_t count) {
   std::vector<float> copy(count);
   check(cudaMemcpy(copy.data(), values, copy.size() * sizeof(float), cudaMemcpyDefault));
   return copy;
@@ -56,7 +57,7 @@ struct routed_tokens {
   float* weights = zeros<float>(count * k);
 
   void route(lk::gpu& on, const float* gate) const {
-    lk::route(on, lk::softmax() | lk::top_k(k) | lk::normalize(), lk::rows<experts>(gate, count),
+    lk::route(on, lk::softmax() | lk::top_k(int{k}) | lk::normalize(), lk::rows<experts>(gate, count),
               {.ids = lk::rows(ids, count, k), .weights = lk::rows(weights, count, k)});
   }
 };
@@ -67,12 +68,12 @@ float* run_layer(lk::gpu& on, const routed_tokens& tokens, const float* matrices
   for (int expert = first; expert < end; ++expert) local_of_global[expert] = expert - first;
   const lk::expert_grouping grouping{.experts = end - first, .expert_map = upload(local_of_global)};
 
-  const int slots = tokens.count * k;
+  const std::int64_t slots = tokens.count * k;
   int* offsets = zeros<int>(end - first + 1);
   const auto places = lk::rows(zeros<int>(slots), tokens.count, k);
-  float* in = zeros<float>(slots * hidden);
-  float* out = zeros<float>(slots * hidden);
-  float* sums = zeros<float>(tokens.count * hidden);
+  auto* in = zeros<float>(slots * hidden);
+  auto* out = zeros<float>(slots * hidden);
+  auto* sums = zeros<float>(tokens.count * hidden);
 
   // A choice of another rank's expert gets no place, so the moves skip it.
   lk::group_by_expert(on, lk::rows(tokens.ids, tokens.count, k), grouping,
@@ -98,30 +99,28 @@ int main(int argc, char** argv) {
 
   // Every rank makes the whole model and batch, for the check. The split layer reads only its own share.
   std::mt19937 random(1);
-  const auto random_floats = [&](int count) {
+  const auto random_floats = [&](std::int64_t count) {
     std::vector<float> values(count);
     for (float& value : values) value = std::normal_distribution<float>(0, 0.4f)(random);
     return upload(values).data();
   };
   const int tokens = tokens_each * ranks;
-  const int first_token = tokens_each * rank;
+  const std::int64_t first_token = std::int64_t{tokens_each} * rank;
   const float* matrices = random_floats(experts * hidden * hidden);
-  const float* gate = random_floats(tokens * experts);
+  const float* gate = random_floats(std::int64_t{tokens} * experts);
   float* states = random_floats(tokens * hidden);
 
   const routed_tokens mine{tokens_each, states + first_token * hidden};
   const routed_tokens all{tokens, zeros<float>(tokens * hidden)};
-  float* output = zeros<float>(tokens_each * hidden);
+  auto* output = zeros<float>(tokens_each * hidden);
   mine.route(on, gate + first_token * experts);
   check(ncclGroupStart());
-  check(
-      ncclAllGather(mine.states, all.states, std::size_t{tokens_each} * hidden, ncclFloat, communicator, on.stream()));
-  check(ncclAllGather(mine.ids, all.ids, std::size_t{tokens_each} * k, ncclInt, communicator, on.stream()));
-  check(ncclAllGather(mine.weights, all.weights, std::size_t{tokens_each} * k, ncclFloat, communicator, on.stream()));
+  check(ncclAllGather(mine.states, all.states, tokens_each * hidden, ncclFloat, communicator, on.stream()));
+  check(ncclAllGather(mine.ids, all.ids, tokens_each * k, ncclInt, communicator, on.stream()));
+  check(ncclAllGather(mine.weights, all.weights, tokens_each * k, ncclFloat, communicator, on.stream()));
   check(ncclGroupEnd());
   const float* partial = run_layer(on, all, matrices, experts * rank / ranks, experts * (rank + 1) / ranks);
-  check(ncclReduceScatter(partial, output, std::size_t{tokens_each} * hidden, ncclFloat, ncclSum, communicator,
-                          on.stream()));
+  check(ncclReduceScatter(partial, output, tokens_each * hidden, ncclFloat, ncclSum, communicator, on.stream()));
   const std::vector<float> split = download(output, tokens_each * hidden);
 
   const routed_tokens whole{tokens, states};

@@ -35,7 +35,7 @@ inline int from_environment(const char* name, int otherwise) {
 /// Rank 0 passes NCCL's id to the others through `id_file`, which must not exist yet.
 inline ncclComm_t join_ranks(const std::filesystem::path& id_file) {
   const int rank = from_environment("RANK", 0);
-  check(cudaSetDevice(from_environment("LOCAL_RANK", 0) % count_gpus()));
+  check(cudaSetDevice(from_environment("LOCAL_RANK", 0)));
 
   ncclUniqueId id{};
   if (rank == 0) {

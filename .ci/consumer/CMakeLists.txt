@@ -35,7 +35,12 @@ if(TARGET llmkit::compiled)
   target_link_libraries(compiled PRIVATE llmkit::compiled)
 endif()
 
-if(COMPONENTS)
+if("nccl" IN_LIST COMPONENTS)
+  add_executable(with_nccl nccl.cpp)
+  target_link_libraries(with_nccl PRIVATE llmkit::nccl)
+endif()
+
+if("io" IN_LIST COMPONENTS)
   add_executable(components components.cpp)
   target_link_libraries(components PRIVATE llmkit::io llmkit::profile)
 endif()

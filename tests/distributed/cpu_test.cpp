@@ -18,13 +18,6 @@ using enum lk::shard_protocol;
 constexpr int cpu_cases = 800;
 constexpr lk::rng noise{.seed = 5, .step = 1};
 
-std::vector<float> random_floats(int count, std::uint64_t number) {
-  dice random = dice_for(number);
-  std::vector<float> values(count);
-  for (float& value : values) value = static_cast<float>(random.uniform(-2, 2));
-  return values;
-}
-
 /// The same logits on every rank, which takes an equal share of their columns.
 struct even_split {
   explicit even_split(thread_ranks& group, int batch = 2, int width = 1200)
@@ -238,7 +231,7 @@ TEST_CASE("a slice of an lm_head is a shard") {
     even_split own(ranks, 3, 1203);
     const lk::lm_head whole(own.on, lk::rows(weights, own.vocab, depth));
     lk::apply(own.on, lk::chain(), whole(lk::rows(hidden, 3, depth)), lk::rows(own.logits, 3, own.vocab));
-    const lk::lm_head head(own.on, lk::rows(&weights[own.first() * depth], 401, depth));
+    const lk::lm_head head(own.on, lk::rows(weights.data() + std::ptrdiff_t{own.first()} * depth, 401, depth));
     const auto logits = lk::sharded(ranks, head(lk::rows(hidden, 3, depth)), {own.first(), own.vocab});
     const std::vector<int> banned = own.draw(lk::temperature(0));
     for (const lk::dynamic_chain& cut : std::vector<lk::dynamic_chain>{lk::top_k(20), lk::chain(), lk::top_p(0.9f)}) {

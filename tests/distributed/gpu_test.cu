@@ -1,4 +1,6 @@
 // One file for threads and for NCCL, so that the kernels compile once.
+#include <llmkit/head.hpp>
+
 #include "check_cases.hpp"
 
 #if defined(LLMKIT_TEST_NCCL)
@@ -38,8 +40,8 @@ TEST_CASE("threads: only the first call waits, and slices do not change unannoun
     chain.append_all(lk::top_k(5));
     const auto draw = [&](int edge) {
       const auto mine = lk::rows(static_cast<score*>(memory.get()), 1, ranks.rank() == 0 ? edge : 100 - edge);
-      lk::sample(on, chain, lk::sharded(ranks, mine, {.first = ranks.rank() * edge, .vocab = 100}), {.step = 0},
-                 lk::sample_outputs{.tokens = static_cast<int*>(memory.get()) + 200});
+      lk::sample(on, chain, lk::sharded(ranks, mine, {.first = ranks.rank() == 0 ? 0 : edge, .vocab = 100}),
+                 {.step = 0}, lk::sample_outputs{.tokens = static_cast<int*>(memory.get()) + 200});
     };
     draw(50);
     draw(50);
@@ -49,6 +51,46 @@ TEST_CASE("threads: only the first call waits, and slices do not change unannoun
     draw(60);
     CHECK(ranks.exchange().sent.size() == 5);
     lk::detail::wait_for_stream(on.stream());
+  });
+}
+
+template <class T>
+auto on_device(const std::vector<T>& values) {
+  auto memory = lk::detail::allocate_on_device(values.size() * sizeof(T));
+  check_cuda(cudaMemcpy(memory.get(), values.data(), values.size() * sizeof(T), cudaMemcpyDefault), "storing");
+  lk::detail::wait_for_stream(nullptr);
+  return memory;
+}
+
+TEST_CASE("threads: a slice of an lm_head is a shard") {
+  constexpr int batch = 5;
+  constexpr int ids_each = 1001;
+  constexpr int vocab = 3 * ids_each;
+  constexpr int depth = 64;
+  const auto values = on_device(random_floats((vocab + batch) * depth, 1));
+  const auto* weights = static_cast<const float*>(values.get());
+  const auto hidden = lk::rows(weights + std::ptrdiff_t{vocab} * depth, batch, depth);
+  on_ranks(3, [&](thread_ranks& ranks) {
+    lk::gpu on = on_own_stream();
+    const auto draw = [&](const auto& chain, const auto& logits) {
+      std::vector<int> tokens(batch, -7);
+      const auto drawn = on_device(tokens);
+      lk::sample(on, chain, logits, {.seed = 3, .step = 0}, static_cast<int*>(drawn.get()));
+      lk::detail::wait_for_stream(on.stream());
+      check_cuda(cudaMemcpy(tokens.data(), drawn.get(), batch * sizeof(int), cudaMemcpyDefault), "loading");
+      return tokens;
+    };
+    const int first = ranks.rank() * ids_each;
+    const lk::lm_head whole(on, lk::rows(weights, vocab, depth));
+    const lk::lm_head head(on, lk::rows(weights + std::ptrdiff_t{first} * depth, ids_each, depth));
+    const auto memory = on_device(std::vector<float>(std::size_t{batch} * vocab));
+    const auto logits = lk::rows(static_cast<float*>(memory.get()), batch, vocab);
+    lk::apply(on, lk::chain(), whole(hidden), logits);
+    for (const int k : {20, 0, 2000}) {  // one for each protocol
+      const auto chain = lk::temperature(8) | lk::top_k(k);
+      const std::vector<int> split = draw(chain, lk::sharded(ranks, head(hidden), {.first = first, .vocab = vocab}));
+      CHECK(split == draw(chain, logits));
+    }
   });
 }
 
@@ -94,7 +136,8 @@ TEST_CASE("nccl: every process gets the results and the states of one, in a grap
   CHECK(seen.size() == 3);
 
   lk::gpu on(stream);
-  const auto overlapping = lk::sharded(ranks, lk::rows(static_cast<score*>(nullptr), 1, 10), {.vocab = 77});
+  const auto memory = on_device(std::vector<float>(10));
+  const auto overlapping = lk::sharded(ranks, lk::rows(static_cast<score*>(memory.get()), 1, 10), {.vocab = 77});
   CHECK_REFUSED("the ranks 0 and 1 both have the id 0", overlapping.reserve(on, lk::top_k(5)));
   example::check(ncclCommDestroy(communicator));
 }

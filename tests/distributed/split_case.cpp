@@ -12,6 +12,13 @@ namespace llmkit_test {
 
 using lk::detail::text_of;
 
+std::vector<float> random_floats(int count, std::uint64_t number) {
+  dice random = dice_for(number);
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<float>(random.uniform(-2, 2));
+  return values;
+}
+
 std::string difference(const split_results& split, const split_results& whole) {
   std::string found;
   const auto compare = [&](const char* name, const auto& own, const auto& expected, double tolerance) {
@@ -44,7 +51,8 @@ split_case::split_case(std::uint64_t number, int ranks, const case_limits& limit
   for (int i = 0; i < 12; ++i) likely_ids_.push_back(random_.below(vocab_));
   for (const int first : firsts_) likely_ids_.push_back(std::max(first - random_.below(2), 0));
   scores_.resize(static_cast<std::size_t>(rows_) * vocab_);
-  for (int row = 0; row < rows_; ++row) fill_row(std::span(scores_).subspan(row * vocab_, vocab_));
+  for (int row = 0; row < rows_; ++row)
+    fill_row(std::span(scores_).subspan(static_cast<std::size_t>(row) * vocab_, vocab_));
   live_rows_ = store(std::vector{random_.chance(0.2) ? random_.below(rows_) : rows_});
   noise = {.seed = random_.bits(), .step = random_.below(100), .same_on_replay = true};
   if (random_.chance(0.3)) noise.seed = lk::per_row(random_array<std::uint64_t>(rows_, [&] { return random_.bits(); }));

@@ -37,6 +37,8 @@ struct split_results {
   std::vector<float> states;
 };
 
+std::vector<float> random_floats(int count, std::uint64_t number);
+
 /// Empty if the two agree: exactly, but for 1e-5 in log-probabilities and entropies.
 std::string difference(const split_results& split, const split_results& whole);
 

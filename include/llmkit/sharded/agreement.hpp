@@ -7,6 +7,7 @@
 #include <llmkit/core/errors.hpp>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace llmkit::detail {
@@ -38,7 +39,7 @@ inline void check_claims(std::span<const rank_claim> claims) {
 
   std::vector<std::size_t> order(claims.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
-  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return claims[a].first < claims[b].first; });
+  std::ranges::sort(order, {}, [&](std::size_t rank) { return std::pair(claims[rank].first, rank); });
   const auto leaves_gap = [](std::int64_t begin, std::int64_t end) {
     if (begin < end) refuse("sharded: no rank has the ids ", begin, " to ", end - 1);
   };

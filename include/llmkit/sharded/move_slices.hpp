@@ -12,7 +12,8 @@ namespace llmkit::detail {
 /// Collective.
 template <class Team, class T>
 LLMKIT_DETAIL_INLINE void copy_scores(const Team& team, const T* from, T* to, int count) {
-  struct alignas(vector_bytes) packet {
+  using word [[gnu::may_alias]] = T;
+  struct [[gnu::may_alias]] alignas(vector_bytes) packet {
     T scores[vector_bytes / sizeof(T)];
   };
   constexpr int each = vector_bytes / sizeof(T);
@@ -22,7 +23,9 @@ LLMKIT_DETAIL_INLINE void copy_scores(const Team& team, const T* from, T* to, in
       team, packets, [&](int i) { return reinterpret_cast<const packet*>(from)[i]; },
       [&](int i, const packet& own) { reinterpret_cast<packet*>(to)[i] = own; });
   const int done = packets * each;
-  sweep<8>(team, count - done, [&](int i) { return from[done + i]; }, [&](int i, T own) { to[done + i] = own; });
+  sweep<8>(
+      team, count - done, [&](int i) { return reinterpret_cast<const word*>(from)[done + i]; },
+      [&](int i, T own) { to[done + i] = own; });
 }
 
 /// A block for each row. `Bits` is an integer as wide as a score.
