@@ -8,8 +8,6 @@
 
 namespace lk = llmkit;
 
-constexpr int batch = 3;
-constexpr int vocab = 20000;
 constexpr int depth = 128;
 
 // In place of a model.
@@ -22,6 +20,8 @@ std::vector<float> normal_matrix(int rows, float deviation) {
 }
 
 int main() {
+  constexpr int batch = 3;
+  constexpr int vocab = 20000;
   const std::vector<float> weights = normal_matrix(vocab, 0.25f);
   const std::vector<float> states = normal_matrix(batch, 1);
   const auto hidden = lk::rows(states, batch, depth);

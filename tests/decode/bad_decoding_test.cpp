@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(decode_fixture, "drafts that do not fit are refused") {
   CHECK_REFUSED("logits has 8 rows; for 2 drafts of 5 tokens in all it must have 7",
                 verify_with([&](auto& call) { call.drafts = lk::ragged(zeros.first(5), zeros.last(3), 3); }));
   CHECK_REFUSED("offsets is empty", lk::ragged(zeros, zeros.first(0), 3));
-  CHECK_REFUSED("longest is 0", lk::ragged(zeros, zeros, 0));
+  CHECK_REFUSED("longest is -1", lk::ragged(zeros, zeros, -1));
   CHECK_REFUSED("target_ids has size 9; it must hold 10", verify_with([&](auto& call) {
                   call.draft_logits = lk::rows(halves, 6, 10);
                   call.options.target_ids = zeros.first(9);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <llmkit/decode.hpp>
 #include <llmkit/sampling.hpp>
+#include <span>
 #include <vector>
 
 #include "support/refusal.hpp"
@@ -127,6 +128,40 @@ TEST_CASE("a block shows a row's own chain each position's text, and refuses its
                           lk::rows(logits, 2, 3), 0, state, {accepted, next}, {.by_block = true});
   CHECK(accepted == std::vector{0, 1});
   CHECK(next == std::vector{lk::dead_token, 1});
+}
+
+TEST_CASE("a block refuses a drafter with the state's steps, whatever its seed") {
+  const std::vector<float> logits{3, 2, 1, 3, 2, 1};
+  const std::vector<int> drafts{0};
+  std::vector<int> text(2);
+  int length = 0;
+  lk::finish_reason finished{};
+  int accepted = 0;
+  int next = 0;
+  const std::uint64_t seed = 5;
+  const lk::decode_state state{lk::rows(text, 1, 2), &length, &finished};
+  for (const lk::rng& noise : {state.noise(seed), state.noise(lk::on_device(&seed))}) {
+    CHECK_REFUSED("the drafter has the state's steps",
+                  lk::verify_by_rejection(lk::cpu{}, lk::temperature(0), lk::rows(logits, 2, 3), lk::rows(drafts, 1, 1),
+                                          lk::drafter{lk::temperature(0), lk::rows(logits, 1, 3), noise}, 0, state,
+                                          {&accepted, &next}, {.by_block = true}));
+  }
+}
+
+TEST_CASE("a ragged batch may have no drafted token at all") {
+  const std::vector<float> logits{1, 3, 2};
+  const std::vector<int> drafts(1);
+  const std::vector<int> offsets{0, 0};
+  std::vector<int> text(2);
+  int length = 0;
+  lk::finish_reason finished{};
+  int accepted = -1;
+  int next = -1;
+  lk::verify_by_matching(lk::cpu{}, lk::temperature(0), lk::rows(logits, 1, 3),
+                         lk::ragged(std::span(drafts).first(0), offsets, 0), 0,
+                         {lk::rows(text, 1, 2), &length, &finished}, {&accepted, &next});
+  CHECK(accepted == 0);
+  CHECK(next == 1);
 }
 
 TEST_CASE("masks may be of bool") {

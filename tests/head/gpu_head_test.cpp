@@ -35,7 +35,7 @@ TEST_CASE("one graph serves rows that a head settles, refines and computes in fu
     draw();
   });
 
-  for (int row = 0; row < 4; ++row) stored.memory.write(hidden.subspan(row * 40, 40), states[row]);
+  for (std::size_t row = 0; row < 4; ++row) stored.memory.write(hidden.subspan(row * 40, 40), states[row]);
   for (int turn = 0; turn < 3; ++turn) {
     stored.overwrite(plain_head(random, splittable_width, 40, 1, 5).weights);
     stored.memory.write(step, {turn});

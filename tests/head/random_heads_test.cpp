@@ -94,9 +94,9 @@ TEST_CASE("the usual chains rescore few logits of a peaked row") {
 TEST_CASE("a row that the first candidates do not settle is refined") {
   dice random = dice_for(0);
   head_case source = plain_head(random, 30'000, 32, 3);
-  for (int token = 0; token < 3000; ++token) {  // near ties, far above the rest in every row
-    for (float& weight : source.weights[token * 10]) weight *= 1e-2f;
-    source.weights[token * 10][0] = 3;
+  for (int token = 0; token < 30'000; token += 10) {  // near ties, far above the rest in every row
+    for (float& weight : source.weights[token]) weight *= 1e-2f;
+    source.weights[token][0] = 3;
   }
   for (auto& state : source.hidden) state[0] = 8;
   const stored_head stored(under_test(), source);

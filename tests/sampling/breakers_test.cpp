@@ -45,12 +45,12 @@ TEST_CASE("breakers whose ends are padding, or whose ends' slot is off, are none
   const token_list text{4, 5, 1, 2, 3, 0, 4, 5, 1, 2};
   CHECK(loss_after(text, {4, 5}, {2, 0, 0}) == 1);
   CHECK(loss_after(text, {4, 5}, {0, 3}) == 4);
-  CHECK(loss_after(text, {4, 5}, token_list()) == 4);
   CHECK(loss_after(text, {4, 5}, id_table::by_row({{2}}, {-1})) == 4);
 }
 
 TEST_CASE_FIXTURE(valid_call, "the ends of breakers need their breakers, and must cover the rows") {
   check_chain_refused("dry has breaker_ends but no breakers", lk::dry(1, {ints}, {.breaker_ends = ints}));
+  check_chain_refused("breaker_ends is empty", lk::dry(1, {ints}, {.breakers = ints, .breaker_ends = ints.first(0)}));
   check_chain_refused("dry: breaker_ends has size 2",
                       lk::dry(1, {ints}, {.breakers = ints, .breaker_ends = lk::rows(ints, 2, 1)}));
 }

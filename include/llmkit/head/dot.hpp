@@ -24,12 +24,13 @@ LLMKIT_DETAIL_INLINE int quad_position(int quad) {
 template <class T>
 [[gnu::noinline]] float serial_dot(const T* weights, const float* hidden, int depth) {
   constexpr int strands = 32;
+  constexpr int ahead = 1024 / sizeof(T);
   float sums[strands] = {};
   with_widest_vectors([&] {
     float own[strands] = {};
     int first = 0;
     for (; first + strands <= depth; first += strands) {
-      prefetch(weights + first + 1024 / sizeof(T));
+      prefetch(weights + first + ahead);
       for (int i = 0; i < strands; ++i) own[i] += value_at(weights, first + i) * hidden[first + i];
     }
     for (int i = 0; i < strands; ++i) sums[i] = own[i];

@@ -208,7 +208,7 @@ class lm_head {
     view_.copy_memory = {memory, 1, static_cast<std::int64_t>(bytes)};
     void* aligned = std::align(detail::copy_alignment, bytes - detail::copy_alignment, memory, bytes);
     detail::scratch_arena arena(true, static_cast<std::byte*>(aligned));
-    view_.copy = detail::head_copy(arena, view_.copy);
+    view_.copy = detail::head_copy(arena, {vocab(), depth()});
     refresh(on);
   }
 

@@ -9,6 +9,7 @@
 #include <llmkit/head/rows.hpp>
 #include <type_traits>
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): offsets within one row are far below 2^31
 namespace llmkit::detail {
 
 /// The deviations beyond which any of a row's logits lies with a chance below 2^-64.
@@ -44,13 +45,13 @@ struct prepare_work {
     add_up(team, own, reinterpret_cast<float*>(memory), all);
     if (team.thread_rank() != 0) return;
     const auto [centre, shift, reach, magnitude, squares, lost] = all;
-    const float roundings = static_cast<float>(copy.depth / 32 + 64);
+    const int roundings = copy.depth / 32 + 64;
     rows.terms[row] = {
         .unit = unit,
         .shift = shift,
         .margin = unit * (deviations * 1.001f * fast_sqrt(squares * (1 / 12.0f)) + 32.1f * lost + 0x1p-13f * magnitude),
         .centre = centre,
-        .slack = roundings * 0x1p-24f * reach + 0x1p-80f};
+        .slack = static_cast<float>(roundings) * 0x1p-24f * reach + 0x1p-80f};
     const bool has_bounds = deviations > 0 && reach + fabsf(centre) < 0x1p100f;  // which NaN fails
     const row_need need = has_bounds ? row_need::listed_logits : row_need::all_logits;
     rows.progress[row] = {.need = is_live ? need : row_need::nothing};
@@ -170,3 +171,4 @@ struct prepare_work {
 };
 
 }  // namespace llmkit::detail
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -9,11 +9,12 @@
 #include <llmkit/engine/common/bitmap.hpp>
 #include <llmkit/head/copy.hpp>
 #include <llmkit/head/dot.hpp>
+#include <type_traits>
 
 namespace llmkit::detail {
 
 /// Turns the integer product of a token's codes and a hidden state into bounds on the logit, before its bias.
-struct alignas(16) bound_terms {
+struct bound_terms {
   float unit = 0;    ///< The hidden state's own step.
   float shift = 0;   ///< What the offsets add, in the token's steps.
   float margin = 0;  ///< For the codes' errors, in the token's steps.
@@ -30,7 +31,7 @@ struct alignas(16) bound_terms {
 
 enum class row_need : std::uint16_t { listed_logits, all_logits, nothing };
 
-struct alignas(16) row_progress {
+struct row_progress {
   std::uint16_t round = 0;  ///< In which the row asked for what it needs.
   row_need need = row_need::listed_logits;
   std::uint32_t rescored = 0;  ///< The listed ids that earlier rounds have made exact.
@@ -38,6 +39,9 @@ struct alignas(16) row_progress {
   std::uint32_t is_stale = 0;  ///< Whether an exact logit lay outside its bounds.
   key floor = ~key{0};         ///< Every entry whose base key reaches this is listed.
 };
+
+static_assert(std::has_unique_object_representations_v<row_progress>,
+              "kernels would copy padding that none has written");
 
 /// The rows that share a product of the tensor cores. Each is two of its columns: a high and a low byte.
 inline constexpr int bundle_rows = 4;

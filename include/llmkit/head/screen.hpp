@@ -9,6 +9,7 @@
 #include <llmkit/team/tensor_cores.hpp>
 #include <llmkit/team/widest_vectors.hpp>
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): offsets within one row are far below 2^31
 namespace llmkit::detail {
 
 struct screen_job {
@@ -247,3 +248,4 @@ struct screen_work : screen_job {
 };
 
 }  // namespace llmkit::detail
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -68,6 +68,7 @@ struct further_scores {
   }
 };
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the engine calls a job by its own type
 template <bool Lists>
 struct score_tokens_job : score_job {
   further_scores<Lists> further;
@@ -87,5 +88,6 @@ struct score_tokens_job : score_job {
     score_job::finish(row, status, further);
   }
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace llmkit::detail

@@ -81,6 +81,9 @@ struct dry_stage {
     if (options.breaker_ends.given() && !options.breakers.given()) {
       refuse("dry has breaker_ends but no breakers; it needs both");
     }
+    if (options.breaker_ends.given() && options.breaker_ends.width() == 0 && options.breakers.width() > 0) {
+      refuse("dry: breaker_ends is empty, so no breaker would count; leave it out for breakers of one token");
+    }
   }
   void arguments(auto& each) {
     each("multiplier", multiplier);

@@ -31,7 +31,7 @@ LLMKIT_DETAIL_INLINE void add_product([[maybe_unused]] const Warp& warp, const s
   const int lane = warp.thread_rank();
   for (int quad = 0; quad < 8; ++quad) {
     const int t = quad % 4;
-    const std::uint32_t* half = a + quad / 4 * 2;
+    const std::uint32_t* half = quad < 4 ? a : a + 2;
     const std::uint32_t own_b = quad < 4 ? b0 : b1;
     const std::uint32_t rows[] = {warp.of_lane(half[0], lane / 4 * 4 + t), warp.of_lane(half[1], lane / 4 * 4 + t)};
     const std::uint32_t columns[] = {warp.of_lane(own_b, lane % 4 * 8 + t), warp.of_lane(own_b, lane % 4 * 8 + 4 + t)};

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -28,11 +29,11 @@ class parsed_chain {
   /// If there are any, a `gpu` allocates once and waits for its stream. So make it outside a capture, and keep it for
   /// as long as calls or graphs may run its chain.
   template <detail::place On, class Stages = detail::built_in_stages>
-  parsed_chain(On& on, std::string_view text, const bindings& names = {}) {
+  parsed_chain(On&& on, std::string_view text, const bindings& names = {}) {
     detail::text::literal_lists lists;
     chain_ = detail::text::read_chain<Stages>(text, {names, &lists});
     if (!lists.words.empty()) {
-      const auto memory = std::make_shared<detail::place_words<On>>(on, lists.words.size());
+      const auto memory = std::make_shared<detail::place_words<std::remove_cvref_t<On>>>(on, lists.words.size());
       memory->write(lists.words);
       memory_ = memory;
       lists = {.home = memory->data()};

@@ -161,6 +161,10 @@ int check_random_verification(backend& on, dice& random) {
   } else {
     if (random.chance(0.5)) call.drafter = draft_settings{};
     check_rejection(on, call);
+    if (!call.drafter) {
+      const draft_case scattered = add_draft_vocabulary(call, random);
+      CHECK(verify(on, call) == verify(on, scattered));
+    }
   }
   return static_cast<int>(call.logits.size());
 }

@@ -99,7 +99,7 @@ class draft {
     LLMKIT_DETAIL_NO_UNROLL
     for (; node > 0; ++depth) {
       const int above = parent(node);
-      if ((token(node) < 0) | !precedes(above, node)) return -1;
+      if (token(node) < 0 || !precedes(above, node)) return -1;
       node = above;
     }
     return depth;
@@ -112,7 +112,7 @@ class draft {
     bool is_faulty = nodes() == 0;
     for_each_index(team, nodes(), [&](int node) {
       const int above = parent(node);
-      is_faulty |= (token(node) >= 0) & (node == 0 ? above != -1 : !precedes(above, node));
+      is_faulty |= token(node) >= 0 && (node == 0 ? above != -1 : !precedes(above, node));
     });
     return !team.any(is_faulty);
   }
@@ -124,7 +124,8 @@ class draft {
     int from_end = 0;
     for_each_index(warp, nodes() - node - 1, [&](int i) {
       const int other = node + 1 + i;
-      if ((parent(other) == node) & (token(other) == id)) from_end = larger(from_end, nodes() - other);
+      const int above = parent(other);
+      if (token(other) == id && above == node) from_end = larger(from_end, nodes() - other);
     });
     from_end = static_cast<int>(warp.max_word(static_cast<std::uint32_t>(from_end)));
     return from_end > 0 ? nodes() - from_end : -1;
@@ -190,9 +191,9 @@ ragged_rows ragged(Ids&& ids, Offsets&& offsets, std::int64_t longest) {
   made.offsets = detail::input_array(detail::as_array(offsets));
   if (made.offsets.size() == 0)
     detail::refuse("ragged: offsets is empty; it must have one more entry than there are rows");
-  if (longest < 1) detail::refuse("ragged: longest is ", longest, "; it must be 1 or more");
+  if (longest < 0) detail::refuse("ragged: longest is ", longest, "; it must be 0 or more");
   made.count = made.offsets.size() - 1;
-  made.width = detail::input_array::saturate(longest);
+  made.width = detail::input_array::saturate(detail::larger<std::int64_t>(longest, 1));
   return made;
 }
 

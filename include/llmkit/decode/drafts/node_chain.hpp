@@ -103,9 +103,8 @@ struct link_traits<node_chain<Chain>> {
   template <class Visitor>
   LLMKIT_DETAIL_INLINE static void visit(const node_chain<Chain>& own, int row, int position, Visitor&& visitor) {
     link_traits<Chain>::visit(own.chain, row, position, [&]<class Stage>(const Stage& stage) {
-      if constexpr (std::same_as<Stage, bitmask_stage>) {
-        visitor(own.at_node(stage));
-      } else if constexpr (runs_ahead<Stage> && (has_history<Stage> || has_counts<Stage>)) {
+      if constexpr (std::same_as<Stage, bitmask_stage> ||
+                    (runs_ahead<Stage> && (has_history<Stage> || has_counts<Stage>))) {
         visitor(own.at_node(stage));
       } else {
         visitor(stage);

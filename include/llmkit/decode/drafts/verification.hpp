@@ -85,7 +85,7 @@ class verification {
       add_chain<DraftChains>("the draft's chain", call, chain, width, true);
     }
     wanted_.kept_width = width;
-    if (by_block && moves_with_state(noise) && (noise.seed.is_number() || noise.seed.is_per_row())) {
+    if (by_block && moves_with_state(noise)) {
       refuse("by_block: the drafter has the state's steps, so it draws again with the noise of rejected tokens, which ",
              "would bias the text; give it steps of its own, and move them past the whole draft after each call");
     }

@@ -20,7 +20,7 @@ LLMKIT_DETAIL_INLINE std::uint32_t latest_marker(const Team& team, const id_view
   stream_ids(team, tokens.last(tokens.size() - begin), [&]<class Batch>(Batch batch, const auto& words) {
     std::uint32_t left = 0;
     LLMKIT_DETAIL_UNROLL
-    for (int j = 0; j < Batch::size; ++j) left |= (words[j] == ends_open) | (words[j] == ends_close) ? 1u << j : 0;
+    for (int j = 0; j < Batch::size; ++j) left |= (words[j] == ends_open || words[j] == ends_close) ? 1u << j : 0;
     LLMKIT_DETAIL_NO_UNROLL
     for (; left != 0; left &= left - 1) {
       const id_view text = tokens.first(begin + batch[lowest_bit(left)] + 1);
