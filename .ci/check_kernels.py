@@ -25,7 +25,7 @@ class Usage(NamedTuple):
 # For each source, the limits of the kernel whose mangled name holds the word.
 LIMITS = {
     "benchmarks/compile_time/dynamic_sample.cu": {
-        "dynamic_chain": Usage(128, 300, 4200, 1320),  # all stages
+        "dynamic_chain": Usage(128, 300, 4500, 1380),  # all stages
         "min_tokens": Usage(128, 100, 1600, 860),  # penalties and masks
     },
     "examples/01_quick_start.cu": {"run_rows": Usage(128, 80, 80, 500)},

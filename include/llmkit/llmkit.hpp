@@ -1,4 +1,4 @@
-// All of llmkit but the optional head.hpp, io.hpp and profile.hpp.
+// All of llmkit but the optional head.hpp, sharded.hpp, nccl.hpp, io.hpp and profile.hpp.
 #pragma once
 
 #include <llmkit/decode.hpp>
