@@ -1,6 +1,8 @@
 // The narrow engine, with the stages that routers seldom have.
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "support/one_row.hpp"
 #include "support/random_routes.hpp"
 
@@ -12,6 +14,17 @@ TEST_CASE("the narrow engine matches the reference with every stage, and with us
     return under_test().has_fast_math() ? random_narrow_route_among(few_experts, random) : random_narrow_route(random);
   };
   CHECK(check_random_routes(under_test(), 2500, make).decided_share() > 0.8);
+}
+
+TEST_CASE("on the narrow engine, a sum whose parts overflow with opposite signs is still right") {
+  dice random = dice_for(0);
+  matrix rows(20, scores(few_experts, -3e38f));
+  for (scores& row : rows) {
+    std::fill_n(row.begin(), few_experts / 2 - 1, 3e38f);
+    random.shuffle(row);
+  }
+  const test_case batch{.rows = rows, .chain = {clamped_normalize(2), top_k(1)}, .as_narrow_chain = true};
+  CHECK(check_against_reference(under_test(), route_case{batch, 1}).weights == matrix(20, {1.5e38f}));
 }
 
 TEST_CASE("on the narrow engine, typical keeps min_keep entries where its mass takes fewer") {

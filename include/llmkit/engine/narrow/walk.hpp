@@ -74,6 +74,16 @@ LLMKIT_DETAIL_INLINE void touch_narrow(Row& row, const Bound& stage, const Sourc
   });
 }
 
+/// Collective. Partial sums may overflow where the whole does not, or with opposite signs. They are then scaled down.
+template <class Row>
+LLMKIT_DETAIL_INLINE float sum_of_live(const Row& row) {
+  constexpr float headroom = 0x1p12f;  // more than a narrow row has entries
+  const float sum = row.sum_of([](float score) { return score != removed ? score : 0; });
+  if (fabsf(sum) <= FLT_MAX) [[likely]]
+    return sum;
+  return headroom * row.sum_of([](float score) { return score != removed ? product(score, 1 / headroom) : 0; });
+}
+
 /// Collective. Calls `use(statistics)`, unless the stage reads some and the row is dead. A narrow row has one layout,
 /// so the sums that routers need can be plain floats.
 template <class Bound, class Row, class Use>
@@ -93,8 +103,7 @@ LLMKIT_DETAIL_INLINE void with_stats(const Row& row, Use use) {
       known.max_logprob = -log1pf(row.sum_of([&](float score) { return relative_weight(score, known.max); }) - 1);
       known.log_sum = known.max - known.max_logprob;
     }
-    if constexpr (has(needs, stats::sum))
-      known.sum = row.sum_of([](float score) { return score != removed ? score : 0; });
+    if constexpr (has(needs, stats::sum)) known.sum = sum_of_live(row);
   }
   use(known);
 }
