@@ -47,6 +47,16 @@ class Sharded(Case):
                 requests.sample(source, slots)
         self.assert_same((ours.tokens, ours._states), (theirs.tokens, theirs._states))
 
+    def test_a_request_needs_a_seed(self):
+        requests, source = lk.Requests(2, 8, VOCAB, device=self.device), self.shard(self.random(1, VOCAB)[:, self.own])
+        request = requests.add([1])
+        with self.raises(ValueError, "each request needs a seed"):
+            requests.sample(source, [request.slot])
+        requests.remove(request)
+        requests.sample(source, [requests.add([1], seed=1).slot])
+        with self.raises(ValueError, "each request needs a seed"):
+            requests.add([1])
+
     def test_compiled_and_in_a_graph(self):
         logits, step = self.random(2, VOCAB), self.tensor(0)
         expected = lk.sample(logits, CHAINS[0], seed=1, step=step).tokens
@@ -57,11 +67,11 @@ class Sharded(Case):
         self.assert_same(torch.compile(draw, fullgraph=True, backend="aot_eager")(), expected)
         if self.device == "cuda":
             graph = torch.cuda.CUDAGraph()
+            self.addCleanup(graph.reset)  # NCCL cannot shut down while a graph holds its kernels
             with torch.cuda.graph(graph, capture_error_mode="thread_local"):
                 tokens = draw()
             graph.replay()
             self.assert_same(tokens, expected)
-            graph.reset()  # NCCL cannot shut down while a graph holds its kernels
 
     def test_every_rank_hears_of_slices_that_overlap(self):
         with self.raises(ValueError, "both have the id 0"):

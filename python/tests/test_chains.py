@@ -33,6 +33,30 @@ class Chains(Case):
         with self.raises(ValueError, "different values for $k"):
             chain | lk.Chain("top_k($k)", k=2)
 
+    def test_none_is_left_out_and_equal_numbers_agree(self):
+        logits, chain = self.random(1, 9), lk.Chain("scale($f)", f=float("2"))
+        self.assert_same(lk.apply(logits, chain, f=None), 2 * logits)
+        self.assert_same(lk.apply(logits, chain.bind(f=None)), 2 * logits)
+        for f in (float("2"), None):
+            self.assert_same(lk.apply(logits, chain | lk.Chain("scale($f)", f=f)), 4 * logits)
+
+    def test_a_mask_of_zeros_and_ones_is_refused(self):
+        logits = self.random(1, 9)
+        mask = (logits > 0).int()
+        masked = lk.Chain("Bitmask(words = $m)", m=mask)
+        chains = lk.RowChains([masked], self.device)
+        for call in (
+            lambda: lk.apply(logits, "bitmask($m)", m=lk.Slotted(mask, self.tensor([0]))),
+            lambda: lk.select(logits, masked, 2),
+            lambda: lk.apply(logits, chains),
+            lambda: lk.apply(logits, lk.RowChains(1, self.device) | masked),
+            lambda: lk.convert_indices(mask, "mask", ["ids"], width=9),
+        ):
+            with self.raises(ValueError, "pack_mask"):
+                call()
+        chains[0] = ""
+        self.assert_same(lk.apply(logits, chains), logits)
+
     def test_a_chain_for_each_row(self):
         logits = self.random(3, 50)
         texts = ["top_k(3) | scale(-1)", "ban([1, 2]) | min_p(0.2)", ""]

@@ -5,6 +5,7 @@ import math
 import random
 
 import llmkit_torch as lk
+import numpy as np
 import torch
 from support import Case, needs_gpu
 
@@ -143,6 +144,56 @@ class Requests(Case):
         requests.add(TEXT * 372, **penalties)
         self.assertEqual(requests.sample(self.random(1, VOCAB), [0]).status.tolist(), [0])
 
+    def test_max_ids_fit_beside_the_history_and_the_end_tokens(self):
+        requests = lk.Requests(1, 8, VOCAB, end_tokens=0, max_ids=30, device=self.device)
+        requests.add([1], logit_bias=dict.fromkeys(range(30), 1), repetition_penalty=1.1, min_tokens=2)
+        self.assertEqual(requests.sample(self.forcing(7), [0]).tokens.tolist(), [7])
+
+    def test_numpys_integers_and_none(self):
+        self.assertEqual(lk.SamplingParams(top_k=None, stop=None), lk.SamplingParams())
+        for end in (None, np.int64(0)):
+            requests, four = lk.Requests(1, 8, VOCAB, end_tokens=end, device=self.device), np.int64(4)
+            requests.add([four], logit_bias={four: 200}, stop_token_ids=[four])
+            self.assertEqual(requests.sample(self.forcing(7), [np.int64(0)]).tokens.tolist(), [4])
+            self.assertEqual(requests.finished.tolist(), [lk.Finish.END_TOKEN])
+
+    def test_a_request_that_had_ended_resumes_as_finished(self):
+        requests = self.requests()
+        requests.add([1], generated=[4, 0])
+        requests.add([1], generated=[4, 0], ignore_eos=True)
+        requests.add([1, 0])
+        requests.sample(self.forcing(5, 5, 5), range(3))
+        self.assertEqual((requests.finished.tolist(), requests.lengths.tolist()), ([1, 0, 0], [3, 4, 3]))
+
+    def test_logits_of_one_position(self):
+        requests = self.requests()
+        requests.add([1])
+        self.assertEqual(requests.sample(self.forcing(7)[:, None], [0]).tokens.tolist(), [[7]])
+        self.assertEqual(requests.tokens[0, :3].tolist(), [1, 7, 0])
+
+    def test_a_bad_step_changes_nothing(self):
+        requests, logits = self.requests(), self.random(1, VOCAB)
+        requests.add([1], mirostat_tau=3)
+        for message, source, slots, mask in (
+            ("have 41 ids, but the vocab of this Requests is 40", self.random(1, 41), [0], None),
+            ("have 39 ids", self.random(1, 39), [0], None),
+            ("2 positions", self.random(1, 2, VOCAB), [0, -1], None),
+            ("slot 1 has no request", logits, [1], None),
+            ("a slot is 3", logits, [3], None),
+            ("a slot is -2", logits, [-2], None),
+            ("pack_mask", logits, [0], (logits > 0).int()),
+        ):
+            with self.subTest(message), self.raises(ValueError, message):
+                requests.sample(source, slots, mask=mask)
+        self.assertEqual((requests.lengths.tolist(), requests._states.any().item()), ([1, -1, -1], False))
+
+    def test_a_masked_step_compiles(self):
+        requests = self.requests()
+        requests.add([1])
+        step = torch.compile(requests.sample, fullgraph=True, backend="eager")
+        mask = lk.pack_mask(self.forcing(9) > 0)
+        self.assertEqual(step(self.forcing(7), self.tensor([0]), mask=mask).tokens.tolist(), [9])
+
     def test_a_bad_request_changes_nothing(self):
         requests = lk.Requests(1, 8, VOCAB, max_ids=4, max_stop_tokens=2, device=self.device)
         for error, message, prompt, settings in (
@@ -158,7 +209,20 @@ class Requests(Case):
             (ValueError, "logit_bias has the id 99", [1], {"logit_bias": {99: 1}}),
             (ValueError, "allowed_token_ids is empty", [1], {"allowed_token_ids": []}),
             (ValueError, "max_stop_tokens is 2", [1], {"stop_token_ids": [1, 2, 3]}),
-            (ValueError, "max_touches is 12", [1], {"logit_bias": dict.fromkeys(range(13), 1)}),
+            (ValueError, "max_ids is 4", [1], {"logit_bias": dict.fromkeys(range(15), 1)}),
+            (ValueError, "top_p is 1.5", [1], {"top_p": 1.5}),
+            (ValueError, "min_p is 2", [1], {"min_p": 2}),
+            (ValueError, "logit_bias has NaN", [1], {"logit_bias": {3: math.nan}}),
+            (TypeError, "logit_bias must hold integers, not float", [1], {"logit_bias": {3.7: 1}}),
+            (TypeError, "logit_bias must hold integers, not str", [1], {"logit_bias": {"a": 1}}),
+            (TypeError, "logit_bias must have a number", [1], {"logit_bias": {3: "x"}}),
+            (TypeError, "logit_bias must map", [1], {"logit_bias": [[3, 1]]}),
+            (TypeError, "stop_token_ids must be a list", [1], {"stop_token_ids": 3}),
+            (TypeError, "each entry of bad_words_token_ids must be a list", [1], {"bad_words_token_ids": [3]}),
+            (ValueError, "bad_words_token_ids has an empty entry", [1], {"bad_words_token_ids": [[]]}),
+            (TypeError, "once for each completion", [1], {"n": 2}),
+            (TypeError, "give `top`", [1], {"logprobs": 5}),
+            (TypeError, "give bad_words_token_ids", [1], {"bad_words": ["a"]}),
             (ValueError, "thinking_markers", [1], {"thinking_token_budget": 5}),
             (ValueError, "nothing is bound to 'x'", [1], {"chain": "top_k($x)"}),
         ):

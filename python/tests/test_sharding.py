@@ -22,8 +22,9 @@ class Sharding(Case):
         torchrun = (sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *rendezvous)
         # On `timeout`'s signal torchrun ends its ranks, which subprocess's own would leave running.
         command = ("timeout", "120", *torchrun, PACKAGE / "tests/on_ranks.py", self.device)
-        ranks = subprocess.run(command, env=os.environ | LOOPBACK, capture_output=True, text=True, check=False)
-        self.assertEqual((ranks.returncode, ranks.stderr.count("Ran 5 tests")), (0, 2), ranks.stderr)
+        environment = os.environ | LOOPBACK | {"NCCL_DEBUG": "WARN"}
+        ranks = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        self.assertEqual((ranks.returncode, ranks.stderr.count("Ran 6 tests")), (0, 2), ranks.stdout + ranks.stderr)
 
 
 @needs_gpu

@@ -56,7 +56,28 @@ class Generate(Case):
         self.assertNotEqual(text(1), text(2))
         self.assertNotEqual(text(None), text(None))
 
+    def test_bans_and_minimum_lengths_hold_with_a_chain(self):
+        for settings in (each for each in GREEDY_SETTINGS if "repetition_penalty" not in each):
+            with self.subTest(settings):
+                config = transformers.GenerationConfig(eos_token_id=END, pad_token_id=0)
+                self.model.generation_config, options = config, {"chain": "top_k(1)", "max_new_tokens": 16}
+                theirs = self.model.generate(self.prompt, max_new_tokens=16, **settings)
+                self.assert_same(generate(self.model, self.prompt, **options, **settings), theirs)
+                config.update(**settings)
+                self.assert_same(generate(self.model, self.prompt, **options), theirs)
+
+    def test_ordinary_arguments(self):
+        for options in ({"sequence_bias": {(7,): 99.0}}, {"eos_token_id": self.tensor(list(range(50)))}):
+            theirs = self.model.generate(self.prompt, max_new_tokens=4, **options)
+            self.assert_same(generate(self.model, inputs=self.prompt, max_new_tokens=4, **options), theirs)
+        for options in ({"do_sample": True, "temperature": 9.0}, {"chain": "temperature(9)"}):
+            options |= {"seed": 1, "max_new_tokens": 4}
+            repeated = generate(self.model, self.prompt.repeat_interleave(3, 0), **options)
+            self.assert_same(generate(self.model, self.prompt, num_return_sequences=3, **options), repeated)
+
     def test_what_it_cannot_do_is_refused(self):
+        with self.raises(ValueError, "the chain replaces repetition_penalty, do_sample=False"):
+            generate(self.model, self.prompt, chain="", repetition_penalty=1.3, do_sample=False, top_k=0)
         with self.raises(ValueError, "num_beams"):
             generate(self.model, self.prompt, num_beams=2)
         with self.raises(ValueError, "the chain left no token at position 3"):

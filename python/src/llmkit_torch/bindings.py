@@ -87,11 +87,17 @@ class Handle:
         Handle.alive[self.key] = self
 
 
+class ShardHandle(Handle):
+    """What the operations know of a `Shard`."""
+
+    vocab: int
+
+
 class ShardedLogits(NamedTuple):
     """What a `Shard` returns for its slice of the logits."""
 
     logits: Tensor | HeadLogits
-    shard: Handle
+    shard: ShardHandle
 
 
 class Finish(IntEnum):
@@ -150,6 +156,32 @@ class DecodeState(NamedTuple):
 
 Binding: TypeAlias = Tensor | float | Slotted | History | TokenCounts | MirostatState | AdaptivePState | PerNode
 Integers: TypeAlias = int | Tensor | Slotted
+
+
+def width_of(scores: object) -> int:
+    """That of whole rows. It is 0 for what is no matrix, which the native module refuses."""
+    if isinstance(scores, Tensor):
+        return scores.shape[-1] if scores.dim() > 0 else 0
+    if isinstance(scores, HeadLogits):
+        return len(scores.weights)
+    return scores.shard.vocab if isinstance(scores, ShardedLogits) else 0
+
+
+def words_in(mask: object) -> int:
+    """How many packed words each row would be read as."""
+    if isinstance(mask, Slotted | PerNode):
+        mask = mask[0]
+    is_packed = isinstance(mask, Tensor) and mask.dtype != torch.bool and not mask.is_floating_point()
+    return width_of(mask) if is_packed else 0
+
+
+def require_packed(words: int, width: int) -> None:
+    """A mask of zeros and ones would be read as words, and so keep the wrong ids."""
+    if words >= width > 1:
+        raise ValueError(
+            f"llmkit: an integer mask holds 32 ids in each word, but this one has {words} words for {width} ids; "
+            "give a bool mask, or pack that with pack_mask"
+        )
 
 
 def mask_words(width: int) -> int:

@@ -1,5 +1,6 @@
 """Chains with their values bound, and chains that differ by row."""
 
+import numbers
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -9,9 +10,13 @@ from torch.compiler import is_dynamo_compiling
 
 from . import _native
 from ._calls import require_size
-from .bindings import Binding
+from .bindings import Binding, require_packed, width_of, words_in
 
 Bindings: TypeAlias = dict[str, Binding | None]
+
+
+class TooManyTouchesError(ValueError):
+    """A chain needs more scratch than its `RowChains` has."""
 
 
 class _OfRow(NamedTuple):
@@ -43,14 +48,14 @@ class Chain:
 
     def bind(self, **bindings: Binding | None) -> "Chain":
         """A copy with these values too."""
-        return _unchecked(self.text, {**self.bindings, **bindings}, self._of_row)
+        return _unchecked(self.text, _merged(self.bindings, bindings), self._of_row)
 
     def __or__(self, other: "ChainLike") -> "Chain":
         other = as_chain(other)
         for name, value in other.bindings.items():
-            if self.bindings.get(name, value) is not value:
+            if not _agree(self.bindings.get(name), value):
                 raise ValueError(f"llmkit: the two chains have different values for ${name}")
-        bindings = {**self.bindings, **other.bindings}
+        bindings = _merged(self.bindings, other.bindings)
         if self._of_row is None:
             return _unchecked(_joined(self.text, other.text), bindings, other._of_row)
         if other._of_row is not None:
@@ -87,6 +92,7 @@ class RowChains:
         self._max_touches = max_touches or 0
         self._chains = [Chain()] * count  # they and the next keep the memory that the table points at
         self._lists: list[object] = [None] * count
+        self._mask_words: dict[int, int] = {}  # of the slots whose chains have a packed mask
         if not isinstance(chains, int):
             for slot, chain in enumerate(chains):
                 self[slot] = chain
@@ -99,12 +105,17 @@ class RowChains:
 
     def __setitem__(self, slot: int, chain: str | Chain) -> None:
         kept = as_chain(chain).bind()
-        stages, touches, lists = _native.store_chain(self._table, chain_argument(kept, {}))
+        stages, touches, lists = _native.store_chain(self._table, chain_argument(kept, {}, None))
         if touches > self._max_touches and not self._may_grow:
-            raise ValueError(f"llmkit: the chain touches up to {touches} ids, but max_touches is {self._max_touches}")
+            raise TooManyTouchesError(
+                f"llmkit: the chain touches up to {touches} ids, but max_touches is {self._max_touches}"
+            )
         self._table[slot].copy_(torch.frombuffer(stages, dtype=torch.uint8), non_blocking=True)
         self._max_touches = max(self._max_touches, touches)
         self._chains[slot], self._lists[slot] = kept, lists
+        self._mask_words.pop(slot % len(self), None)
+        if words := _most_mask_words(kept.text, kept.bindings):
+            self._mask_words[slot % len(self)] = words
 
     def by(self, slots: Tensor | None) -> Chain:
         """Row `r` runs the chain in `slots[r]`, or none if there is no such slot. With None it runs chain `r`."""
@@ -120,17 +131,52 @@ def as_chain(chain: ChainLike) -> Chain:
     return chain.by(None) if isinstance(chain, RowChains) else Chain(chain)
 
 
-def chain_argument(chain: ChainLike, bindings: Bindings) -> tuple[object, ...]:
-    """What the native module reads. It keeps each text parsed."""
+def chain_argument(chain: ChainLike, bindings: Bindings, scores: object) -> tuple[object, ...]:
+    """What the native module reads, to run the chain on `scores`. It keeps each text parsed."""
     if isinstance(chain, str):
+        _check_masks(chain, bindings, scores)
         return chain, bindings, None
     if not isinstance(chain, Chain):
         chain = as_chain(chain)
-    bindings = {**chain.bindings, **bindings} if bindings else chain.bindings
+    bindings = _merged(chain.bindings, bindings) if bindings else chain.bindings
+    _check_masks(chain.text, bindings, scores)
     if chain._of_row is None:
         return chain.text, bindings, None
     chains, slots, text_after = chain._of_row
+    _check_masks(text_after, bindings, scores)
+    if chains._mask_words:
+        require_packed(max(chains._mask_words.values()), width_of(scores))
     return chain.text, bindings, (chains._table, slots, chains._max_touches, text_after)
+
+
+def _check_masks(text: str, bindings: Bindings, scores: object) -> None:
+    if bindings and "bitmask" in text.lower():
+        require_packed(_most_mask_words(text, bindings), width_of(scores))
+
+
+def _most_mask_words(text: str, bindings: Bindings) -> int:
+    most = 0
+    for stage in text.split(")"):  # torch.compile cannot follow a regular expression
+        before, _, arguments = stage.rpartition("(")
+        if before.rstrip().lower().endswith("bitmask"):
+            name = arguments.partition("$")[2].strip(", \t\r\n")
+            most = max(most, words_in(bindings.get(name)))
+    return most
+
+
+def _merged(earlier: Bindings, later: Bindings) -> Bindings:
+    """None replaces no value."""
+    merged = {**earlier}
+    for name, value in later.items():
+        if value is not None:
+            merged[name] = value
+    return merged
+
+
+def _agree(a: Binding | None, b: Binding | None) -> bool:
+    if isinstance(a, numbers.Real) and isinstance(b, numbers.Real):
+        return a == b
+    return a is b or a is None or b is None
 
 
 def _unchecked(text: str, bindings: Bindings, of_row: _OfRow | None) -> Chain:

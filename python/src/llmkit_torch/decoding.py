@@ -44,7 +44,9 @@ class Perplexity:
         **bindings: Binding | None,
     ) -> None:
         """`logits[:, t]` predicts `labels[:, t + 1]`, so do not shift them. A label of -100 is not predicted."""
-        run("add_to_perplexity", (logits, chain_argument(chain, bindings), labels, attention_mask), (self._sum,))
+        run(
+            "add_to_perplexity", (logits, chain_argument(chain, bindings, logits), labels, attention_mask), (self._sum,)
+        )
 
     def tokens(self) -> int:
         """How many have been predicted."""

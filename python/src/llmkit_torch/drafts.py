@@ -56,7 +56,11 @@ def verify_by_matching(
     `drafts` is `[batch, n]`, padded with -1, and `logits` is `[batch, n + 1, vocab]`.
     """
     verified = _new_verified("drafts", drafts)
-    run("verify_by_matching", (logits, chain_argument(chain, bindings), drafts, None, seed), (state, *verified, None))
+    run(
+        "verify_by_matching",
+        (logits, chain_argument(chain, bindings, logits), drafts, None, seed),
+        (state, *verified, None),
+    )
     return verified
 
 
@@ -79,9 +83,9 @@ def verify_by_rejection(
     """
     drawn_from: tuple[object, ...] = (source, None, None)
     if isinstance(source, Drafter):
-        drawn_from = (source.logits, chain_argument(source.chain, {}), (source.seed, source.step, False))
+        drawn_from = (source.logits, chain_argument(source.chain, {}, source.logits), (source.seed, source.step, False))
     verified = _new_verified("drafts", drafts)
-    reads = (logits, chain_argument(chain, bindings), drafts, seed, *drawn_from, by_block, target_ids)
+    reads = (logits, chain_argument(chain, bindings, logits), drafts, seed, *drawn_from, by_block, target_ids)
     run("verify_by_rejection", reads, (state, *verified))
     return verified
 
@@ -104,6 +108,8 @@ def verify_tree(
     verified = _new_verified("tokens", tokens)
     path = verified.next.new_empty(size=(*verified.next.shape, require_size("depth", depth, 0, max_count) + 1))
     run(
-        "verify_by_matching", (logits, chain_argument(chain, bindings), tokens, parents, seed), (state, *verified, path)
+        "verify_by_matching",
+        (logits, chain_argument(chain, bindings, logits), tokens, parents, seed),
+        (state, *verified, path),
     )
     return VerifiedTree(*verified, path)

@@ -1,6 +1,7 @@
 """A server's tables: each request's text, settings and seed, in the memory of one device."""
 
 import ctypes
+import numbers
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +12,31 @@ from torch import Tensor
 
 from ._calls import require_size
 from ._native import max_history, max_width
-from .bindings import AdaptivePState, Binding, DecodeState, History, MirostatState, Slotted
-from .chains import Chain, RowChains
+from .bindings import (
+    AdaptivePState,
+    Binding,
+    DecodeState,
+    Finish,
+    History,
+    MirostatState,
+    ShardedLogits,
+    Slotted,
+    width_of,
+)
+from .chains import Chain, RowChains, TooManyTouchesError
 from .decoding import advance
-from .sampling import Logits, SampledWithScores, sample
+from .sampling import Logits, SampledWithScores, rows_behind, sample
 from .sampling_params import SamplingParams, chain_of, checked_ids
 from .stops import StopMatcher
+
+# Other servers' settings that are none here.
+_INSTEAD = {
+    "n": "add the prompt once for each completion",
+    "logprobs": "give `top` to `sample`",
+    "top_logprobs": "give `top` to `sample`",
+    "bad_words": "tokenize them, and give bad_words_token_ids",
+}
+_NEEDS_SEED = "llmkit: with a Shard each request needs a seed, the same on every rank"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +74,7 @@ class Requests:
         max_length: int,
         vocab: int,
         *,
-        end_tokens: int | Sequence[int] = (),
+        end_tokens: int | Sequence[int] | None = None,
         thinking_markers: tuple[Sequence[int], Sequence[int]] | None = None,
         max_ids: int = 1024,
         max_stop_tokens: int = 16,
@@ -62,9 +82,13 @@ class Requests:
     ) -> None:
         require_size("max_length", max_length, 1, max_history)
         self.vocab = require_size("vocab", vocab, 1, max_width)
-        self._end_tokens = checked_ids("end_tokens", [end_tokens] if isinstance(end_tokens, int) else end_tokens, vocab)
-        self._chains = RowChains(max_requests, device, max_touches=max_length + max_ids)
+        ends: Any = [end_tokens] if isinstance(end_tokens, numbers.Integral) else end_tokens
+        self._end_tokens = [] if ends is None else checked_ids("end_tokens", ends, vocab)
+        self._max_ids = max_ids
+        self._chains = RowChains(max_requests, device, max_touches=max_length + max_ids + max_stop_tokens)
         self._requests: list[Request | None] = [None] * max_requests
+        self._unseeded: set[int] = set()
+        self._is_sharded = False  # `add` must know, since a graph's replay checks nothing
 
         def table(*width: int, dtype: torch.dtype = torch.int32, fill: int = 0) -> Tensor:
             return torch.full((max_requests, *width), fill, dtype=dtype, device=device)
@@ -106,6 +130,8 @@ class Requests:
         mirostat or adaptive-p, which start again.
         """
         given = {name: value for name, value in settings.items() if value is not None}
+        for name in given.keys() & _INSTEAD.keys():
+            raise TypeError(f"llmkit: {name} is no setting of a request; {_INSTEAD[name]}")
         params = replace(params or SamplingParams(), **given)
         if self.is_full:
             raise RuntimeError(f"llmkit: all {len(self._requests)} slots are taken; remove a request first")
@@ -117,12 +143,19 @@ class Requests:
         ends = self._ends_of(params)
         if params.thinking_token_budget >= 0 and not self._markers:
             raise ValueError("llmkit: thinking_token_budget needs a Requests that has thinking_markers")
-        seed = secrets.randbits(63) if params.seed in (None, -1) else params.seed  # vLLM takes -1 for none
+        is_unseeded = params.seed in (None, -1)  # vLLM takes -1 for none
+        if is_unseeded and self._is_sharded:
+            raise ValueError(_NEEDS_SEED)
+        seed = secrets.randbits(63) if is_unseeded else params.seed
         assert seed is not None
         seed_bits = ctypes.c_int64(require_size("seed", seed, -(2**63), 2**64 - 1)).value
         request = Request(slot, seed, params, StopMatcher(params.stop, include_stop=params.include_stop_str_in_output))
 
-        self._chains[slot] = chain_of(params, self.vocab, self.tokens.device, self._bindings_of(slot))
+        try:
+            self._chains[slot] = chain_of(params, self.vocab, self.tokens.device, self._bindings_of(slot))
+        except TooManyTouchesError:
+            raise ValueError(f"llmkit: the request's lists have too many ids; max_ids is {self._max_ids}") from None
+        has_ended = len(text) > len(prompt) and text[-1] in ends
         for row, values in ((self.tokens[slot, : len(text)], text), (self._ends[slot], ends)):
             row.copy_(torch.tensor(values, dtype=torch.int32, device="cpu"), non_blocking=True)
         for column, value in (
@@ -130,11 +163,13 @@ class Requests:
             (self._prompt_lengths, len(prompt)),
             (self._max_tokens, max_tokens),
             (self._seeds, seed_bits),
-            (self.finished, 0),
+            (self.finished, int(Finish.END_TOKEN if has_ended else Finish.NONE)),
             (self._states, 0),
         ):
             column[slot].fill_(value)
         self._requests[slot] = request
+        if is_unseeded:
+            self._unseeded.add(slot)
         return request
 
     def remove(self, request: Request) -> None:
@@ -144,6 +179,7 @@ class Requests:
         self._chains[request.slot] = ""
         self.lengths[request.slot].fill_(-1)
         self._requests[request.slot] = None
+        self._unseeded.discard(request.slot)
 
     def sample(
         self,
@@ -161,15 +197,16 @@ class Requests:
         A row whose slot is -1 changes nothing. `mask` is a grammar's, and applies first. The figures of `top` are the
         model's own, unless `raw` is off. In a CUDA graph, give `slots` as a tensor.
         """
+        self._check_logits(logits)
         if not isinstance(slots, Tensor):
-            slots = self.lengths.new_tensor(slots)
+            slots = self.lengths.new_tensor(self._checked_slots(slots))
         require_size("the number of rows", slots.numel(), 0, len(self._requests))
         chain = self.chain(slots) if mask is None else _MASK | self.chain(slots)
         state = self.state(slots)
         drawn = sample(
             logits, chain, seed=self.seed(slots), step=state.step(), top=top, raw=raw, live_rows=live_rows, mask=mask
         )
-        advance(drawn.tokens, state)
+        advance(drawn.tokens.flatten(), state)
         if isinstance(drawn, SampledWithScores):
             return Step(drawn.tokens, drawn.status, drawn.logprobs, drawn.ranks, drawn.top_ids, drawn.top_logprobs)
         return Step(drawn.tokens, drawn.status)
@@ -185,6 +222,26 @@ class Requests:
     def state(self, slots: Tensor) -> DecodeState:
         tables = (self.tokens, self.lengths, self.finished, self._prompt_lengths)
         return DecodeState(*tables, slots, end_tokens=self._ends, max_new_tokens=self._max_tokens)
+
+    def _check_logits(self, logits: Logits) -> None:
+        rows = rows_behind(logits)
+        if rows.dim() == 3 and rows.shape[1] != 1:
+            raise ValueError(f"llmkit: the logits have {rows.shape[1]} positions for each request; give the last alone")
+        if (width := width_of(logits)) != self.vocab:
+            raise ValueError(f"llmkit: the logits have {width} ids, but the vocab of this Requests is {self.vocab}")
+        if isinstance(logits, ShardedLogits):
+            if self._unseeded:
+                raise ValueError(_NEEDS_SEED)
+            self._is_sharded = True
+
+    def _checked_slots(self, slots: Sequence[int]) -> list[int]:
+        listed, requests, count = list(slots), self._requests, len(self._requests)
+        for slot in listed:
+            if not (isinstance(slot, int) and 0 <= slot < count):  # the usual slot is spared a call
+                require_size("a slot", slot, -1, count - 1)
+            if slot >= 0 and requests[slot] is None:
+                raise ValueError(f"llmkit: slot {slot} has no request; give -1 for a row of padding")
+        return listed
 
     def _ends_of(self, params: SamplingParams) -> list[int]:
         """A row of the table."""

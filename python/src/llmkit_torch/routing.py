@@ -60,7 +60,7 @@ def route(
         empty(size=rows, dtype=int32, device=device),
     )
     noise = (seed, step, same_on_replay)
-    run("route", (logits, chain_argument(chain, bindings), noise, live_rows, shared, shared_weight), routed)
+    run("route", (logits, chain_argument(chain, bindings, logits), noise, live_rows, shared, shared_weight), routed)
     return routed
 
 

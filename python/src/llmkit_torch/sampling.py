@@ -63,7 +63,7 @@ class ScoredWithEntropy(NamedTuple):
     entropy: Tensor
 
 
-def _rows_behind(logits: Logits) -> Tensor:
+def rows_behind(logits: Logits) -> Tensor:
     """The tensor that has a row for each row of the logits."""
     if isinstance(logits, ShardedLogits):
         logits = logits.logits
@@ -129,9 +129,9 @@ def sample(
 
     With `top`, it also gives what `score_tokens` would for that token. With `raw`, those figures are the model's own.
     """
-    rows = _rows_behind(logits)
+    rows = rows_behind(logits)
     shape, device = rows.shape[:-1], rows.device
-    reads = (logits, chain_argument(chain, bindings), (seed, step, same_on_replay), live_rows, raw)
+    reads = (logits, chain_argument(chain, bindings, logits), (seed, step, same_on_replay), live_rows, raw)
     tokens = empty(size=shape, dtype=int64, device=device)
     status = empty(size=shape, dtype=int32, device=device)
     if top is None:
@@ -161,11 +161,11 @@ def apply(
     They have the dtype of the logits, or of `out`, which may be the logits themselves.
     """
     if out is None and isinstance(logits, HeadLogits):
-        hidden = _rows_behind(logits)
+        hidden = rows_behind(logits)
         out = empty(size=(*hidden.shape[:-1], logits.weights.shape[0]), dtype=float32, device=hidden.device)
     elif out is None:
         out = torch.empty_like(require_tensor("logits", logits), memory_format=torch.contiguous_format)
-    run("apply", (logits, chain_argument(chain, bindings), (seed, step, same_on_replay), live_rows), (out,))
+    run("apply", (logits, chain_argument(chain, bindings, logits), (seed, step, same_on_replay), live_rows), (out,))
     return out
 
 
@@ -221,7 +221,7 @@ def score_tokens(
 
     If `tokens` has as many dimensions as the logits, each row has a list of tokens.
     """
-    rows = _rows_behind(logits)
+    rows = rows_behind(logits)
     shape, device = rows.shape[:-1], rows.device
     is_list = require_tensor("tokens", tokens).dim() == rows.dim()
     scored = Scored(
@@ -231,6 +231,6 @@ def score_tokens(
         empty(size=shape, dtype=int32, device=device),
     )
     entropy = empty(size=shape, dtype=float32, device=device) if return_entropy else None
-    reads = (logits, chain_argument(chain, bindings), (seed, step, same_on_replay), live_rows, tokens, is_list)
+    reads = (logits, chain_argument(chain, bindings, logits), (seed, step, same_on_replay), live_rows, tokens, is_list)
     run("score_tokens", reads, (*scored, entropy))
     return scored if entropy is None else ScoredWithEntropy(*scored, entropy)

@@ -1,9 +1,12 @@
 """One request's settings, and the chain that they stand for."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import numbers
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +17,7 @@ from .chains import Chain
 
 @dataclass(frozen=True, kw_only=True)
 class SamplingParams:
-    """The names are OpenAI's and vLLM's where they have one. Each stage is off by default."""
+    """The names are OpenAI's and vLLM's where they have one. Each stage is off by default, and None is a default."""
 
     # The stages, in their order. It is vLLM's, and llmkit's own stages stand where llama.cpp has them.
     allowed_token_ids: Sequence[int] | None = None
@@ -62,6 +65,11 @@ class SamplingParams:
     stop_token_ids: Sequence[int] = ()
     ignore_eos: bool = False
 
+    def __post_init__(self) -> None:
+        for member in fields(self):
+            if getattr(self, member.name) is None:
+                object.__setattr__(self, member.name, member.default)
+
 
 class _ChainWriter:
     """Binds every value to a name, so that requests with the same stages share one parsed text."""
@@ -83,18 +91,42 @@ class _ChainWriter:
 
     def sequences(self, name: str, sequences: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """Their tokens back to back, and where each ends."""
-        tokens = self.ids(name, [token for sequence in sequences for token in sequence])
-        return tokens, self.values([*accumulate(map(len, sequences))], torch.int32)
+        lists = [checked_ids(f"each entry of {name}", each, self._vocab) for each in _listed(name, sequences)]
+        if not all(lists):
+            raise ValueError(f"llmkit: {name} has an empty entry")
+        tokens = self.values([token for each in lists for token in each], torch.int32)
+        return tokens, self.values([*accumulate(map(len, lists))], torch.int32)
+
+
+def _listed(name: str, values: Iterable[object]) -> list[Any]:
+    values = values.tolist() if hasattr(values, "tolist") else values
+    if not isinstance(values, Iterable):
+        raise TypeError(f"llmkit: {name} must be a list, not {type(values).__name__}")
+    return list(values)
 
 
 def checked_ids(name: str, ids: Sequence[int], vocab: int) -> list[int]:
-    listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    listed = _listed(name, ids)
     for token in listed:
-        if not isinstance(token, int):
+        if not isinstance(token, (int, numbers.Integral)):
             raise TypeError(f"llmkit: {name} must hold integers, not {type(token).__name__}")
-        if not 0 <= token < vocab:
+        if not 0 <= int(token) < vocab:
             raise ValueError(f"llmkit: {name} has the id {token}; it must be 0 to {vocab - 1}")
-    return listed
+    return list(map(int, listed))
+
+
+def _add_logit_bias(chain: _ChainWriter, biases: Mapping[Any, float]) -> None:
+    if not isinstance(biases, Mapping):
+        raise TypeError(f"llmkit: logit_bias must map ids to numbers, and not be a {type(biases).__name__}")
+    for key, bias in biases.items():
+        if not isinstance(bias, numbers.Real):
+            raise TypeError(f"llmkit: logit_bias must have a number for {key!r}, not {type(bias).__name__}")
+        if math.isnan(bias):
+            raise ValueError(f"llmkit: logit_bias has NaN for {key!r}")
+    # JSON's keys are text.
+    keys: list[Any] = [int(key) if isinstance(key, str) and re.fullmatch(r"-?\d+", key) else key for key in biases]
+    ids = chain.ids("logit_bias", keys)
+    chain.add("logit_bias($biased, $biases)", biased=ids, biases=chain.values([*biases.values()]))
 
 
 def _add_masks_and_biases(chain: _ChainWriter, params: SamplingParams) -> None:
@@ -103,8 +135,7 @@ def _add_masks_and_biases(chain: _ChainWriter, params: SamplingParams) -> None:
             raise ValueError("llmkit: allowed_token_ids is empty; to allow all, leave it out")
         chain.add("allow($allowed)", allowed=chain.ids("allowed_token_ids", params.allowed_token_ids))
     if params.logit_bias:
-        ids = chain.ids("logit_bias", [int(token) for token in params.logit_bias])  # JSON's keys are text
-        chain.add("logit_bias($biased, $biases)", biased=ids, biases=chain.values([*params.logit_bias.values()]))
+        _add_logit_bias(chain, params.logit_bias)
     if params.min_tokens != 0:
         chain.add("min_tokens($min_tokens, $ends, $past)", min_tokens=params.min_tokens)
 
@@ -129,7 +160,7 @@ def _add_penalties(chain: _ChainWriter, params: SamplingParams) -> None:
         )
     if params.no_repeat_ngram_size != 0:
         chain.add("no_repeat_ngram($no_repeat_ngram_size, $past)", no_repeat_ngram_size=params.no_repeat_ngram_size)
-    if params.bad_words_token_ids:
+    if _listed("bad_words_token_ids", params.bad_words_token_ids):
         words, ends = chain.sequences("bad_words_token_ids", params.bad_words_token_ids)
         bans = chain.values([-math.inf] * len(ends))
         chain.add("sequence_bias($words, $word_ends, $bans, $past)", words=words, word_ends=ends, bans=bans)
@@ -138,6 +169,9 @@ def _add_penalties(chain: _ChainWriter, params: SamplingParams) -> None:
 
 
 def _add_filters(chain: _ChainWriter, params: SamplingParams) -> None:
+    for name, share in (("top_p", params.top_p), ("min_p", params.min_p)):
+        if isinstance(share, numbers.Real) and share > 1:
+            raise ValueError(f"llmkit: {name} is {share}; it must be at most 1")
     if params.dynamic_temperature_delta != 0:
         delta, exponent = params.dynamic_temperature_delta, params.dynamic_temperature_exponent
         chain.add("dynamic_temperature($t, $delta, $exponent)", t=params.temperature, delta=delta, exponent=exponent)

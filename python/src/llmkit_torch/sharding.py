@@ -6,7 +6,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from . import _native
-from .bindings import Handle, HeadLogits, ShardedLogits
+from .bindings import HeadLogits, ShardedLogits, ShardHandle
 
 _Parcels: TypeAlias = tuple[Tensor, list[int]]
 
@@ -24,7 +24,7 @@ class _Collectives:
         dist.all_to_all_single(received[0], sent[0], received[1], sent[1], group=self._group)
 
 
-class Shard(Handle):
+class Shard(ShardHandle):
     """This rank's ids, from `first` on, of a `vocab` that the ranks of `group` share.
 
     `shard(slice)` stands for all the logits in `sample` and `score_tokens`. Every rank makes the same call, and gets
@@ -33,6 +33,7 @@ class Shard(Handle):
 
     def __init__(self, first: int, vocab: int, group: "dist.ProcessGroup | None" = None, most_count: int = 0) -> None:
         super().__init__()
+        self.vocab = vocab
         self._collectives = _Collectives(group)
         ranks = (dist.get_rank(group), dist.get_world_size(group))
         self._shard = _native.make_shard(self._collectives, *ranks, first, vocab, most_count)

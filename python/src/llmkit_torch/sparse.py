@@ -9,7 +9,7 @@ from torch import Tensor, empty, float32, int32
 from . import _native
 from ._calls import require_size, require_tensor, run
 from ._native import max_count, max_width
-from .bindings import Binding, Integers, Slotted, mask_words
+from .bindings import Binding, Integers, Slotted, mask_words, require_packed, words_in
 from .chains import ChainLike, chain_argument
 
 Form: TypeAlias = Literal["ids", "scores", "counts", "pairs", "mask", "complement", "complement_counts", "status"]
@@ -106,7 +106,7 @@ def select(
     ids = empty(size=shape, dtype=int32, device=device)
     listed = empty(size=shape, dtype=float32, device=device) if return_scores else None
     counts, status = empty(size=rows, dtype=int32, device=device), empty(size=rows, dtype=int32, device=device)
-    reads = (matrix, chain_argument(chain, bindings), (seed, step, same_on_replay), live_rows)
+    reads = (matrix, chain_argument(chain, bindings, matrix), (seed, step, same_on_replay), live_rows)
     writes = (ids, listed, counts, None, None, None, None, status)
     run("select", (*reads, starts, lengths, pool, by_rank, pages, page_size), writes)
     return Selected(ids, listed, counts, status)
@@ -133,7 +133,7 @@ def select_indices(
     """`select`, with the list in just these forms."""
     matrix, pool, rows = _source(scores)
     indices = _new_indices(forms, rows, capacity, matrix.shape[-1], matrix.device)
-    reads = (matrix, chain_argument(chain, bindings), (seed, step, same_on_replay), live_rows)
+    reads = (matrix, chain_argument(chain, bindings, matrix), (seed, step, same_on_replay), live_rows)
     run("select", (*reads, starts, lengths, pool, by_rank, pages, page_size), indices)
     return indices
 
@@ -164,6 +164,8 @@ def convert_indices(
     if capacity is None:
         capacity = indices.shape[1] if indices.dim() == {"ids": 2, "pairs": 3}.get(form) else width
     converted = _new_indices(forms, (rows,), capacity, width, indices.device)
+    if form == "mask":
+        require_packed(words_in(indices), width)
     run("convert_indices", (form, indices, rows, width, pages, page_size), converted)
     return converted
 

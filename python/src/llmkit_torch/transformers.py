@@ -15,16 +15,18 @@ from .chains import Chain, ChainLike, as_chain
 from .generation_config import parse_generation_config
 from .sampling import DEAD_TOKEN, apply, sample
 
-# With these settings `generate` leaves the scores alone, and takes the best.
-_OFF = {
-    "do_sample": False,
+# The settings that a caller's chain replaces, with the values that turn them off.
+_SAMPLING_OFF = {
     **dict.fromkeys(("repetition_penalty", "temperature", "top_p", "typical_p"), 1.0),
-    **dict.fromkeys(("no_repeat_ngram_size", "min_length"), 0),
-    **dict.fromkeys(("sequence_bias", "bad_words_ids", "min_new_tokens", "suppress_tokens", "begin_suppress_tokens")),
     **dict.fromkeys(("top_k", "min_p", "epsilon_cutoff", "eta_cutoff")),
 }
+# The model's own chain has these too. Before a caller's chain, `generate` carries them out.
+_BANS_OFF = {
+    **dict.fromkeys(("no_repeat_ngram_size", "min_length"), 0),
+    **dict.fromkeys(("sequence_bias", "bad_words_ids", "min_new_tokens", "suppress_tokens", "begin_suppress_tokens")),
+}
 # It still carries these out.
-_LEFT_TO_GENERATE = {"forced_bos_token_id", "forced_eos_token_id", "max_time"}
+_LEFT_TO_GENERATE = {"forced_bos_token_id", "forced_eos_token_id", "max_time", "num_return_sequences"}
 
 
 def _for_history(chain: Chain) -> Callable[[History], Chain]:
@@ -74,10 +76,29 @@ class _Draw(transformers.LogitsProcessor):
         return torch.full_like(scores, -math.inf).scatter_(1, tokens[:, None], logprobs[:, None].to(scores.dtype))
 
 
+def _refuse_replaced(given: dict[str, Any]) -> None:
+    replaced = [name for name, off in _SAMPLING_OFF.items() if given.get(name) not in (None, off or 0)]
+    if given.get("do_sample") is False:
+        replaced.append("do_sample=False")
+    if replaced:
+        raise ValueError(f"llmkit: the chain replaces {', '.join(replaced)}; write that as a stage of the chain")
+
+
+def _as_json(settings: transformers.GenerationConfig) -> str:
+    """Transformers takes some values that it cannot write."""
+    plain = copy.copy(settings)
+    for name, value in vars(settings).items():
+        if hasattr(value, "tolist"):
+            setattr(plain, name, value.tolist())
+    if isinstance(plain.sequence_bias, dict):
+        plain.sequence_bias = [[list(map(int, ids)), bias] for ids, bias in plain.sequence_bias.items()]
+    return str(plain.to_json_string())
+
+
 def generate(
     model: transformers.PreTrainedModel,
-    inputs: Tensor | None = None,
     /,
+    inputs: Tensor | None = None,
     *,
     chain: ChainLike | None = None,
     seed: int | Tensor | None = None,
@@ -87,17 +108,24 @@ def generate(
     """`model.generate`, with llmkit's sampler in place of Transformers'.
 
     That is the model's own, as `arguments` such as `temperature` change it; or else `chain`, in which `$past` is the
-    tokens so far. Without a seed it takes one from PyTorch's generator. Your own processors run before it.
+    tokens so far. Without a seed it takes one from PyTorch's generator. Your own processors run before it, and
+    Transformers' bans and minimum lengths before a `chain`.
     """
     settings = copy.deepcopy(model.generation_config)
-    if given := arguments.get("generation_config"):
-        settings.update(**given.to_diff_dict())
-    settings.update(**arguments)
-    config = parse_generation_config(settings.to_json_string())
+    given = arguments["generation_config"].to_diff_dict() if arguments.get("generation_config") else {}
+    given |= arguments
+    if chain is not None:
+        _refuse_replaced(given)
+        given["do_sample"] = True
+    settings.update(**given)
+    config = parse_generation_config(_as_json(settings))
     config.unhonoured_keys = [key for key in config.unhonoured_keys if key not in _LEFT_TO_GENERATE]
     own = config.sampler(model.device)  # also with a chain, since it refuses beams and their like
     if seed is None:
         seed = int(torch.randint(2**63 - 1, (), device="cpu"))
     draw = _Draw(own if chain is None else _for_history(as_chain(chain)), seed)
     processors = transformers.LogitsProcessorList([*(logits_processor or ()), draw])
-    return model.generate(inputs, logits_processor=processors, **arguments | _OFF)
+    arguments |= _SAMPLING_OFF | (_BANS_OFF if chain is None else {})
+    # Only its sampling repeats the prompts. Either way it has just one token to choose.
+    arguments["do_sample"] = (settings.num_return_sequences or 1) > 1
+    return model.generate(inputs, logits_processor=processors, **arguments)
