@@ -26,6 +26,9 @@ class Models(Case):
         self.assertEqual((config.model_type, config.experts, config.k, config.layers), ("deepseek_v3", 8, 2, 1))
         router = lk.ModelRouter(config, FOLDER, 0, self.device)
         name, saved = next(item for item in load_file(FOLDER / "model.safetensors").items() if "correction" in item[0])
+        self.assertEqual(
+            (name, config.factor_tensor, config.table_tensor), (f"model.layers.0.{config.bias_tensor}", "", "")
+        )
         self.assert_same(lk.read_tensor(FOLDER, name), saved.float())
         text = "sigmoid() | choose_by(bias($b) | top_groups(4, 2) | top_k(2)) | normalize() | scale(1.5)"
         self.assert_same(lk.route(gate, router(), 2), lk.route(gate, text, 2, b=saved.to(self.device)))

@@ -63,6 +63,9 @@ reference read_router_config(call& own) {
   LLMKIT_MEMBER(experts);
   LLMKIT_MEMBER(k);
   LLMKIT_MEMBER(needs_bias);
+  LLMKIT_MEMBER(bias_tensor);
+  LLMKIT_MEMBER(factor_tensor);
+  LLMKIT_MEMBER(table_tensor);
   LLMKIT_MEMBER(layers);
   LLMKIT_MEMBER(dense_layers);
   LLMKIT_MEMBER(hash_layers);

@@ -20,6 +20,9 @@ class RouterConfig:
     experts: int
     k: int
     needs_bias: bool
+    bias_tensor: str
+    factor_tensor: str
+    table_tensor: str
     layers: int
     dense_layers: list[int]
     hash_layers: list[int]
