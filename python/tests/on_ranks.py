@@ -85,5 +85,7 @@ if __name__ == "__main__":
         os.environ["NCCL_HOSTID"] = "llmkit-rank-" + os.environ["RANK"]
     dist.init_process_group("nccl" if Sharded.device == "cuda" else "gloo")
     result = unittest.main(argv=sys.argv[:1], exit=False).result
+    if Sharded.device == "cpu":  # Gloo's threads need the interpreter to free the last call's tensors
+        dist.barrier()
     dist.destroy_process_group()
     sys.exit(not result.wasSuccessful())
