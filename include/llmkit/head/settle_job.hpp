@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <llmkit/core/score_sources.hpp>
 #include <llmkit/engine/wide/draw/direct_draw.hpp>
 #include <llmkit/head/settle_in_cluster.hpp>
 #include <llmkit/kernels/sample.hpp>
