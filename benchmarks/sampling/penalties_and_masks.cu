@@ -10,8 +10,8 @@ namespace {
 
 /// `count` numbers from `first` on, `step` apart.
 std::span<const int> sequence_of(inputs& in, int count, int first, int step = 1) {
-  std::vector<int> numbers;
-  for (int i = 0; i < count; ++i) numbers.push_back(first + i * step);
+  std::vector<int> numbers(count);
+  for (int i = 0; i < count; ++i) numbers[i] = first + i * step;
   return {in.copy_of(numbers), numbers.size()};
 }
 

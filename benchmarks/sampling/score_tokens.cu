@@ -42,10 +42,10 @@ void bench::time_score_tokens(sampling_cases& cases, inputs& in) {
 
   auto* list_logprobs = in.zeroed<float>(per_step * lk::max_top);
   auto* list_ranks = in.zeroed<int>(per_step * lk::max_top);
-  const auto lists_of = [&](int count, bool with_ranks) {
-    const auto tokens = lk::rows(in.tokens(token_mix::uniform, count), most_rows, count);
-    lk::score_list_outputs out{.logprobs = lk::rows(list_logprobs, most_rows, count)};
-    if (with_ranks) out.ranks = lk::rows(list_ranks, most_rows, count);
+  const auto lists_of = [&](int width, bool with_ranks) {
+    const auto tokens = lk::rows(in.tokens(token_mix::uniform, width), most_rows, width);
+    lk::score_list_outputs out{.logprobs = lk::rows(list_logprobs, most_rows, width)};
+    if (with_ranks) out.ranks = lk::rows(list_ranks, most_rows, width);
     return [=](lk::gpu& on, const lk::row_span<float>& logits, int /*step*/) {
       lk::score_tokens(on, lk::chain(), logits, tokens, out);
     };

@@ -159,14 +159,15 @@ std::vector<std::int64_t> tokens_to_score(const test_case& call, std::vector<std
 /// the row.
 std::vector<std::int64_t> lists_to_score(const test_case& call, const scored_tokens& scored) {
   const int width = static_cast<int>(call.rows.at(0).size());
+  const int top = call.top.value_or(0);
   std::vector<std::int64_t> lists;
   for (int row = 0; row < call.count(); ++row) {
     const scored_tokens own = of_row(scored, row);
     dice random(call.noise(row).seed + own.tokens[0]);
     const double top_chance = random.one_of({0.2, 1.0});
     lists.push_back(own.tokens[0]);
-    for (int left = std::min(*call.top, lk::max_top - 1); left > 0; --left) {
-      lists.push_back(random.chance(top_chance) ? own.top_ids[random.below(*call.top)] : random.below(width + 2) - 1);
+    for (int left = std::min(top, lk::max_top - 1); left > 0; --left) {
+      lists.push_back(random.chance(top_chance) ? own.top_ids[random.below(top)] : random.below(width + 2) - 1);
     }
   }
   return lists;

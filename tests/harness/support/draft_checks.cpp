@@ -113,6 +113,21 @@ int child_holding(const draft_case& call, int row, int node, std::int64_t token)
   return -1;
 }
 
+int positions_of(const draft_case& call) { return call.is_tree() ? call.path_width : call.nodes(); }
+
+/// Moves a row on to the child that holds the token which has just joined it, or else ends its walk.
+void descend(const draft_case& call, int row, std::int64_t token, std::int64_t& logits_row, verdicts& result) {
+  const int node = static_cast<int>(logits_row % call.nodes());
+  const int child = result.accepted[row] + 1 < positions_of(call) ? child_holding(call, row, node, token) : -1;
+  if (child < 0) {
+    result.next[row] = token;
+    return;
+  }
+  ++result.accepted[row];
+  logits_row += child - node;
+  if (call.is_tree()) result.paths[std::int64_t{row} * call.path_width + result.accepted[row]] = child;
+}
+
 /// What plain decoding has at one position.
 struct plain_step {
   int position = 0;
@@ -125,7 +140,7 @@ struct plain_step {
 template <class Draw>
 verdicts follow_drafts(backend& on, const draft_case& call, Draw draw) {
   const int rows = call.loop.rows();
-  const int positions = call.is_tree() ? call.path_width : call.nodes();
+  const int positions = positions_of(call);
   stored_decoder decoder(on, call);
   loop_case loop = call.loop;
   verdicts result{token_list(rows), token_list(rows, -1), std::vector<lk::row_status>(rows)};
@@ -147,22 +162,12 @@ verdicts follow_drafts(backend& on, const draft_case& call, Draw draw) {
         after[row] = before[row];
         continue;
       }
-      std::int64_t* path = call.is_tree() ? &result.paths[row * call.path_width + position] : nullptr;
-      if (path != nullptr && position == 0) path[0] = 0;
+      result.status[row] = result.status[row] | drawn.status[row];
+      if (call.is_tree() && position == 0) result.paths[std::int64_t{row} * call.path_width] = 0;
       const std::size_t length = own->tokens.size();
       loop.append(row, drawn.tokens[row]);
-      result.status[row] = result.status[row] | drawn.status[row];
       if (drawn.tokens[row] == lk::dead_token) result.next[row] = lk::dead_token;
-      if (own->tokens.size() == length) continue;
-      const int node = static_cast<int>(logits_rows[row] % call.nodes());
-      const int child = position + 1 < positions ? child_holding(call, row, node, drawn.tokens[row]) : -1;
-      if (child < 0) {
-        result.next[row] = drawn.tokens[row];
-        continue;
-      }
-      ++result.accepted[row];
-      logits_rows[row] += child - node;
-      if (path != nullptr) path[1] = child;
+      if (own->tokens.size() > length) descend(call, row, drawn.tokens[row], logits_rows[row], result);
     }
     decoder.memory.write(decoder.states, after);
     on.call(advance_call{decoder.memory.copy_of(drawn.tokens), decoder.state});

@@ -60,7 +60,7 @@ struct draft_case {
   [[nodiscard]] int nodes() const { return length() + (is_tree() ? 0 : 1); }
 };
 
-verdicts verify(backend& on, const draft_case& call);
+verdicts verify(backend& on, const draft_case& padded);
 
 /// What `sample` and `advance` give, a position at a time, for as long as the drafts match.
 verdicts decode_plainly(backend& on, const draft_case& call);

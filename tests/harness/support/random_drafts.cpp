@@ -59,7 +59,7 @@ void lengthen_paths(backend& on, draft_case& call, dice& random) {
   const int nodes = call.nodes();
   for (int row = 0; row < call.loop.rows(); ++row) {
     if (so_far.next[row] < 0) continue;
-    const std::int64_t last = so_far.paths[row * call.path_width + so_far.accepted[row]];
+    const std::int64_t last = so_far.paths[std::int64_t{row} * call.path_width + so_far.accepted[row]];
     for (int entry = row * nodes; entry < (row + 1) * nodes; ++entry) {
       if (call.parents[entry] == last && call.drafts[entry] >= 0 && random.chance(0.6))
         call.drafts[entry] = so_far.next[row];
