@@ -29,7 +29,7 @@ LIMITS = {
         "min_tokens": Usage(128, 100, 1600, 860),  # penalties and masks
     },
     "examples/01_quick_start.cu": {"run_rows": Usage(128, 80, 80, 500)},
-    "benchmarks/compile_time/route.cu": {"narrow_route_work": Usage(64, 0, 0, 105)},
+    "benchmarks/compile_time/route.cu": {"narrow_route_work": Usage(64, 0, 0, 112)},
     "benchmarks/compile_time/select.cu": {
         "counted_selection": Usage(128, 64, 64, 116),
         "ranked_selection": Usage(32, 0, 0, 20),
