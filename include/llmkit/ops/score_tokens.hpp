@@ -54,7 +54,8 @@ void score_tokens(On&& on, const Chain& chain, const Logits& logits, const rng& 
                   const score_list_outputs& out) {
   detail::score_into<true>(
       on, chain, detail::as_logits("logits", logits), noise, {}, {tokens, out.logprobs, out.ranks},
-      {.top_ids = out.top_ids, .top_logprobs = out.top_logprobs, .status = out.status, .entropy = out.entropy});
+      score_outputs{
+          .top_ids = out.top_ids, .top_logprobs = out.top_logprobs, .status = out.status, .entropy = out.entropy});
 }
 
 /// Scores lists of tokens after a chain that needs no noise.

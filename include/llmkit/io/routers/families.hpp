@@ -43,7 +43,7 @@ inline constexpr auto known = std::to_array<family>({
     {"afmoe", biased.bias("mlp.expert_bias").scale(1, "route_scale").shared(2).dense(1, "num_dense_layers")},
     {"aria", mixtral.shared(2)},
     {"axk1", v3.dense(1)},
-    {"axk2", glm.groups({.zero_rejected = true}).scale(2.5f)},
+    {"axk2", glm.groups(group_choice{.zero_rejected = true}).scale(2.5f)},
     {"bailing_hybrid", v3.bias("mlp.gate.expert_bias").dense(2)},
     {"beam", v3.shared(0)},
     {"cohere2_moe", softmax_gate.gate_by_key("expert_selection_fn").after_top_k().normalize(true).then(special::cohere2)},
